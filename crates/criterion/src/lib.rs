@@ -1,0 +1,15 @@
+#![doc = include_str!("../README.md")]
+
+mod criterion;
+mod error;
+mod mallows;
+mod network;
+mod row_space;
+
+pub use criterion::{Criterion, Infimum};
+pub use error::CriterionError;
+pub use faer;
+pub use mallows::mallows_cp;
+pub use network::NetworkLoss;
+pub use row_space::{Regularization, RowSpaceCriterion};
+pub use twolayer_spectral::Design;

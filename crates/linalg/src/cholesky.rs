@@ -1,0 +1,126 @@
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::{factor, inverse};
+use faer::linalg::triangular_solve::{
+    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
+};
+use faer::reborrow::ReborrowMut;
+use faer::{Mat, MatMut, MatRef, Par};
+
+use crate::error::check_square;
+use crate::product::{mirror_lower, parallelism};
+use crate::{LinalgError, column_mut, copy, gram, scale_columns, symmetric_eigen, zeros};
+
+/// `A = LLᵀ` for a positive definite A, in storage that can be reused without allocating.
+pub struct Cholesky {
+    lower: Mat<f64>,
+    scratch: MemBuffer,
+}
+
+impl Cholesky {
+    /// Factors a symmetric matrix, reading its lower triangle.
+    ///
+    /// # Errors
+    /// If the matrix is not square, or a pivot is not positive. Rounding lets some singular
+    /// matrices pass, so this is no test of rank.
+    pub fn new(matrix: MatRef<'_, f64>) -> Result<Self, LinalgError> {
+        let mut cholesky = Self::with_size(check_square(matrix)?);
+        cholesky.refactor(|mut storage| storage.copy_from(matrix))?;
+        Ok(cholesky)
+    }
+
+    /// Storage for [`Cholesky::refactor`].
+    pub fn with_size(size: usize) -> Self {
+        let scratch = factor::cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default())
+            .or(inverse::inverse_scratch::<f64>(size, Par::Seq));
+        Self { lower: zeros(size, size), scratch: MemBuffer::new(scratch) }
+    }
+
+    /// Factors the matrix that `write` puts into the storage.
+    ///
+    /// # Errors
+    /// If a pivot is not positive.
+    pub fn refactor(&mut self, write: impl FnOnce(MatMut<'_, f64>)) -> Result<(), LinalgError> {
+        write(self.lower.as_mut());
+        self.factor_in_place()
+    }
+
+    fn factor_in_place(&mut self) -> Result<(), LinalgError> {
+        let size = self.lower.nrows();
+        let stack = MemStack::new(&mut self.scratch);
+        let (regularization, parameters) = Default::default();
+        factor::cholesky_in_place(self.lower.as_mut(), regularization, Par::Seq, stack, parameters)
+            .map(drop)
+            .map_err(|_| LinalgError::NotPositiveDefinite { size })
+    }
+
+    /// `out = A⁻¹`, without allocating.
+    pub fn invert_into(&mut self, mut out: MatMut<'_, f64>) {
+        let stack = MemStack::new(&mut self.scratch);
+        inverse::inverse(out.rb_mut(), self.lower.as_ref(), Par::Seq, stack);
+        mirror_lower(out);
+    }
+
+    /// `A⁻¹`.
+    pub fn inverse(&mut self) -> Mat<f64> {
+        let mut out = zeros(self.lower.nrows(), self.lower.nrows());
+        self.invert_into(out.as_mut());
+        out
+    }
+
+    /// `A⁻¹ right`.
+    pub fn solve(&self, right: MatRef<'_, f64>) -> Mat<f64> {
+        let mut out = copy(right);
+        let par = parallelism(right.nrows(), right.nrows(), right.ncols());
+        solve_lower_triangular_in_place(self.lower.as_ref(), out.as_mut(), par);
+        solve_upper_triangular_in_place(self.lower.transpose(), out.as_mut(), par);
+        out
+    }
+
+    /// `ln det A`.
+    pub fn ln_determinant(&self) -> f64 {
+        self.lower.diagonal().column_vector().iter().map(|pivot| 2.0 * pivot.ln()).sum()
+    }
+
+    /// L, with zeros above the diagonal.
+    pub fn into_lower(mut self) -> Mat<f64> {
+        for j in 0..self.lower.ncols() {
+            column_mut(&mut self.lower, j)[..j].fill(0.0);
+        }
+        self.lower
+    }
+}
+
+/// A square F with `FFᵀ = matrix` to rounding, for a positive semidefinite matrix.
+///
+/// # Errors
+/// If the matrix is not square or not finite.
+pub fn semidefinite_root(matrix: MatRef<'_, f64>) -> Result<Mat<f64>, LinalgError> {
+    let size = check_square(matrix)?;
+    // A shift at the level of the factorisation's own rounding admits singular matrices.
+    let shift = 1.0 + 4.0 * size as f64 * f64::EPSILON;
+    let mut cholesky = Cholesky::with_size(size);
+    let shifted = cholesky.refactor(|mut storage| {
+        storage.copy_from(matrix);
+        (0..size).for_each(|i| storage[(i, i)] *= shift);
+    });
+    if shifted.is_ok() {
+        return Ok(cholesky.into_lower());
+    }
+    let mut eigen = symmetric_eigen(matrix)?;
+    let roots: Vec<f64> = eigen.values.iter().map(|value| value.max(0.0).sqrt()).collect();
+    scale_columns(eigen.vectors.as_mut(), &roots);
+    Ok(eigen.vectors)
+}
+
+/// A matrix F with `FFᵀ = AAᵀ` and no more columns than rows.
+///
+/// Any sum of squares over the columns of `MA` is the same for `MF`, whatever M is.
+///
+/// # Errors
+/// If the matrix is wide and not finite.
+pub fn compress_columns(matrix: MatRef<'_, f64>) -> Result<Mat<f64>, LinalgError> {
+    if matrix.ncols() <= matrix.nrows() {
+        return Ok(copy(matrix));
+    }
+    semidefinite_root(gram(matrix.transpose()).as_ref())
+}

@@ -1,0 +1,74 @@
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+/// The threads that the workers of one [`spread`] divide among themselves.
+struct Team {
+    threads: usize,
+    busy_workers: AtomicUsize,
+}
+
+thread_local! {
+    static TEAM: RefCell<Option<Arc<Team>>> = const { RefCell::new(None) };
+}
+
+/// Restores the thread's previous team, on a panic too.
+struct Membership(Option<Arc<Team>>);
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        if let Some(team) = TEAM.replace(self.0.take()) {
+            team.busy_workers.fetch_sub(1, Relaxed);
+        }
+    }
+}
+
+/// The number of threads that the caller may use: the whole rayon pool, or its share of it inside
+/// [`spread`]. The share grows as other workers finish.
+pub fn threads() -> usize {
+    TEAM.with_borrow(|team| match team {
+        Some(team) => (team.threads / team.busy_workers.load(Relaxed).max(1)).max(1),
+        None => rayon::current_num_threads(),
+    })
+}
+
+/// Runs `task(0)`, …, `task(count − 1)` over the cores and returns the results in that order.
+///
+/// Unlike a nested parallel iterator, it has at most one task per thread in flight, which bounds
+/// the memory in use.
+pub fn spread<T: Send>(count: usize, task: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let threads = threads();
+    let workers = threads.min(count);
+    if workers <= 1 {
+        return (0..count).map(task).collect();
+    }
+    let team = Arc::new(Team { threads, busy_workers: AtomicUsize::new(workers) });
+    let next = AtomicUsize::new(0);
+    let work = |_| {
+        let _membership = Membership(TEAM.replace(Some(team.clone())));
+        std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+            .take_while(|&index| index < count)
+            .map(|index| (index, task(index)))
+            .collect::<Vec<_>>()
+    };
+    let mut results: Vec<_> = (0..workers).into_par_iter().flat_map_iter(work).collect();
+    results.sort_unstable_by_key(|&(index, _)| index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// [`spread`] for tasks that can fail. No task starts after a failure.
+///
+/// # Errors
+/// The error of the earliest task that failed.
+pub fn try_spread<T: Send, E: Send>(
+    count: usize,
+    task: impl Fn(usize) -> Result<T, E> + Sync,
+) -> Result<Vec<T>, E> {
+    let failed = AtomicBool::new(false);
+    let attempt = |index| {
+        (!failed.load(Relaxed)).then(|| task(index).inspect_err(|_| failed.store(true, Relaxed)))
+    };
+    spread(count, attempt).into_iter().flatten().collect()
+}

@@ -1,0 +1,66 @@
+use faer::linalg::matmul::matmul;
+use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::reborrow::ReborrowMut;
+use faer::{Accum, Mat, MatMut, MatRef, Par};
+
+use crate::{threads, zeros};
+
+/// Threads for a product of the given dimensions. Thin products stay serial, because faer splits
+/// their sums between threads and so rounds differently for each count.
+pub(crate) fn parallelism(rows: usize, depth: usize, columns: usize) -> Par {
+    let large = rows.min(depth).min(columns) >= 16 && rows * depth * columns >= 1 << 22;
+    match large.then(threads) {
+        Some(count @ 2..) => Par::rayon(count),
+        _ => Par::Seq,
+    }
+}
+
+fn accumulate(out: MatMut<'_, f64>, how: Accum, a: MatRef<'_, f64>, b: MatRef<'_, f64>, by: f64) {
+    matmul(out, how, a, b, by, parallelism(a.nrows(), a.ncols(), b.ncols()));
+}
+
+/// `a b`. Like every product here, it panics if the shapes do not match.
+pub fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
+    let mut out = zeros(a.nrows(), b.ncols());
+    multiply_into(out.as_mut(), a, b, 1.0);
+    out
+}
+
+/// `out = factor · a b`, without allocating.
+pub fn multiply_into(out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>, factor: f64) {
+    accumulate(out, Accum::Replace, a, b, factor);
+}
+
+/// `out += factor · a b`, without allocating.
+pub fn multiply_add(out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>, factor: f64) {
+    accumulate(out, Accum::Add, a, b, factor);
+}
+
+/// `out = a b` for a product known to be symmetric, at half the cost and without allocating.
+pub fn symmetric_product_into(mut out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
+    use BlockStructure::{Rectangular, TriangularLower};
+    let par = parallelism(a.nrows(), a.ncols(), b.ncols());
+    let how = Accum::Replace;
+    triangular::matmul(out.rb_mut(), TriangularLower, how, a, Rectangular, b, Rectangular, 1.0, par);
+    mirror_lower(out);
+}
+
+/// `aᵀa`.
+pub fn gram(a: MatRef<'_, f64>) -> Mat<f64> {
+    let mut out = zeros(a.ncols(), a.ncols());
+    symmetric_product_into(out.as_mut(), a.transpose(), a);
+    out
+}
+
+/// Copies the lower triangle onto the upper one, in strips that stay in cache.
+pub(crate) fn mirror_lower(mut matrix: MatMut<'_, f64>) {
+    const STRIP: usize = 8;
+    let size = matrix.nrows();
+    for start in (0..size).step_by(STRIP) {
+        for column in start + 1..size {
+            for row in start..column.min(start + STRIP) {
+                matrix[(row, column)] = matrix[(column, row)];
+            }
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! The SVD of a design, by the fastest route that keeps its accuracy, cut at its numerical rank.
+
+use faer::{Mat, MatRef};
+use twolayer_linalg::{
+    LinalgError, Qr, Svd, copy, gram, multiply_add, product, scale_columns, scale_rows,
+    symmetric_eigen, thin_svd,
+};
+
+use crate::Design;
+
+/// A Gram matrix squares the condition number. Up to this one, ten digits survive.
+const MAX_GRAM_CONDITION: f64 = 1e6;
+/// Below this size the direct SVD costs next to nothing.
+const MIN_GRAM_SIZE: usize = 100;
+/// One SVD is trusted for singular values down to this fraction of its largest.
+const LEVEL_SPAN: f64 = 1e-4;
+
+pub(crate) fn decompose(design: &Design) -> Result<Svd, LinalgError> {
+    let (x, rank) = (design.inputs(), design.generic_rank());
+    let rounding = Rounding::new(design);
+    let graded = rounding.smallest_norm < LEVEL_SPAN * rounding.largest_norm;
+    if rank >= MIN_GRAM_SIZE
+        && let Some(svd) = through_gram(x, rank)?
+    {
+        return Ok(rounding.truncate(svd, rank, 0.0));
+    }
+    if !graded {
+        let svd = thin_svd(x)?;
+        let floor = rounding.relative * svd.values[0];
+        return Ok(rounding.truncate(svd, rank, floor));
+    }
+    if x.nrows() <= x.ncols() {
+        return by_levels(x, rank, &rounding);
+    }
+    // Householder QR is blind to the scale of each column, so R keeps what X knows.
+    let qr = Qr::new(copy(x));
+    let small = by_levels(qr.r().as_ref(), rank, &rounding)?;
+    Ok(Svd { left: qr.apply_q(small.left.as_ref()), ..small })
+}
+
+/// The SVD from the eigenvectors of the smaller Gram matrix, if that is well conditioned.
+fn through_gram(x: MatRef<'_, f64>, rank: usize) -> Result<Option<Svd>, LinalgError> {
+    let wide = x.ncols() >= x.nrows();
+    let tall = if wide { x.transpose() } else { x };
+    let eigen = symmetric_eigen(gram(tall).as_ref())?;
+    if eigen.values[rank - 1] * MAX_GRAM_CONDITION <= eigen.values[0] {
+        return Ok(None);
+    }
+    let values: Vec<f64> = eigen.values[..rank].iter().map(|value| value.sqrt()).collect();
+    let short = copy(eigen.vectors.subcols(0, rank));
+    let mut scaled = short.clone();
+    scale_columns(scaled.as_mut(), &values.iter().map(|s| s.recip()).collect::<Vec<_>>());
+    let long = product(tall, scaled.as_ref());
+    let (left, right) = if wide { (short, long) } else { (long, short) };
+    Ok(Some(Svd { left, values, right }))
+}
+
+/// The SVD of a matrix whose columns are in very different units.
+///
+/// An SVD is accurate only relative to its largest singular value. So the leading directions are
+/// projected out from both sides, which removes the large columns together with their rounding
+/// errors, and what is left is decomposed again.
+fn by_levels(x: MatRef<'_, f64>, rank: usize, rounding: &Rounding) -> Result<Svd, LinalgError> {
+    let empty = |rows| Mat::zeros(rows, 0);
+    let mut found = Svd { left: empty(x.nrows()), values: Vec::new(), right: empty(x.ncols()) };
+    let mut rest = copy(x);
+    while found.values.len() < rank {
+        let level = thin_svd(rest.as_ref())?;
+        let top = level.values[0];
+        if top <= rounding.relative * rounding.smallest_norm {
+            break;
+        }
+        let count = level.values.iter().take_while(|&&s| s > LEVEL_SPAN * top).count();
+        let (left, right) = (level.left.subcols(0, count), level.right.subcols(0, count));
+        for _ in 0..2 {
+            let along_left = product(left.transpose(), rest.as_ref());
+            multiply_add(rest.as_mut(), left, along_left.as_ref(), -1.0);
+            let along_right = product(rest.as_ref(), right);
+            multiply_add(rest.as_mut(), along_right.as_ref(), right.transpose(), -1.0);
+        }
+        let mut leading =
+            Svd { left: copy(left), values: level.values[..count].to_vec(), right: copy(right) };
+        decouple(x, &found, &mut leading.right);
+        append(&mut found, &rounding.truncate(leading, rank - found.values.len(), 0.0));
+    }
+    Ok(found)
+}
+
+/// Corrects new right vectors v so that Xv has nothing along the left vectors already found. An
+/// error of one rounding in v would otherwise be multiplied by the largest column.
+fn decouple(x: MatRef<'_, f64>, found: &Svd, right: &mut Mat<f64>) {
+    let inverses: Vec<f64> = found.values.iter().map(|s| s.recip()).collect();
+    for _ in 0..2 {
+        let mut leak = product(found.left.transpose(), product(x, right.as_ref()).as_ref());
+        scale_rows(leak.as_mut(), &inverses);
+        multiply_add(right.as_mut(), found.right.as_ref(), leak.as_ref(), -1.0);
+    }
+}
+
+fn append(found: &mut Svd, more: &Svd) {
+    let start = found.values.len();
+    for (all, new) in [(&mut found.left, &more.left), (&mut found.right, &more.right)] {
+        all.resize_with(all.nrows(), start + new.ncols(), |i, j| new[(i, j - start)]);
+    }
+    found.values.extend(&more.values);
+}
+
+/// How much rounding error each column of a design carries.
+struct Rounding {
+    /// The error of a decomposition relative to the norm of its input.
+    relative: f64,
+    /// Absolute error of each column: from decomposing it, and from storing it with its mean.
+    by_column: Vec<f64>,
+    smallest_norm: f64,
+    largest_norm: f64,
+}
+
+impl Rounding {
+    fn new(design: &Design) -> Self {
+        let x = design.inputs();
+        let relative = f64::EPSILON * x.nrows().max(x.ncols()) as f64;
+        let norms: Vec<f64> = x.col_iter().map(|column| column.norm_l2()).collect();
+        let root_n = (x.nrows() as f64).sqrt();
+        let error = |(j, &norm): (usize, &f64)| {
+            let offset = root_n * design.means()[j] * design.multipliers()[j];
+            relative * norm + f64::EPSILON * norm.hypot(offset)
+        };
+        let varying = || norms.iter().copied().filter(|&norm| norm > 0.0);
+        Self {
+            relative,
+            by_column: norms.iter().enumerate().map(error).collect(),
+            smallest_norm: varying().fold(f64::INFINITY, f64::min),
+            largest_norm: varying().fold(0.0, f64::max),
+        }
+    }
+
+    /// Keeps up to `limit` directions v whose singular value exceeds `floor + Σₖ |vₖ| errorₖ`.
+    fn truncate(&self, svd: Svd, limit: usize, floor: f64) -> Svd {
+        let error_along = |j| -> f64 {
+            svd.right.col(j).iter().zip(&self.by_column).map(|(v, error)| v.abs() * error).sum()
+        };
+        let kept: Vec<usize> = (0..svd.values.len())
+            .filter(|&j| svd.values[j] > floor + error_along(j))
+            .take(limit)
+            .collect();
+        let Svd { mut left, values, mut right } = svd;
+        for vectors in [&mut left, &mut right] {
+            for (to, &from) in kept.iter().enumerate().filter(|(to, from)| to != *from) {
+                let (mut target, source) = vectors.two_cols_mut(to, from);
+                target.copy_from(source);
+            }
+            vectors.truncate(vectors.nrows(), kept.len());
+        }
+        Svd { left, values: kept.iter().map(|&j| values[j]).collect(), right }
+    }
+}

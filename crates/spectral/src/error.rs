@@ -1,0 +1,54 @@
+use faer::MatRef;
+use twolayer_linalg::LinalgError;
+
+/// The largest absolute value accepted in data. Beyond it, sums of squares could overflow.
+pub const MAX_MAGNITUDE: f64 = 1e100;
+
+/// Why data cannot be used for regression. Rows and columns count from zero.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages describe the fields")]
+pub enum DesignError {
+    /// The matrix has no rows or no columns.
+    #[error("{name} is {rows} × {columns}; it needs at least one row and one column")]
+    Empty { name: &'static str, rows: usize, columns: usize },
+    /// An entry is NaN, infinite or larger than [`MAX_MAGNITUDE`].
+    #[error("{name}[{row}, {column}] is {value:e}; values must be finite and at most 1e100 in size")]
+    BadValue { name: &'static str, row: usize, column: usize, value: f64 },
+    /// Every entry is so small that its square would underflow.
+    #[error("the largest value in {name} is {largest:e}; rescale it to at least 1e-100")]
+    TooSmall { name: &'static str, largest: f64 },
+    /// The matrices describe different numbers of samples.
+    #[error("x has {x_rows} rows but y has {y_rows}; both need one row per sample")]
+    SampleMismatch { x_rows: usize, y_rows: usize },
+    /// Leaving a row out would leave none.
+    #[error("leave-one-out needs at least 2 rows, but there is {n_samples}")]
+    TooFewSamples { n_samples: usize },
+    /// A decomposition failed.
+    #[error(transparent)]
+    Linalg(#[from] LinalgError),
+}
+
+/// Checks that a matrix of data is not empty, and that its squares are representable.
+///
+/// # Errors
+/// [`DesignError::Empty`], [`DesignError::BadValue`] or [`DesignError::TooSmall`].
+pub fn check_matrix(name: &'static str, matrix: MatRef<'_, f64>) -> Result<(), DesignError> {
+    let (rows, columns) = matrix.shape();
+    if rows == 0 || columns == 0 {
+        return Err(DesignError::Empty { name, rows, columns });
+    }
+    let largest = matrix.norm_max();
+    if !matrix.is_all_finite() || largest > MAX_MAGNITUDE {
+        for (row, column) in (0..rows).flat_map(|i| (0..columns).map(move |j| (i, j))) {
+            let value = matrix[(row, column)];
+            if value.is_nan() || value.abs() > MAX_MAGNITUDE {
+                return Err(DesignError::BadValue { name, row, column, value });
+            }
+        }
+    }
+    if largest > 0.0 && largest < MAX_MAGNITUDE.recip() {
+        return Err(DesignError::TooSmall { name, largest });
+    }
+    Ok(())
+}

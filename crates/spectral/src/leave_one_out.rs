@@ -1,0 +1,136 @@
+use faer::{Mat, MatRef};
+use twolayer_linalg::{
+    Svd, column, column_mut, compress_columns, copy, multiply_add, product, scale_rows, spread,
+};
+
+use crate::{Centred, Design, DesignError};
+
+/// Rows handled at a time, so that no second n × m matrix is needed.
+const BLOCK_ROWS: usize = 512;
+
+/// The exact leave-one-out error of ridge at any penalty, with nλ held fixed.
+///
+/// With `X = UDVᵀ`, `Z = UᵀY` and `gⱼ = nλ/(Dⱼ² + nλ)`, leaving row i out gives the residual
+///
+/// ```text
+/// (ρᵢ + Σⱼ Uᵢⱼ gⱼ Zⱼ) / (κᵢ + Σⱼ Uᵢⱼ² gⱼ)
+/// ```
+///
+/// where ρᵢ is the least-squares residual and κᵢ is one minus its leverage. Nothing is subtracted.
+/// For a row of leverage one, ρᵢ = κᵢ = 0 and nλ cancels, so λ = 0 is covered too.
+///
+/// This holds only for a design that was built without looking at Y.
+#[derive(Debug)]
+pub struct LeaveOneOut<'a> {
+    svd: &'a Svd,
+    /// Z, for outputs compressed to at most n columns.
+    coordinates: Mat<f64>,
+    /// ρ; without columns when every row has leverage one.
+    residuals: Mat<f64>,
+    /// κ.
+    slack: Vec<f64>,
+    n_cells: f64,
+}
+
+impl<'a> LeaveOneOut<'a> {
+    /// Does the work that all penalties share.
+    ///
+    /// # Errors
+    /// If `y` is unusable, or there is only one row.
+    pub fn new(design: &'a Design, y: MatRef<'_, f64>) -> Result<Self, DesignError> {
+        let n = design.n_samples();
+        let mut outputs = design.outputs(y)?.values;
+        if n < 2 {
+            return Err(DesignError::TooFewSamples { n_samples: n });
+        }
+        if outputs.ncols() > n {
+            let compressed = compress_columns(outputs.as_ref())?;
+            outputs = Centred::when(design.has_intercept(), compressed.as_ref()).values;
+        }
+        let svd = design.svd()?;
+        let coordinates = product(svd.left.transpose(), outputs.as_ref());
+        let (residuals, slack) = if svd.values.len() + usize::from(design.has_intercept()) == n {
+            (Mat::zeros(n, 0), vec![0.0; n])
+        } else {
+            multiply_add(outputs.as_mut(), svd.left.as_ref(), coordinates.as_ref(), -1.0);
+            let slack = slack(design, svd, &mut outputs);
+            (outputs, slack)
+        };
+        Ok(Self { svd, coordinates, residuals, slack, n_cells: (n * y.ncols()) as f64 })
+    }
+
+    /// The mean over all cells of the squared leave-one-out residual, for a penalty λ ≥ 0.
+    pub fn mean_squared_error(&self, penalty: f64) -> f64 {
+        let n = self.slack.len();
+        let (weights, factor) = self.weights(penalty);
+        let mut filtered = self.coordinates.clone();
+        scale_rows(filtered.as_mut(), &weights);
+        let block_error = |block: usize| -> f64 {
+            let start = block * BLOCK_ROWS;
+            let u = self.svd.left.subrows(start, BLOCK_ROWS.min(n - start));
+            let slack = &self.slack[start..start + u.nrows()];
+            let factors: Vec<f64> =
+                slack.iter().map(|&slack| if slack == 0.0 { 1.0 } else { factor }).collect();
+            let mut residuals = product(u, filtered.as_ref());
+            scale_rows(residuals.as_mut(), &factors);
+            if self.residuals.ncols() > 0 {
+                residuals += self.residuals.subrows(start, u.nrows());
+            }
+            let mut leverages = vec![0.0; u.nrows()];
+            for (j, weight) in weights.iter().enumerate() {
+                let u = &column(&self.svd.left, j)[start..];
+                leverages.iter_mut().zip(u).for_each(|(sum, u)| *sum += u * u * weight);
+            }
+            let inverses: Vec<f64> =
+                (0..u.nrows()).map(|i| (slack[i] + factors[i] * leverages[i]).recip()).collect();
+            scale_rows(residuals.as_mut(), &inverses);
+            residuals.squared_norm_l2()
+        };
+        spread(n.div_ceil(BLOCK_ROWS), block_error).iter().sum::<f64>() / self.n_cells
+    }
+
+    /// g as `factor · weights`, with the largest weight one, so that neither vanishes at λ = 0.
+    fn weights(&self, penalty: f64) -> (Vec<f64>, f64) {
+        let ridge = (self.slack.len() as f64 * penalty).min(f64::MAX / 2.0);
+        let smallest = self.svd.values.last().map_or(1.0, |s| s * s) + ridge;
+        (self.svd.values.iter().map(|s| smallest / (s * s + ridge)).collect(), ridge / smallest)
+    }
+}
+
+/// κ for each row. Where it is too small to come from a subtraction, κ and ρ are computed again
+/// from q, the part of the row's unit vector that the design cannot fit: κ = ‖q‖², ρ = qᵀY.
+fn slack(design: &Design, svd: &Svd, residuals: &mut Mat<f64>) -> Vec<f64> {
+    let n = design.n_samples();
+    let mut slack = vec![1.0 - f64::from(design.has_intercept()) / n as f64; n];
+    for j in 0..svd.values.len() {
+        slack.iter_mut().zip(column(&svd.left, j)).for_each(|(slack, u)| *slack -= u * u);
+    }
+    let delicate: Vec<usize> = (0..n).filter(|&i| slack[i] < 1e-4).collect();
+    let noise = f64::EPSILON * n.max(design.n_features()) as f64;
+    let original = (!delicate.is_empty()).then(|| copy(residuals.as_ref()));
+    for rows in delicate.chunks(64) {
+        let mut unfit = Mat::zeros(n, rows.len());
+        rows.iter().enumerate().for_each(|(j, &i)| column_mut(&mut unfit, j)[i] = 1.0);
+        for _ in 0..2 {
+            unfit = Centred::when(design.has_intercept(), unfit.as_ref()).values;
+            let fitted = product(svd.left.transpose(), unfit.as_ref());
+            multiply_add(unfit.as_mut(), svd.left.as_ref(), fitted.as_ref(), -1.0);
+        }
+        let Some(original) = &original else { break };
+        let refined = product(unfit.transpose(), original.as_ref());
+        for (j, &i) in rows.iter().enumerate() {
+            // How far rounding in X can move q: its size times the norm of row i of X⁺ᵀ.
+            let reach = |(u, s): (&f64, &f64)| (u * svd.values[0] / s).powi(2);
+            let sensitivity: f64 = svd.left.row(i).iter().zip(&svd.values).map(reach).sum();
+            let threshold = (100.0 * noise * noise * sensitivity).min(1e-16);
+            slack[i] = unfit.col(j).squared_norm_l2();
+            if slack[i] <= threshold {
+                slack[i] = 0.0;
+                residuals.row_mut(i).fill(0.0);
+            } else {
+                residuals.row_mut(i).copy_from(refined.row(j));
+            }
+        }
+    }
+    slack
+}

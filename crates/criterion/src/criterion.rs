@@ -82,7 +82,8 @@ impl<'a> Criterion<'a> {
     pub fn infimum(&self) -> Result<Infimum, CriterionError> {
         let mut excesses = symmetric_eigenvalues(self.row_space.excess.as_ref())?;
         excesses.retain(|&excess| excess > 0.0);
-        let value = (self.row_space.total - excesses.iter().sum::<f64>()) / self.row_space.n_samples;
+        let value =
+            (self.row_space.total - excesses.iter().sum::<f64>()) / self.row_space.n_samples;
         Ok(Infimum { value, n_hidden: excesses.len() })
     }
 

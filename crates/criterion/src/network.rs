@@ -1,6 +1,6 @@
 use faer::reborrow::Reborrow;
 use faer::{Mat, MatMut, MatRef, Scale};
-use twolayer_linalg::{column, column_mut, gram, product, zeros};
+use twolayer_linalg::{gram, multiply_into, product, zeros};
 use twolayer_spectral::Design;
 
 use crate::CriterionError;
@@ -12,21 +12,18 @@ use crate::error::check_shape;
 ///
 /// ```text
 /// S = XᵀX/N,   R = YᵀX/N,   loss = ‖Y − XAᵀBᵀ‖²/(2N)
-/// ∂/∂A = −Bᵀ(R − BAS),      ∂/∂B = −(R − BAS)Aᵀ
+/// ∂/∂A = BᵀB AS − BᵀR,      ∂/∂B = B ASAᵀ − RAᵀ
 /// ```
 #[derive(Debug, Clone)]
 pub struct NetworkLoss {
-    /// S, L × L.
-    input_moments: Mat<f64>,
-    /// Rᵀ, L × M.
-    cross_moments: Mat<f64>,
+    /// `[S; R]`, so that one product gives both SAᵀ and RAᵀ.
+    moments: Mat<f64>,
     /// ‖Y‖²/N.
     output_moment: f64,
-    /// SAᵀ.
-    whitened: Mat<f64>,
-    /// (BAS − R)ᵀ.
-    mismatch: Mat<f64>,
-    point: Mat<f64>,
+    /// `[SAᵀ; RAᵀ]`.
+    projected: Mat<f64>,
+    /// Rᵀ.
+    cross_moments: Mat<f64>,
 }
 
 impl NetworkLoss {
@@ -34,16 +31,21 @@ impl NetworkLoss {
     ///
     /// # Errors
     /// If `y` does not suit the design.
-    pub fn new(design: &Design, y: MatRef<'_, f64>, n_hidden: usize) -> Result<Self, CriterionError> {
+    pub fn new(
+        design: &Design,
+        y: MatRef<'_, f64>,
+        n_hidden: usize,
+    ) -> Result<Self, CriterionError> {
         let (x, y) = (design.inputs(), design.outputs(y)?.values);
-        let per_sample = (x.nrows() as f64).recip();
+        let (l, m, per_sample) = (x.ncols(), y.ncols(), (x.nrows() as f64).recip());
+        let input_moments = gram(x) * Scale(per_sample);
+        let cross_moments = product(x.transpose(), y.as_ref()) * Scale(per_sample);
+        let stacked = |i, j| if i < l { input_moments[(i, j)] } else { cross_moments[(j, i - l)] };
         Ok(Self {
-            input_moments: gram(x) * Scale(per_sample),
-            cross_moments: product(x.transpose(), y.as_ref()) * Scale(per_sample),
+            moments: Mat::from_fn(l + m, l, stacked),
             output_moment: y.squared_norm_l2() * per_sample,
-            whitened: zeros(x.ncols(), n_hidden),
-            mismatch: zeros(x.ncols(), y.ncols()),
-            point: zeros(x.ncols() + y.ncols(), n_hidden),
+            projected: zeros(l + m, n_hidden),
+            cross_moments,
         })
     }
 
@@ -54,27 +56,34 @@ impl NetworkLoss {
     pub fn evaluate(
         &mut self,
         point: MatRef<'_, f64>,
-        gradient: MatMut<'_, f64>,
+        mut gradient: MatMut<'_, f64>,
     ) -> Result<f64, CriterionError> {
-        check_shape("the point", point, self.point.shape())?;
-        check_shape("the gradient", gradient.rb(), self.point.shape())?;
-        let n_features = self.input_moments.nrows();
-        let (first, second) = point.split_at_row(n_features);
-        let (first_slope, second_slope) = gradient.split_at_row_mut(n_features);
+        check_shape("the point", point, self.projected.shape())?;
+        check_shape("the gradient", gradient.rb(), self.projected.shape())?;
+        let (l, m) = self.cross_moments.shape();
+        multiply_into(self.projected.as_mut(), self.moments.as_ref(), point.subrows(0, l), 1.0);
 
-        twolayer_linalg::multiply_into(self.whitened.as_mut(), self.input_moments.as_ref(), first, 1.0);
-        twolayer_linalg::multiply_into(self.mismatch.as_mut(), self.whitened.as_ref(), second.transpose(), 1.0);
-        let mut loss = self.output_moment;
-        for k in 0..second.nrows() {
-            let cross = column(&self.cross_moments, k);
-            for (i, (entry, cross)) in column_mut(&mut self.mismatch, k).iter_mut().zip(cross).enumerate() {
-                *entry -= cross;
-                let weight: f64 = (0..first.ncols()).map(|h| first[(i, h)] * second[(k, h)]).sum();
-                loss += weight * (*entry - cross);
+        // Networks are small and are stepped millions of times, so the rest is done in one sweep.
+        let mut twice_loss = self.output_moment;
+        for h in 0..point.ncols() {
+            let projected = self.projected.col_as_slice(h);
+            for i in 0..l {
+                gradient[(i, h)] =
+                    -(0..m).map(|k| self.cross_moments[(i, k)] * point[(l + k, h)]).sum::<f64>();
+            }
+            for k in l..l + m {
+                gradient[(k, h)] = -projected[k];
+                twice_loss -= 2.0 * point[(k, h)] * projected[k];
+            }
+            for g in 0..point.ncols() {
+                let other = self.projected.col_as_slice(g);
+                let inputs: f64 = (0..l).map(|i| point[(i, h)] * other[i]).sum();
+                let outputs: f64 = (l..l + m).map(|k| point[(k, h)] * point[(k, g)]).sum();
+                (0..l).for_each(|i| gradient[(i, h)] += outputs * other[i]);
+                (l..l + m).for_each(|k| gradient[(k, h)] += inputs * point[(k, g)]);
+                twice_loss += inputs * outputs;
             }
         }
-        twolayer_linalg::multiply_into(first_slope, self.mismatch.as_ref(), second, 1.0);
-        twolayer_linalg::multiply_into(second_slope, self.mismatch.transpose(), first, 1.0);
-        Ok(loss / 2.0)
+        Ok(twice_loss / 2.0)
     }
 }

@@ -27,8 +27,17 @@ pub(crate) fn check_variance(variance: f64) -> Result<f64, DataError> {
     if valid { Ok(variance) } else { Err(DataError::Variance(variance)) }
 }
 
-pub(crate) fn check_size(name: &'static str, value: u64, min: u64, max: u64) -> Result<(), DataError> {
-    if (min..=max).contains(&value) { Ok(()) } else { Err(DataError::Size { name, value, min, max }) }
+pub(crate) fn check_size(
+    name: &'static str,
+    value: u64,
+    min: u64,
+    max: u64,
+) -> Result<(), DataError> {
+    if (min..=max).contains(&value) {
+        Ok(())
+    } else {
+        Err(DataError::Size { name, value, min, max })
+    }
 }
 
 pub(crate) fn check_matrix(

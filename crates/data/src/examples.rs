@@ -17,7 +17,8 @@ pub enum Example {
 
 impl Example {
     /// The examples in the paper's order.
-    pub const ALL: [Self; 4] = [Self::SlowDecay, Self::Misaligned, Self::HeavyTail, Self::LargeOutputs];
+    pub const ALL: [Self; 4] =
+        [Self::SlowDecay, Self::Misaligned, Self::HeavyTail, Self::LargeOutputs];
 
     /// The spectra of Σx and Σβ, which share their eigenvectors, for n samples.
     ///

@@ -25,7 +25,12 @@ impl InputLaw {
         }
     }
 
-    pub(crate) fn sample<R: Rng + ?Sized>(self, rows: usize, columns: usize, rng: &mut R) -> Mat<f64> {
+    pub(crate) fn sample<R: Rng + ?Sized>(
+        self,
+        rows: usize,
+        columns: usize,
+        rng: &mut R,
+    ) -> Mat<f64> {
         // The midpoints of 2³² equal cells: symmetric, and half the random bits of a double.
         let uniform = |word: i32| (f64::from(word) + 0.5) * (3f64.sqrt() / 2f64.powi(31));
         let sign = |word: i32| if word < 0 { -1.0 } else { 1.0 };

@@ -75,7 +75,10 @@ impl Problem {
             n_samples,
             covariance: Covariance::diagonal(feature_spectrum)?,
             law: InputLaw::Gaussian,
-            signal: Signal::Random { covariance: Covariance::diagonal(signal_spectrum)?, n_outputs },
+            signal: Signal::Random {
+                covariance: Covariance::diagonal(signal_spectrum)?,
+                n_outputs,
+            },
             noise_variance: 1.0,
         })
     }
@@ -91,7 +94,12 @@ impl Problem {
         decay: f64,
     ) -> Result<Self, DataError> {
         let features = Spectrum::power_law(n_features, 1.0)?;
-        Self::from_spectra(n_samples, n_outputs, &features, &Spectrum::power_law(n_features, decay)?)
+        Self::from_spectra(
+            n_samples,
+            n_outputs,
+            &features,
+            &Spectrum::power_law(n_features, decay)?,
+        )
     }
 
     /// Fukumizu's experiments: inputs uniform on [−1, 1] and σ = 0.1.
@@ -129,7 +137,8 @@ impl Problem {
         let truth = self.sample_truth(rng)?;
         let shrink = (d as f64 / n as f64).sqrt();
         let x = self.covariance.colour_rows(self.law.sample_gram_root(n, d, rng)? * Scale(shrink));
-        let mut y = gaussian(d, truth.signal.ncols(), rng) * Scale(shrink * self.noise_variance.sqrt());
+        let mut y =
+            gaussian(d, truth.signal.ncols(), rng) * Scale(shrink * self.noise_variance.sqrt());
         multiply_add(y.as_mut(), x.as_ref(), truth.signal(), 1.0);
         Ok(Sample { x, y, truth })
     }

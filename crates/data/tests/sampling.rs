@@ -24,7 +24,8 @@ fn rotated_problem(n_samples: usize, law: InputLaw) -> Problem {
 #[test]
 fn exact_risk_is_the_mean_squared_error_on_fresh_rows_less_the_noise() {
     for law in LAWS {
-        let Sample { x, y, truth } = rotated_problem(50_000, law).sample(&mut stream(2, 0)).unwrap();
+        let Sample { x, y, truth } =
+            rotated_problem(50_000, law).sample(&mut stream(2, 0)).unwrap();
         let guess = gaussian(3, 2, &mut stream(2, 1));
         let errors: Vec<f64> = (&x * &guess - &y).row_iter().map(|e| e.squared_norm_l2()).collect();
         assert_mean(&errors, truth.total_risk(guess.as_ref()).unwrap() + 2.0 * 0.3);
@@ -52,7 +53,8 @@ fn compressed_samples_have_the_moments_of_full_ones() {
         let problem = rotated_problem(6, law);
         let difference = |trial| {
             let rng = &mut stream(4, trial);
-            statistic(problem.sample(rng).unwrap()) - statistic(problem.sample_compressed(rng).unwrap())
+            statistic(problem.sample(rng).unwrap())
+                - statistic(problem.sample_compressed(rng).unwrap())
         };
         assert_mean(&(0..20_000).map(difference).collect::<Vec<_>>(), 0.0);
     }

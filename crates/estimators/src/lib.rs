@@ -1,0 +1,23 @@
+#![doc = include_str!("../README.md")]
+
+mod bayes;
+mod descent;
+mod error;
+mod langevin;
+mod model;
+mod reduced_rank;
+mod ridge;
+mod two_layer;
+
+pub use bayes::Bayes;
+pub use descent::{DescentCheckpoint, DescentTrained};
+pub use error::FitError;
+pub use faer;
+pub use langevin::{LangevinCheckpoint, LangevinFit, LangevinTrained, Start};
+pub use model::{Estimator, LinearModel};
+pub use reduced_rank::{Components, ReducedRank};
+pub use ridge::Ridge;
+pub use two_layer::TwoLayerRidge;
+pub use twolayer_criterion::Regularization;
+pub use twolayer_optim::{Langevin, SteepestDescent};
+pub use twolayer_spectral::{Design, Preprocessing};

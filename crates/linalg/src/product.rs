@@ -41,7 +41,17 @@ pub fn symmetric_product_into(mut out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: M
     use BlockStructure::{Rectangular, TriangularLower};
     let par = parallelism(a.nrows(), a.ncols(), b.ncols());
     let how = Accum::Replace;
-    triangular::matmul(out.rb_mut(), TriangularLower, how, a, Rectangular, b, Rectangular, 1.0, par);
+    triangular::matmul(
+        out.rb_mut(),
+        TriangularLower,
+        how,
+        a,
+        Rectangular,
+        b,
+        Rectangular,
+        1.0,
+        par,
+    );
     mirror_lower(out);
 }
 

@@ -81,7 +81,8 @@ impl Qr {
         let (rows, columns) = matrix.shape();
         let block = recommended_block_size::<f64>(rows, columns);
         let mut reflectors = zeros(block, rows.min(columns));
-        let scratch = qr_in_place_scratch::<f64>(rows, columns, block, Par::Seq, Default::default());
+        let scratch =
+            qr_in_place_scratch::<f64>(rows, columns, block, Par::Seq, Default::default());
         qr_in_place(
             matrix.as_mut(),
             reflectors.as_mut(),

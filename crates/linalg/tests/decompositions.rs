@@ -65,7 +65,9 @@ fn non_finite_entries_are_refused_with_their_position() {
 fn results_do_not_depend_on_the_thread_count() {
     let compute = || {
         let mut results = Vec::new();
-        for (rows, depth, columns) in [(300, 700, 200), (17, 30000, 16), (3000, 90, 20), (900, 900, 1)] {
+        for (rows, depth, columns) in
+            [(300, 700, 200), (17, 30000, 16), (3000, 90, 20), (900, 900, 1)]
+        {
             let rng = &mut stream(4, 0);
             let (a, b) = (gaussian(rows, depth, rng), gaussian(depth, columns, rng));
             results.push(product(a.as_ref(), b.as_ref()));

@@ -79,7 +79,9 @@ impl Langevin {
     fn step_into<R: Rng + ?Sized>(&self, gradient: &mut Mat<f64>, point: &Mat<f64>, rng: &mut R) {
         let spread = self.diffusion(1);
         for j in 0..point.ncols() {
-            for (slope, weight) in gradient.col_as_slice_mut(j).iter_mut().zip(point.col_as_slice(j)) {
+            for (slope, weight) in
+                gradient.col_as_slice_mut(j).iter_mut().zip(point.col_as_slice(j))
+            {
                 let noise: f64 = if spread > 0.0 { rng.sample(StandardNormal) } else { 0.0 };
                 *slope = weight - self.step_size * *slope + spread * noise;
             }

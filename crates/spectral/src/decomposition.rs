@@ -81,7 +81,8 @@ fn by_levels(x: MatRef<'_, f64>, rank: usize, rounding: &Rounding) -> Result<Svd
         let mut leading =
             Svd { left: copy(left), values: level.values[..count].to_vec(), right: copy(right) };
         decouple(x, &found, &mut leading.right);
-        append(&mut found, &rounding.truncate(leading, rank - found.values.len(), 0.0));
+        let kept = rounding.truncate(leading, rank - found.values.len(), 0.0);
+        append(&mut found, &kept);
     }
     Ok(found)
 }

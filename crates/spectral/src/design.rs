@@ -105,7 +105,10 @@ impl Design {
     /// If `y` fails [`check_matrix`] or has another number of rows.
     pub fn outputs(&self, y: MatRef<'_, f64>) -> Result<Centred, DesignError> {
         if y.nrows() != self.n_samples() {
-            return Err(DesignError::SampleMismatch { x_rows: self.n_samples(), y_rows: y.nrows() });
+            return Err(DesignError::SampleMismatch {
+                x_rows: self.n_samples(),
+                y_rows: y.nrows(),
+            });
         }
         check_matrix("y", y)?;
         Ok(Centred::when(self.intercept, y))

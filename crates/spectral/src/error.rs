@@ -13,7 +13,9 @@ pub enum DesignError {
     #[error("{name} is {rows} × {columns}; it needs at least one row and one column")]
     Empty { name: &'static str, rows: usize, columns: usize },
     /// An entry is NaN, infinite or larger than [`MAX_MAGNITUDE`].
-    #[error("{name}[{row}, {column}] is {value:e}; values must be finite and at most 1e100 in size")]
+    #[error(
+        "{name}[{row}, {column}] is {value:e}; values must be finite and at most 1e100 in size"
+    )]
     BadValue { name: &'static str, row: usize, column: usize, value: f64 },
     /// Every entry is so small that its square would underflow.
     #[error("the largest value in {name} is {largest:e}; rescale it to at least 1e-100")]

@@ -107,7 +107,10 @@ fn slack(design: &Design, svd: &Svd, residuals: &mut Mat<f64>) -> Vec<f64> {
     }
     let delicate: Vec<usize> = (0..n).filter(|&i| slack[i] < 1e-4).collect();
     let noise = f64::EPSILON * n.max(design.n_features()) as f64;
-    let original = (!delicate.is_empty()).then(|| copy(residuals.as_ref()));
+    if delicate.is_empty() {
+        return slack;
+    }
+    let original = copy(residuals.as_ref());
     for rows in delicate.chunks(64) {
         let mut unfit = Mat::zeros(n, rows.len());
         rows.iter().enumerate().for_each(|(j, &i)| column_mut(&mut unfit, j)[i] = 1.0);
@@ -116,7 +119,6 @@ fn slack(design: &Design, svd: &Svd, residuals: &mut Mat<f64>) -> Vec<f64> {
             let fitted = product(svd.left.transpose(), unfit.as_ref());
             multiply_add(unfit.as_mut(), svd.left.as_ref(), fitted.as_ref(), -1.0);
         }
-        let Some(original) = &original else { break };
         let refined = product(unfit.transpose(), original.as_ref());
         for (j, &i) in rows.iter().enumerate() {
             // How far rounding in X can move q: its size times the norm of row i of X⁺ᵀ.

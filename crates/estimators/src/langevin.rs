@@ -1,0 +1,167 @@
+use std::cell::RefCell;
+use std::ops::ControlFlow;
+
+use faer::{Mat, MatMut, MatRef};
+use twolayer_criterion::{Regularization, RowSpaceCriterion};
+use twolayer_linalg::{
+    gaussian, gram, multiply_add, product, scale_rows, semidefinite_root, stream, zeros,
+};
+use twolayer_optim::Langevin;
+use twolayer_spectral::Design;
+
+use crate::{Estimator, FitError, LinearModel};
+
+/// Where the first layer starts. Both choices start at the ridge estimator.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    /// `W₀ = I`: d hidden units, as in the paper.
+    Identity,
+    /// `W₀ = Vᵀ`: a hidden unit for each direction of the row space of X. The cost of a step then
+    /// does not grow with d.
+    RowSpace,
+}
+
+/// Two-layer ridge whose first layer is trained on R(W) by Langevin dynamics (Suzuki, section 5).
+///
+/// With `X = UDVᵀ`, R depends only on `Z = WV`, so only Z is stepped. The rest of W has no gradient
+/// but does change predictions; the noise that it gathers is added once. The result has the law of
+/// the paper's iteration on the whole of W, and no d × d matrix is formed on wide data.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct LangevinTrained {
+    /// λ and σ′².
+    pub regularization: Regularization,
+    /// η, β and the number of steps.
+    pub dynamics: Langevin,
+    /// W₀.
+    pub start: Start,
+    /// The seed of the noise.
+    pub seed: u64,
+}
+
+/// The iterate with the least R.
+#[derive(Debug, Clone)]
+pub struct LangevinFit {
+    /// Its model.
+    pub model: LinearModel,
+    /// The number of steps that led to it.
+    pub step: usize,
+    /// Its R(W).
+    pub criterion: f64,
+}
+
+/// What an observer of Langevin training sees, at the start and after every step.
+pub struct LangevinCheckpoint<'a> {
+    /// The number of steps taken.
+    pub step: usize,
+    /// R(W).
+    pub criterion: f64,
+    z: MatRef<'a, f64>,
+    run: &'a Run<'a>,
+}
+
+impl LangevinCheckpoint<'_> {
+    /// The model at this step.
+    ///
+    /// # Errors
+    /// If its coefficients overflow.
+    pub fn model(&self) -> Result<LinearModel, FitError> {
+        self.run.model(self.z, self.step)
+    }
+}
+
+impl LangevinTrained {
+    /// Suzuki's experiment: σ′² = 2, η = 0.1, β = 10⁵ and 500 steps. The paper leaves λ and W₀
+    /// open; λ = 1 and W₀ = I give the curves that it describes.
+    pub const PAPER: Self = Self {
+        regularization: Regularization { penalty: 1.0, dof_weight: 2.0 },
+        dynamics: Langevin::PAPER,
+        start: Start::Identity,
+        seed: 0,
+    };
+
+    /// Trains until the steps run out or `observe` breaks.
+    ///
+    /// # Errors
+    /// If `y` does not suit the design, a constant is out of range, or training diverges.
+    pub fn train(
+        &self,
+        design: &Design,
+        y: MatRef<'_, f64>,
+        mut observe: impl FnMut(LangevinCheckpoint<'_>) -> ControlFlow<()>,
+    ) -> Result<LangevinFit, FitError> {
+        let criterion = RefCell::new(RowSpaceCriterion::new(design, y, self.regularization)?);
+        let (outputs, svd) = (design.outputs(y)?, design.svd()?);
+        let mut least_squares = product(svd.left.transpose(), outputs.values.as_ref());
+        scale_rows(
+            least_squares.as_mut(),
+            &svd.values.iter().map(|s| s.recip()).collect::<Vec<_>>(),
+        );
+        let run =
+            Run { settings: self, design, criterion, least_squares, output_means: outputs.means };
+
+        let start = match self.start {
+            Start::Identity => svd.right.clone(),
+            Start::RowSpace => Mat::identity(svd.values.len(), svd.values.len()),
+        };
+        let mut objective = |z: MatRef<'_, f64>, gradient: MatMut<'_, f64>| {
+            run.criterion.borrow_mut().evaluate(z, gradient).unwrap_or(f64::NAN)
+        };
+        let best =
+            self.dynamics.minimize(&mut objective, start, &mut stream(self.seed, 0), |at| {
+                observe(LangevinCheckpoint {
+                    step: at.step,
+                    criterion: at.value,
+                    z: at.point,
+                    run: &run,
+                })
+            })?;
+        let model = run.model(best.point.as_ref(), best.step)?;
+        Ok(LangevinFit { model, step: best.step, criterion: best.value })
+    }
+}
+
+impl Estimator for LangevinTrained {
+    fn fit(&self, design: &Design, y: MatRef<'_, f64>) -> Result<LinearModel, FitError> {
+        Ok(self.train(design, y, |_| ControlFlow::Continue(()))?.model)
+    }
+}
+
+/// What turns an iterate Z into a model.
+struct Run<'a> {
+    settings: &'a LangevinTrained,
+    design: &'a Design,
+    criterion: RefCell<RowSpaceCriterion>,
+    /// `D⁻¹UᵀY`.
+    least_squares: Mat<f64>,
+    output_means: Vec<f64>,
+}
+
+impl Run<'_> {
+    fn model(&self, z: MatRef<'_, f64>, step: usize) -> Result<LinearModel, FitError> {
+        let map = self.criterion.borrow_mut().second_layer_map(z)?;
+        let weights = product(map.as_ref(), self.least_squares.as_ref());
+        let coefficients = product(self.back_projection(z, step)?.as_ref(), weights.as_ref());
+        LinearModel::on_design(self.design, coefficients, self.output_means.clone())
+    }
+
+    /// `WᵀZ = V ZᵀZ + (I − VVᵀ)(W₀ + τN)ᵀZ`, where τN is the noise gathered so far. The rows of
+    /// NᵀZ are independent, with covariance ZᵀZ.
+    fn back_projection(&self, z: MatRef<'_, f64>, step: usize) -> Result<Mat<f64>, FitError> {
+        let basis = self.design.svd()?.right.as_ref();
+        let (d, rank) = basis.shape();
+        let mut along_basis = gram(z);
+        let mut result = zeros(d, rank);
+        if rank < d {
+            if self.settings.start == Start::Identity {
+                result.copy_from(z);
+            }
+            let noise = gaussian(d, rank, &mut stream(self.settings.seed, 1));
+            let root = semidefinite_root(along_basis.as_ref())?;
+            let spread = self.settings.dynamics.diffusion(step);
+            multiply_add(result.as_mut(), noise.as_ref(), root.transpose(), spread);
+            multiply_add(along_basis.as_mut(), basis.transpose(), result.as_ref(), -1.0);
+        }
+        multiply_add(result.as_mut(), basis, along_basis.as_ref(), 1.0);
+        Ok(result)
+    }
+}

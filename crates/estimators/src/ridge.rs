@@ -1,0 +1,70 @@
+use faer::{Mat, MatRef};
+use twolayer_linalg::{Svd, product, scale_columns, scale_rows};
+use twolayer_spectral::Design;
+
+use crate::{Estimator, FitError, LinearModel};
+
+/// Ridge regression: the minimiser of `‖y − Xb‖²/n + λ‖b‖²` for each output.
+///
+/// λ = 0 gives minimum-norm least squares. A negative λ is admissible while every non-zero
+/// eigenvalue of `XᵀX/n` exceeds −λ; the coefficients then stay in the row space of X.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Ridge {
+    /// λ.
+    pub penalty: f64,
+}
+
+impl Ridge {
+    /// Ridge with penalty λ.
+    pub fn new(penalty: f64) -> Self {
+        Self { penalty }
+    }
+
+    /// The coefficients of the preprocessed inputs, for outputs that are already centred.
+    pub(crate) fn solve(self, design: &Design, y: MatRef<'_, f64>) -> Result<Mat<f64>, FitError> {
+        let svd = design.svd()?;
+        let shifted = shifted_eigenvalues(design, self.penalty)?;
+        let filter: Vec<f64> =
+            svd.values.iter().zip(shifted).map(|(s, shifted)| s / shifted).collect();
+        Ok(apply_filter(svd, &filter, y))
+    }
+}
+
+impl Estimator for Ridge {
+    fn fit(&self, design: &Design, y: MatRef<'_, f64>) -> Result<LinearModel, FitError> {
+        let outputs = design.outputs(y)?;
+        let coefficients = self.solve(design, outputs.values.as_ref())?;
+        LinearModel::on_design(design, coefficients, outputs.means)
+    }
+}
+
+/// `Dⱼ² + nλ`, checked to be positive.
+pub(crate) fn shifted_eigenvalues(design: &Design, penalty: f64) -> Result<Vec<f64>, FitError> {
+    if !penalty.is_finite() {
+        return Err(FitError::Setting { name: "lambda", value: penalty, range: "finite" });
+    }
+    let (n, values) = (design.n_samples() as f64, &design.svd()?.values);
+    match values.last() {
+        Some(s) if s * s + n * penalty <= 0.0 => {
+            Err(FitError::InadmissiblePenalty { penalty, bound: -s * s / n })
+        }
+        _ => Ok(values.iter().map(|s| s * s + n * penalty).collect()),
+    }
+}
+
+/// `V diag(filter) UᵀY`, multiplied in the cheaper order.
+fn apply_filter(svd: &Svd, filter: &[f64], y: MatRef<'_, f64>) -> Mat<f64> {
+    let [n, m, d, r] =
+        [y.nrows(), y.ncols(), svd.right.nrows(), filter.len()].map(|size| size as f64);
+    // Forming the smoother first adds up directions of different size, so it needs them alike.
+    let alike =
+        svd.values.first().zip(svd.values.last()).is_some_and(|(top, low)| *top < 1e3 * low);
+    if alike && d * n * (r + m) < 0.9 * r * m * (n + d) {
+        let mut left = svd.left.clone();
+        scale_columns(left.as_mut(), filter);
+        return product(product(svd.right.as_ref(), left.transpose()).as_ref(), y);
+    }
+    let mut coordinates = product(svd.left.transpose(), y);
+    scale_rows(coordinates.as_mut(), filter);
+    product(svd.right.as_ref(), coordinates.as_ref())
+}

@@ -65,13 +65,13 @@ impl Covariance {
         }
     }
 
-    /// `tr AᵀΣA`.
-    pub(crate) fn squared_norm(&self, matrix: MatRef<'_, f64>) -> f64 {
+    /// The diagonal of `AᵀΣA`.
+    pub(crate) fn squared_norms(&self, matrix: MatRef<'_, f64>) -> Vec<f64> {
         let mut rotated = match &self.basis {
             Some(basis) => product(basis.transpose(), matrix),
             None => copy(matrix),
         };
         scale_rows(rotated.as_mut(), &self.standard_deviations);
-        rotated.squared_norm_l2()
+        rotated.col_iter().map(|column| column.squared_norm_l2()).collect()
     }
 }

@@ -28,16 +28,29 @@ impl Truth {
         self.signal.as_ref()
     }
 
-    /// `E‖Bᵀx − βᵀx‖²` over a fresh input x, summed over the outputs as in Fukumizu.
-    ///
-    /// # Errors
-    /// If the coefficients B are not finite or differ from β in shape.
-    pub fn total_risk(&self, coefficients: MatRef<'_, f64>) -> Result<f64, DataError> {
-        check_matrix("the coefficients", coefficients, self.signal.shape())?;
-        Ok(self.covariance.squared_norm((coefficients - &self.signal).as_ref()))
+    /// σ².
+    pub fn noise_variance(&self) -> f64 {
+        self.noise_variance
     }
 
-    /// The same risk, averaged over the outputs as in Suzuki.
+    /// `E(bᵀx − βᵀx)²` over a fresh input x, for each output.
+    ///
+    /// # Errors
+    /// If the coefficients are not finite or differ from β in shape.
+    pub fn output_risks(&self, coefficients: MatRef<'_, f64>) -> Result<Vec<f64>, DataError> {
+        check_matrix("the coefficients", coefficients, self.signal.shape())?;
+        Ok(self.covariance.squared_norms((coefficients - &self.signal).as_ref()))
+    }
+
+    /// The risk summed over the outputs, as in Fukumizu.
+    ///
+    /// # Errors
+    /// As [`Truth::output_risks`].
+    pub fn total_risk(&self, coefficients: MatRef<'_, f64>) -> Result<f64, DataError> {
+        Ok(self.output_risks(coefficients)?.iter().sum())
+    }
+
+    /// The risk averaged over the outputs, as in Suzuki.
     ///
     /// # Errors
     /// As [`Truth::total_risk`].
@@ -61,7 +74,8 @@ impl Truth {
         let noiseless = product(smoother, product(x, self.signal()).as_ref());
         Ok(BiasVariance {
             bias: self.risk_per_output(noiseless.as_ref())?,
-            variance: self.noise_variance * self.covariance.squared_norm(smoother),
+            variance: self.noise_variance
+                * self.covariance.squared_norms(smoother).iter().sum::<f64>(),
         })
     }
 

@@ -1,1 +1,13 @@
+//! Simulation against theory: the figures of both papers, and a check of each of their claims.
 
+mod claims;
+mod evidence;
+mod figures;
+mod monte_carlo;
+mod network;
+mod regression;
+
+pub use claims::{Claim, Standing, claims};
+pub use evidence::{Evidence, Relation};
+pub use figures::{EXPERIMENTS, Experiment, Figure};
+pub use monte_carlo::MonteCarlo;

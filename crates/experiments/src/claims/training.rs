@@ -1,0 +1,136 @@
+//! What both papers say about their training runs.
+
+use anyhow::Result;
+use rand::RngExt;
+use twolayer_estimators::LangevinTrained;
+use twolayer_theory::fukumizu::{expected_error, inflation};
+
+use super::Claim;
+use super::Standing::Holds;
+use crate::monte_carlo::Estimate;
+use crate::network::{DESCENT_SHAPE, DESCENT_STEPS, NOISE_VARIANCE, descent_errors, unit};
+use crate::regression::Setting;
+use crate::{Evidence, MonteCarlo};
+
+pub(super) const SUZUKI: &[Claim] = &[
+    Claim {
+        id: "suzuki/figure-1",
+        place: "Figure 1",
+        statement: "The trained network loses to ridge when Σβ is flat and wins when it decays fast. Bayes is below both.",
+        standing: Holds,
+        measure: against_ridge,
+    },
+    Claim {
+        id: "suzuki/figure-2",
+        place: "Figure 2",
+        statement: "R − σ² and the risk fall together as a grows, with R − σ² above.",
+        standing: Holds,
+        measure: criterion_follows_risk,
+    },
+];
+
+pub(super) const FUKUMIZU: &[Claim] = &[
+    Claim {
+        id: "fukumizu/overtraining",
+        place: "Figure 4",
+        statement: "On the zero target, steepest descent passes through a far lower error than it ends with.",
+        standing: Holds,
+        measure: |monte_carlo| {
+            let [least, last] = descent(monte_carlo, 0)?;
+            let theory =
+                inflation(DESCENT_SHAPE, 1.8)? * expected_error(DESCENT_SHAPE, 0, NOISE_VARIANCE)?;
+            let theory = theory / unit(DESCENT_SHAPE);
+            Ok(vec![
+                Evidence::mean("final error", theory, last),
+                Evidence::mean("least error, against half the final one", theory / 2.0, least)
+                    .at_most(),
+            ])
+        },
+    },
+    Claim {
+        id: "fukumizu/no-overtraining",
+        place: "Figure 4",
+        statement: "On the regular target it does not.",
+        standing: Holds,
+        measure: |monte_carlo| {
+            let [least, last] = descent(monte_carlo, 1)?;
+            Ok(vec![
+                Evidence::exact("least error, against the final one", last.mean, least.mean)
+                    .allowing(0.01 * last.mean, "a dip of under 1% counts as none"),
+            ])
+        },
+    },
+];
+
+/// The least and the last point of the mean learning curve, in units of σ²/N.
+fn descent(monte_carlo: &MonteCarlo, true_rank: usize) -> Result<[Estimate; 2]> {
+    let curve = monte_carlo.means(monte_carlo.effort(400, 1000), |rng| {
+        Ok(descent_errors(true_rank, rng)?
+            .iter()
+            .map(|error| error / unit(DESCENT_SHAPE))
+            .collect())
+    })?;
+    let least = curve.iter().min_by(|a, b| a.mean.total_cmp(&b.mean)).expect("there are steps");
+    Ok([*least, curve[DESCENT_STEPS.len() - 1]])
+}
+
+/// What one run of Suzuki's experiment yields.
+struct Run {
+    decay: f64,
+    network: f64,
+    excess: f64,
+    ridge: f64,
+    bayes: f64,
+}
+
+/// Runs the experiment at the paper's proportions, on one draw that all decays share.
+fn runs(monte_carlo: &MonteCarlo, decays: &[f64]) -> Result<Vec<Run>> {
+    let (n, shared) = (monte_carlo.effort(150, 250), monte_carlo.stream());
+    monte_carlo.tasks(decays.len(), |index| {
+        let (setting, mut rng) = (Setting::paper(n, decays[index])?, shared.clone());
+        let draw = setting.draw(&mut rng)?;
+        let (network, excess) =
+            draw.train(LangevinTrained { seed: rng.random(), ..LangevinTrained::PAPER })?;
+        Ok(Run {
+            decay: decays[index],
+            network: network.mean,
+            excess,
+            ridge: draw.risk(&draw.tuned_ridge(&mut rng)?)?.mean,
+            bayes: draw.risk(&draw.fit(&setting.bayes()?)?)?.mean,
+        })
+    })
+}
+
+fn against_ridge(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
+    let mut evidence = Vec::new();
+    for Run { decay, network, ridge, bayes, .. } in runs(monte_carlo, &[0.0, 6.0, 8.0, 10.0])? {
+        let versus_ridge =
+            Evidence::exact(format!("network against ridge, a = {decay}"), ridge, network);
+        evidence.push(if decay == 0.0 { versus_ridge.at_least() } else { versus_ridge.at_most() });
+        evidence.push(
+            Evidence::exact(format!("network against Bayes, a = {decay}"), bayes, network)
+                .at_least(),
+        );
+    }
+    Ok(evidence)
+}
+
+fn criterion_follows_risk(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
+    let runs = runs(monte_carlo, &[0.5, 1.0, 2.0, 6.0])?;
+    let mut evidence = Vec::new();
+    for (before, run) in runs.iter().zip(&runs[1..]) {
+        let step = format!("from a = {} to {}", before.decay, run.decay);
+        evidence.extend([
+            Evidence::exact(format!("R − σ² falls {step}"), before.excess, run.excess).at_most(),
+            Evidence::exact(format!("the risk falls {step}"), before.network, run.network)
+                .at_most(),
+            Evidence::exact(
+                format!("risk against R − σ², a = {}", run.decay),
+                run.excess,
+                run.network,
+            )
+            .at_most(),
+        ]);
+    }
+    Ok(evidence)
+}

@@ -1,0 +1,32 @@
+//! The figures' data: pinned at a small size, and the same on any number of threads.
+
+use twolayer_experiments::{EXPERIMENTS, Experiment, Figure, MonteCarlo};
+
+fn draw(experiment: &Experiment, threads: usize) -> Vec<Figure> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+    pool.install(|| (experiment.run)(&MonteCarlo::new(0, experiment.names[0], true)).unwrap())
+}
+
+/// The first, middle and last point of each series, to three digits.
+fn outline(figure: &Figure) -> String {
+    let line = |series: &twolayer_plot::Series| {
+        let points = &series.points;
+        let shown = [0, points.len() / 2, points.len() - 1]
+            .map(|i| format!("({}, {:.2e})", points[i].x, points[i].y));
+        format!("{} [{}]: {}\n", series.name, points.len(), shown.join(" "))
+    };
+    figure.chart.series.iter().map(line).collect()
+}
+
+#[test]
+fn the_data_match_their_snapshots_on_any_number_of_threads() {
+    for experiment in EXPERIMENTS {
+        let (serial, parallel) = (draw(experiment, 1), draw(experiment, 3));
+        assert_eq!(serial.len(), experiment.names.len());
+        for ((name, serial), parallel) in experiment.names.iter().zip(serial).zip(parallel) {
+            assert!(serial.csv() == parallel.csv(), "{name} depends on the number of threads");
+            assert!(!serial.csv().contains("NaN"), "{name} has a NaN");
+            insta::assert_snapshot!(*name, outline(&serial));
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Pairing the rows of inputs, outputs and groups.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::source::Source;
+use crate::text::read_words;
+use crate::{Fault, FileError, ReadOptions, Table};
+
+/// How the rows of two files are paired.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Pairing {
+    /// In order, after checking that any labels and empty rows agree.
+    #[default]
+    Checked,
+    /// In order, whatever their labels.
+    Position,
+    /// By their labels.
+    Label,
+}
+
+/// Inputs and outputs with the same rows.
+#[derive(Debug, Clone)]
+pub struct Dataset {
+    /// The inputs.
+    pub x: Table,
+    /// The outputs.
+    pub y: Table,
+}
+
+impl Dataset {
+    /// Reads two files. Where one is ambiguous, the other's row count or dialect may settle it.
+    ///
+    /// # Errors
+    /// As [`Table::read`], or if the rows do not pair up.
+    pub fn from_files(
+        x: &Path,
+        y: &Path,
+        options: &ReadOptions,
+        pairing: Pairing,
+    ) -> Result<Self, FileError> {
+        let (inputs, x_doubt) = Source::open(x)?.readings("X", options)?;
+        let mut source = Source::open(y)?;
+        let (mut outputs, y_doubt) =
+            match (source.readings("Y", options), inputs.first().and_then(|x| x.dialect)) {
+                (
+                    Err(FileError {
+                        fault: Fault::AmbiguousDelimiter { .. } | Fault::AmbiguousDecimal { .. },
+                        ..
+                    }),
+                    Some(dialect),
+                ) => source.readings(
+                    "Y",
+                    &ReadOptions { decimal: Some(dialect.decimal), ..options.clone() },
+                )?,
+                (readings, _) => readings?,
+            };
+        let doubt = x_doubt.or(y_doubt);
+        let mut pairs = Vec::new();
+        for x in inputs {
+            if let Some(index) =
+                outputs.iter().position(|y| doubt.is_none() || y.shape.0 == x.shape.0)
+            {
+                pairs.push(Self { x, y: outputs.swap_remove(index) });
+            }
+        }
+        match doubt {
+            Some(doubt) if pairs.len() != 1 => Err(doubt),
+            _ => pairs.swap_remove(0).paired(pairing),
+        }
+    }
+
+    /// Reads one file: an `.npz` that holds `X` and `Y` if there are no targets, and otherwise a
+    /// table in which the targets are the outputs and all other columns the inputs.
+    ///
+    /// # Errors
+    /// As [`Table::read`], or if a target is not found or no input is left.
+    pub fn from_file(
+        path: &Path,
+        targets: &[String],
+        options: &ReadOptions,
+    ) -> Result<Self, FileError> {
+        let mut source = Source::open(path)?;
+        if targets.is_empty() {
+            return Self { x: source.member("X")?, y: source.member("Y")? }
+                .paired(Pairing::Checked);
+        }
+        let table = source
+            .read("X", &ReadOptions { header: options.header.or(Some(true)), ..options.clone() })?;
+        let outputs = table.find(targets)?;
+        let mut is_input = vec![true; table.shape.1];
+        outputs.iter().for_each(|&column| is_input[column] = false);
+        let inputs: Vec<usize> = (0..is_input.len()).filter(|&column| is_input[column]).collect();
+        if inputs.is_empty() {
+            return Err(Fault::NoInputs.at(path));
+        }
+        Ok(Self {
+            x: table.select_columns(&inputs),
+            y: Table { notes: Vec::new(), ..table.select_columns(&outputs) },
+        })
+    }
+
+    /// Each row's entry in [`ReadOptions::group_column`], given that name.
+    ///
+    /// # Errors
+    /// If neither table has the column.
+    pub fn groups(&self, column: &str) -> Result<&[String], FileError> {
+        let groups = self.x.groups.as_deref().or(self.y.groups.as_deref());
+        groups.ok_or_else(|| self.x.no_column(column).at(&self.x.path))
+    }
+
+    fn paired(self, pairing: Pairing) -> Result<Self, FileError> {
+        let Self { x, y } = self;
+        let labels = y.labels().map(|labels| labels.values.as_slice());
+        let order =
+            match_rows(&x, labels, y.shape.0, pairing).map_err(|fault| fault.at(&y.path))?;
+        let unlabelled = pairing == Pairing::Checked && (x.labels.is_none() || y.labels.is_none());
+        if unlabelled && !x.gaps.is_empty() && !y.gaps.is_empty() && x.gaps != y.gaps {
+            return Err(Fault::GapMismatch(x.path).at(&y.path));
+        }
+        Ok(Self { x, y: order.map(|rows| y.select_rows(&rows)).unwrap_or(y) })
+    }
+}
+
+/// Reads the group of each row of `x` from a file of its own: an array, or one column of text with
+/// or without a header and row labels.
+///
+/// # Errors
+/// If the file is unreadable, a group is missing, or the rows do not pair up.
+pub fn read_groups(path: &Path, x: &Table, pairing: Pairing) -> Result<Vec<String>, FileError> {
+    let mut source = Source::open(path)?;
+    let (labels, groups) = match source.text() {
+        Some(text) => read_words(text, x.shape.0).map_err(|fault| fault.at(path))?,
+        None => {
+            let table = source.read("groups", &ReadOptions::default())?;
+            if table.shape.1 != 1 {
+                return Err(Fault::ColumnCount { found: table.shape.1, expected: 1 }.at(path));
+            }
+            (None, table.values()?.col(0).iter().map(f64::to_string).collect())
+        }
+    };
+    let order = match_rows(
+        x,
+        labels.as_deref(),
+        groups.len(),
+        if labels.is_some() { pairing } else { Pairing::Position },
+    );
+    match order.map_err(|fault| fault.at(path))? {
+        Some(rows) => Ok(rows.into_iter().map(|row| groups[row].clone()).collect()),
+        None => Ok(groups),
+    }
+}
+
+/// The other file's row for each row of `x`, or nothing if they are already in order.
+fn match_rows(
+    x: &Table,
+    labels: Option<&[String]>,
+    rows: usize,
+    pairing: Pairing,
+) -> Result<Option<Vec<usize>>, Fault> {
+    let (expected, other) = (x.shape.0, x.path.clone());
+    if rows != expected {
+        let hint = match rows.abs_diff(expected) {
+            _ if x.shape.1 == rows => "samples must be rows, so one file may need transposing",
+            1 => {
+                "both need one row per sample. If a header was taken for data, or data for one, use --header"
+            }
+            _ => "both need one row per sample",
+        };
+        return Err(Fault::RowCount { found: rows, expected, other, hint });
+    }
+    match (pairing, x.labels().map(|labels| &labels.values).zip(labels)) {
+        (Pairing::Label, None) => {
+            Err(Fault::Unpairable("both files need a leading column of labels".into()))
+        }
+        (Pairing::Label, Some((wanted, labels))) => {
+            let mut unused = HashMap::new();
+            if let Some((_, label)) =
+                labels.iter().enumerate().find(|&(row, label)| unused.insert(label, row).is_some())
+            {
+                return Err(Fault::Unpairable(format!("{label:?} labels several rows")));
+            }
+            let row = |label| {
+                unused
+                    .remove(label)
+                    .ok_or_else(|| Fault::Unpairable(format!("no row is left for {label:?}")))
+            };
+            wanted.iter().map(row).collect::<Result<_, _>>().map(Some)
+        }
+        (Pairing::Checked, Some((wanted, labels))) => {
+            match (0..rows).find(|&row| wanted[row] != labels[row]) {
+                Some(row) => Err(Fault::LabelMismatch {
+                    row: row + 1,
+                    found: labels[row].clone(),
+                    expected: wanted[row].clone(),
+                    other,
+                }),
+                None => Ok(None),
+            }
+        }
+        _ => Ok(None),
+    }
+}

@@ -1,0 +1,177 @@
+//! NumPy's `.npy` and `.npz`.
+
+use std::io::{self, Read, Seek, Write};
+
+use faer::MatRef;
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+
+use crate::output::write_doubles;
+use crate::table::BadCell;
+use crate::{Fault, Table, check_memory};
+
+/// NumPy's own limit on the length of a header.
+const MAX_HEADER_BYTES: usize = 10_000;
+const CHUNK_VALUES: usize = 1 << 15;
+
+/// Writes a matrix as an `.npy` of doubles, in row order.
+///
+/// # Errors
+/// If writing fails.
+pub fn write_npy(out: &mut impl Write, matrix: MatRef<'_, f64>) -> io::Result<()> {
+    let (rows, columns) = matrix.shape();
+    let header =
+        format!("{{'descr': '<f8', 'fortran_order': False, 'shape': ({rows}, {columns}), }}");
+    // The format pads the header, so that the data start at a multiple of 64 bytes.
+    out.write_all(b"\x93NUMPY\x01\x00\x76\x00")?;
+    writeln!(out, "{header:<117}")?;
+    matrix.row_iter().try_for_each(|row| write_doubles(out, row.iter()))
+}
+
+/// Reads the array `wanted` in any letter case, or the only one unless the name is `required`.
+pub(crate) fn read_npz(
+    stream: impl Read + Seek,
+    wanted: &str,
+    required: bool,
+) -> Result<Table, Fault> {
+    let damaged = |error| Fault::Array(format!("the archive is damaged: {error}"));
+    let mut archive = zip::ZipArchive::new(stream).map_err(damaged)?;
+    let mut names: Vec<&str> =
+        archive.file_names().filter_map(|name| name.strip_suffix(".npy")).collect();
+    names.sort_unstable();
+    let named = names
+        .iter()
+        .find(|&&name| name == wanted)
+        .or(names.iter().find(|name| name.eq_ignore_ascii_case(wanted)));
+    let name = match (named, &names[..]) {
+        (_, []) => return Err(Fault::Format("if it is a workbook, save the sheet as CSV")),
+        (Some(name), _) => format!("{name}.npy"),
+        (None, [only]) if !required => format!("{only}.npy"),
+        (None, _) => return Err(Fault::Array(format!("it has no array {wanted}, only {names:?}"))),
+    };
+    let mut member = archive.by_name(&name).map_err(damaged)?;
+    let length = member.size();
+    let table = read_npy(&mut member, length)?;
+    // The checksum is compared only at the end of a member.
+    member.read(&mut [0]).map(|_| table).map_err(Fault::from)
+}
+
+pub(crate) fn read_npy(stream: &mut impl Read, length: u64) -> Result<Table, Fault> {
+    let (header, header_bytes) = read_header(stream)?;
+    let shape = match *header.shape() {
+        [rows] => (rows, 1),
+        [rows, columns] => (rows, columns),
+        ref other => Err(Fault::Array(format!(
+            "the array has shape {other:?}; it must have one or two dimensions"
+        )))?,
+    };
+    let unsupported = || {
+        Fault::Array(format!(
+            "the array holds {}, which are not real numbers",
+            header.dtype().descr()
+        ))
+    };
+    let DType::Plain(element) = header.dtype() else { return Err(unsupported()) };
+    let size = element.size_field() as usize;
+    let convert = converter(element.type_char(), size).ok_or_else(unsupported)?;
+    let (count, held) = (shape.0 as f64 * shape.1 as f64, length.saturating_sub(header_bytes));
+    if count * size as f64 > held as f64 {
+        return Err(Fault::Truncated { claimed: count * size as f64, held });
+    }
+    if count == 0.0 {
+        return Err(Fault::Empty);
+    }
+    check_memory(8.0 * count)?;
+
+    let (shape, count) = ((shape.0 as usize, shape.1 as usize), count as usize);
+    let (mut cells, mut buffer) =
+        (Vec::with_capacity(count), vec![0; size * CHUNK_VALUES.min(count)]);
+    let mut finite = true;
+    while cells.len() < count {
+        let start = cells.len();
+        let bytes = &mut buffer[..size * CHUNK_VALUES.min(count - start)];
+        stream.read_exact(bytes)?;
+        if element.endianness() == Endianness::Big {
+            bytes.chunks_exact_mut(size).for_each(<[u8]>::reverse);
+        }
+        convert(bytes, &mut cells);
+        finite &= cells[start..].iter().fold(true, |all, value| all & value.is_finite());
+    }
+    let mut table =
+        Table { cells, shape, column_major: header.order() == Order::Fortran, ..Table::default() };
+    if !finite {
+        mark_bad_cells(&mut table);
+    }
+    Ok(table)
+}
+
+/// The header, and the number of bytes before the data.
+fn read_header(stream: &mut impl Read) -> Result<(NpyHeader, u64), Fault> {
+    let damaged =
+        |why: &dyn std::fmt::Display| Fault::Array(format!("the .npy header is damaged: {why}"));
+    let mut bytes = vec![0; 12];
+    stream.read_exact(&mut bytes).map_err(|_| damaged(&"it is cut short"))?;
+    let end = match bytes[6] {
+        1 => 10 + usize::from(u16::from_le_bytes([bytes[8], bytes[9]])),
+        _ => 12 + u32::from_le_bytes([bytes[8], bytes[9], bytes[10], bytes[11]]) as usize,
+    };
+    if !(12..=MAX_HEADER_BYTES).contains(&end) {
+        return Err(damaged(&format!("it claims to be {end} bytes long")));
+    }
+    bytes.resize(end, 0);
+    stream.read_exact(&mut bytes[12..]).map_err(|_| damaged(&"it is cut short"))?;
+    // A plain array has one dictionary and one tuple. npyz's parser is exponential in nesting.
+    if bytes[10..].iter().filter(|byte| b"([{".contains(byte)).count() > 3 {
+        return Err(Fault::Array("the array holds records; save a plain array of numbers".into()));
+    }
+    Ok((NpyHeader::from_reader(bytes.as_slice()).map_err(|error| damaged(&error))?, end as u64))
+}
+
+/// Appends little-endian values to a list of doubles.
+type Converter = fn(&[u8], &mut Vec<f64>);
+
+fn converter(kind: TypeChar, size: usize) -> Option<Converter> {
+    macro_rules! each {
+        ($size:literal, $convert:expr) => {
+            |bytes, out| out.extend(bytes.as_chunks::<$size>().0.iter().copied().map($convert))
+        };
+    }
+    Some(match (kind, size) {
+        (TypeChar::Float, 2) => each!(2, |b| half::f16::from_le_bytes(b).to_f64()),
+        (TypeChar::Float, 4) => each!(4, |b| f64::from(f32::from_le_bytes(b))),
+        (TypeChar::Float, 8) => each!(8, f64::from_le_bytes),
+        (TypeChar::Float, 16) => each!(16, |b| long_double(u128::from_le_bytes(b))),
+        (TypeChar::Int, 1) => each!(1, |b| f64::from(i8::from_le_bytes(b))),
+        (TypeChar::Int, 2) => each!(2, |b| f64::from(i16::from_le_bytes(b))),
+        (TypeChar::Int, 4) => each!(4, |b| f64::from(i32::from_le_bytes(b))),
+        (TypeChar::Int, 8) => each!(8, |b| i64::from_le_bytes(b) as f64),
+        (TypeChar::Uint | TypeChar::Bool, 1) => each!(1, |[b]| f64::from(b)),
+        (TypeChar::Uint, 2) => each!(2, |b| f64::from(u16::from_le_bytes(b))),
+        (TypeChar::Uint, 4) => each!(4, |b| f64::from(u32::from_le_bytes(b))),
+        (TypeChar::Uint, 8) => each!(8, |b| u64::from_le_bytes(b) as f64),
+        _ => return None,
+    })
+}
+
+/// C's long double, which NumPy reads in the layout of the machine: x87 on x86, else IEEE binary128.
+fn long_double(bits: u128) -> f64 {
+    let (head, significand) = match cfg!(target_arch = "x86_64") {
+        true => ((bits >> 64) as u16, bits as u64),
+        false => ((bits >> 112) as u16, (bits >> 49) as u64 | 1 << 63),
+    };
+    let size = significand as f64 / 2f64.powi(63) * (f64::from(head & 0x7fff) - 16383.0).exp2();
+    if head >> 15 == 1 { -size } else { size }
+}
+
+fn mark_bad_cells(table: &mut Table) {
+    let (rows, columns) = table.shape;
+    for (index, value) in table.cells.iter().enumerate().filter(|(_, value)| !value.is_finite()) {
+        let (i, j) = if table.column_major {
+            (index % rows, index / rows)
+        } else {
+            (index / columns, index % columns)
+        };
+        let cell =
+            || BadCell { line: i as u64 + 1, column: (j + 1).to_string(), text: value.to_string() };
+        table.bad_cells.entry(j).or_insert_with(cell);
+    }
+}

@@ -1,0 +1,204 @@
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use faer::MatRef;
+
+use crate::error::{shortened, within};
+use crate::source::Source;
+use crate::text::Dialect;
+use crate::{Fault, FileError, ReadOptions};
+
+/// The names of the rows.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Labels {
+    /// The name of their column, which may be empty.
+    pub heading: String,
+    /// One label for each row.
+    pub values: Vec<String>,
+}
+
+/// A matrix from a file, one row per sample, with any names that came with it.
+///
+/// A cell that is not a number is an error only when its column is used.
+#[derive(Debug, Clone, Default)]
+pub struct Table {
+    pub(crate) path: PathBuf,
+    pub(crate) cells: Vec<f64>,
+    pub(crate) shape: (usize, usize),
+    pub(crate) column_major: bool,
+    pub(crate) names: Option<Vec<String>>,
+    pub(crate) labels: Option<Labels>,
+    pub(crate) groups: Option<Vec<String>>,
+    /// The first bad cell of each column that has one.
+    pub(crate) bad_cells: BTreeMap<usize, BadCell>,
+    /// The rows that follow an empty one.
+    pub(crate) gaps: Vec<usize>,
+    pub(crate) dialect: Option<Dialect>,
+    pub(crate) notes: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct BadCell {
+    /// The line of a text file, or the row of an array.
+    pub(crate) line: u64,
+    /// The column's name, or its place in the file.
+    pub(crate) column: String,
+    pub(crate) text: String,
+}
+
+impl Table {
+    /// Reads a file. From an `.npz` of several arrays it takes `X`.
+    ///
+    /// # Errors
+    /// If the file is unreadable, malformed, ambiguous or too large for memory.
+    pub fn read(path: &Path, options: &ReadOptions) -> Result<Self, FileError> {
+        Source::open(path)?.read("X", options)
+    }
+
+    /// Reads the inputs of a model: by name if both have names, and otherwise by position.
+    ///
+    /// # Errors
+    /// As [`Table::read`], or if the columns are not the model's.
+    pub fn read_inputs(
+        path: &Path,
+        names: Option<&[String]>,
+        count: usize,
+        options: &ReadOptions,
+    ) -> Result<Self, FileError> {
+        let (mut tables, doubt) = Source::open(path)?.readings("X", options)?;
+        if let Some(doubt) = doubt {
+            tables.retain(|table| names.is_some_and(|names| table.find(names).is_ok()));
+            if tables.is_empty() {
+                return Err(doubt);
+            }
+        }
+        let table = tables.swap_remove(0);
+        match names.zip(table.names()) {
+            Some((wanted, found)) if wanted != found => {
+                Ok(table.select_columns(&table.find(wanted)?))
+            }
+            _ if table.shape.1 == count => Ok(table),
+            _ => Err(Fault::ColumnCount { found: table.shape.1, expected: count }.at(path)),
+        }
+    }
+
+    /// The file that it came from.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The numbers.
+    ///
+    /// # Errors
+    /// With the first cell that is missing or not a finite number.
+    pub fn values(&self) -> Result<MatRef<'_, f64>, FileError> {
+        match self.bad_cells.values().min_by_key(|cell| cell.line).cloned() {
+            None => Ok(self.view()),
+            Some(BadCell { line, column, text }) => {
+                let place =
+                    format!("{} {line}", if self.dialect.is_some() { "line" } else { "row" });
+                Err(Fault::Cell { place, column, text }.at(&self.path))
+            }
+        }
+    }
+
+    /// The names of the columns.
+    pub fn names(&self) -> Option<&[String]> {
+        self.names.as_deref()
+    }
+
+    /// The names of the rows.
+    pub fn labels(&self) -> Option<&Labels> {
+        self.labels.as_ref()
+    }
+
+    /// What was passed over in the file, for the user to see.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    fn view(&self) -> MatRef<'_, f64> {
+        match self.column_major {
+            true => MatRef::from_column_major_slice(&self.cells, self.shape.0, self.shape.1),
+            false => MatRef::from_row_major_slice(&self.cells, self.shape.0, self.shape.1),
+        }
+    }
+
+    /// The column of each name: spelled the same if there is one, and otherwise in any letter case.
+    pub(crate) fn find(&self, wanted: &[String]) -> Result<Vec<usize>, FileError> {
+        let names = self.names().unwrap_or_default();
+        let mut similar: HashMap<String, Vec<usize>> = HashMap::new();
+        for (index, name) in names.iter().enumerate() {
+            similar.entry(name.to_lowercase()).or_default().push(index);
+        }
+        let mut taken = vec![false; names.len()];
+        let column = |name: &String| {
+            let mut found = similar.get(&name.to_lowercase()).cloned().unwrap_or_default();
+            if found.iter().any(|&index| names[index] == *name) {
+                found.retain(|&index| names[index] == *name);
+            }
+            match found[..] {
+                [index] if !std::mem::replace(&mut taken[index], true) => Ok(index),
+                [_] => Err(Fault::NoColumn {
+                    name: name.clone(),
+                    known: "one column cannot serve twice".into(),
+                }),
+                [] => Err(self.no_column(name)),
+                _ => Err(Fault::DuplicateColumn(name.clone())),
+            }
+        };
+        within(&self.path, || wanted.iter().map(column).collect())
+    }
+
+    pub(crate) fn no_column(&self, name: &str) -> Fault {
+        let known = self.names().map_or("it has no header".into(), |names| {
+            let shown: Vec<String> =
+                names.iter().take(8).map(|name| format!("{:?}", shortened(name))).collect();
+            format!(
+                "it has {}{}",
+                shown.join(", "),
+                if names.len() > shown.len() { ", …" } else { "" }
+            )
+        });
+        Fault::NoColumn { name: name.into(), known }
+    }
+
+    pub(crate) fn select_columns(&self, columns: &[usize]) -> Self {
+        let bad = |(new, old)| Some((new, self.bad_cells.get(old)?.clone()));
+        Self {
+            names: self.names().map(|names| pick(names, columns)),
+            bad_cells: columns.iter().enumerate().filter_map(bad).collect(),
+            ..self.select(&(0..self.shape.0).collect::<Vec<_>>(), columns)
+        }
+    }
+
+    pub(crate) fn select_rows(&self, rows: &[usize]) -> Self {
+        self.select(rows, &(0..self.shape.1).collect::<Vec<_>>())
+    }
+
+    fn select(&self, rows: &[usize], columns: &[usize]) -> Self {
+        let (view, mut cells) = (self.view(), Vec::with_capacity(rows.len() * columns.len()));
+        rows.iter().for_each(|&i| cells.extend(columns.iter().map(|&j| view[(i, j)])));
+        let labels = |labels: &Labels| Labels {
+            heading: labels.heading.clone(),
+            values: pick(&labels.values, rows),
+        };
+        Self {
+            path: self.path.clone(),
+            cells,
+            shape: (rows.len(), columns.len()),
+            column_major: false,
+            names: self.names.clone(),
+            labels: self.labels().map(labels),
+            groups: self.groups.as_ref().map(|groups| pick(groups, rows)),
+            bad_cells: self.bad_cells.clone(),
+            gaps: self.gaps.clone(),
+            dialect: self.dialect,
+            notes: self.notes.clone(),
+        }
+    }
+}
+
+fn pick(items: &[String], indices: &[usize]) -> Vec<String> {
+    indices.iter().map(|&index| items[index].clone()).collect()
+}

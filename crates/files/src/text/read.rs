@@ -1,0 +1,226 @@
+//! Turning the rows of a text into a table.
+
+use super::dialect::splitting_delimiter;
+use super::layout::Layout;
+use super::rows::Rows;
+use super::write::unguarded;
+use super::{Dialect, is_missing};
+use crate::error::shortened;
+use crate::table::BadCell;
+use crate::{Fault, Labels, ReadOptions, Table, check_memory};
+
+/// Labels, in lower case, of a last row that sums up the others.
+const SUMMARY_LABELS: [&str; 5] = ["total", "totals", "sum", "mean", "average"];
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Role {
+    Ignored,
+    Labels,
+    /// The column's place among the numeric ones.
+    Number(usize),
+}
+
+pub(crate) fn read_text(text: &str, options: &ReadOptions) -> Result<Table, Fault> {
+    let (text, skipped, declared) = skip_lines(text, options.skip);
+    let options = &ReadOptions { delimiter: options.delimiter.or(declared), ..options.clone() };
+    let dialect = Dialect::detect(text, skipped, options)?;
+    let mut rows = Rows::new(text, dialect.delimiter, skipped);
+    let layout = Layout::detect(
+        Rows::new(text, dialect.delimiter, skipped).sample(),
+        dialect.decimal,
+        options,
+    )?;
+    let mut reader = TableReader::new(&layout, dialect, options);
+    for title in 0..layout.titles {
+        rows.advance();
+        if title == 0 {
+            let start = shortened(rows.cells().find(|cell| !cell.is_empty()).unwrap_or_default());
+            reader.table.notes.push(format!(
+                "{} above the table, from {start:?}, skipped",
+                counted(layout.titles, "line")
+            ));
+        }
+    }
+    if layout.header.is_some() {
+        rows.advance();
+    }
+    // Every cell but the last is followed by a delimiter or a line break.
+    let separators = text.bytes().filter(|&byte| byte == dialect.delimiter || byte == b'\n');
+    if text.len() > 1 << 26 && check_memory(4.0 * text.len() as f64).is_err() {
+        check_memory(8.0 * separators.count() as f64)?;
+    }
+    while rows.advance() {
+        reader.push(&rows)?;
+    }
+    reader.finish(rows.line)
+}
+
+/// The text after `count` lines and after Excel's `sep=;`, the lines passed, and that delimiter.
+fn skip_lines(text: &str, count: usize) -> (&str, u64, Option<u8>) {
+    let text = text.splitn(count.saturating_add(1), '\n').nth(count).unwrap_or_default();
+    match text.split_once('\n').map(|(first, rest)| (first.trim_end_matches('\r').as_bytes(), rest))
+    {
+        Some((&[b's', b'e', b'p', b'=', delimiter], rest)) => {
+            (rest, count as u64 + 1, Some(delimiter))
+        }
+        _ => (text, count as u64, None),
+    }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+struct TableReader {
+    table: Table,
+    dialect: Dialect,
+    roles: Vec<Role>,
+    /// How each column is named in an error.
+    headings: Vec<String>,
+    group_column: Option<usize>,
+}
+
+impl TableReader {
+    fn new(layout: &Layout, dialect: Dialect, options: &ReadOptions) -> Self {
+        let name = |column: usize| {
+            Some(unguarded(&layout.header.as_ref()?[column.checked_sub(layout.margin)?]))
+        };
+        let columns = 0..layout.margin + layout.width;
+        let wanted = options.group_column.as_deref();
+        let named = |same: fn(&str, &str) -> bool| {
+            columns.clone().find(|&j| name(j).zip(wanted).is_some_and(|(a, b)| same(a, b)))
+        };
+        let group_column = named(|a, b| a == b).or_else(|| named(str::eq_ignore_ascii_case));
+        let mut table = Table {
+            dialect: Some(dialect),
+            groups: group_column.map(|_| Vec::new()),
+            ..Table::default()
+        };
+        table.names = layout.header.as_ref().map(|_| Vec::new());
+        let role = |column: usize| match name(column) {
+            heading if column == layout.margin && layout.has_labels => {
+                table.labels = Some(Labels {
+                    heading: heading.unwrap_or_default().into(),
+                    values: Vec::new(),
+                });
+                Role::Labels
+            }
+            // pandas gives this name to the index of a file that it read and saved again.
+            Some(heading) if heading.starts_with("Unnamed: 0") && options.labels != Some(false) => {
+                table.notes.push(format!("the index column {heading:?} skipped"));
+                Role::Ignored
+            }
+            _ if column < layout.margin || Some(column) == group_column => Role::Ignored,
+            heading => {
+                table.names.iter_mut().for_each(|names| names.extend(heading.map(String::from)));
+                table.shape.1 += 1;
+                Role::Number(table.shape.1 - 1)
+            }
+        };
+        let roles = columns.clone().map(role).collect();
+        let heading = |j| {
+            name(j)
+                .filter(|name| !name.is_empty())
+                .map_or((j + 1).to_string(), |name| format!("{:?}", shortened(name)))
+        };
+        Self { table, dialect, roles, headings: columns.map(heading).collect(), group_column }
+    }
+
+    fn push(&mut self, rows: &Rows<'_>) -> Result<(), Fault> {
+        let Self { table, roles, headings, .. } = self;
+        if rows.after_gap && table.shape.0 > 0 {
+            table.gaps.push(table.shape.0);
+        }
+        let ragged = || Fault::Ragged {
+            line: rows.line,
+            found: rows.cells().count(),
+            expected: roles.len(),
+        };
+        let mut cells = rows.cells();
+        for (column, role) in roles.iter().enumerate() {
+            let cell = cells.next().ok_or_else(ragged)?;
+            match *role {
+                Role::Number(index) => {
+                    table.cells.push(self.dialect.decimal.parse(cell).unwrap_or_else(|| {
+                        let bad = || BadCell {
+                            line: rows.line,
+                            column: headings[column].clone(),
+                            text: cell.into(),
+                        };
+                        table.bad_cells.entry(index).or_insert_with(bad);
+                        f64::NAN
+                    }))
+                }
+                Role::Labels => table
+                    .labels
+                    .iter_mut()
+                    .for_each(|labels| labels.values.push(unguarded(cell).into())),
+                Role::Ignored if headings[column].starts_with('"') || cell.is_empty() => {}
+                Role::Ignored => return Err(ragged()),
+            }
+            if self.group_column == Some(column) {
+                table.groups.get_or_insert_default().push(group(
+                    cell,
+                    rows.line,
+                    &headings[column],
+                )?);
+            }
+        }
+        table.shape.0 += 1;
+        if cells.any(|cell| !cell.is_empty()) { Err(ragged()) } else { Ok(()) }
+    }
+
+    fn finish(self, last_line: u64) -> Result<Table, Fault> {
+        let mut table = self.table;
+        if table.cells.is_empty() {
+            return Err(Fault::Empty);
+        }
+        let last_label = table.labels().and_then(|labels| labels.values.last());
+        if let Some(label) =
+            last_label.filter(|label| SUMMARY_LABELS.contains(&label.to_lowercase().as_str()))
+        {
+            return Err(Fault::Summary { line: last_line, label: label.clone() });
+        }
+        if !table.gaps.is_empty() {
+            table
+                .notes
+                .push(format!("empty rows in {} skipped", counted(table.gaps.len(), "place")));
+        }
+        table.cells.shrink_to_fit();
+        Ok(table)
+    }
+}
+
+fn group(cell: &str, line: u64, column: &str) -> Result<String, Fault> {
+    match is_missing(cell) {
+        true => Err(Fault::Cell {
+            place: format!("line {line}"),
+            column: column.into(),
+            text: cell.into(),
+        }),
+        false => Ok(cell.into()),
+    }
+}
+
+/// Reads the row labels, if any, and the groups. With words in every row, only the expected number
+/// of rows can tell whether the first is a header.
+pub(crate) fn read_words(
+    text: &str,
+    expected: usize,
+) -> Result<(Option<Vec<String>>, Vec<String>), Fault> {
+    let delimiter = splitting_delimiter(text, |_| true).filter(|&delimiter| delimiter != b' ');
+    let (mut rows, mut lines) = (Rows::new(text, delimiter.unwrap_or(b'\t'), 0), Vec::new());
+    while rows.advance() {
+        lines.push((rows.line, rows.cells().map(String::from).collect::<Vec<_>>()));
+    }
+    let width = lines.last().ok_or(Fault::Empty)?.1.len().min(2);
+    let (mut labels, mut groups) = (Vec::new(), Vec::new());
+    for (line, cells) in &lines[usize::from(lines.len() == expected + 1)..] {
+        if cells.len() != width {
+            return Err(Fault::Ragged { line: *line, found: cells.len(), expected: width });
+        }
+        labels.push(unguarded(&cells[0]).into());
+        groups.push(group(&cells[width - 1], *line, &width.to_string())?);
+    }
+    Ok(((width == 2).then_some(labels), groups))
+}

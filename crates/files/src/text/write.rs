@@ -1,0 +1,65 @@
+//! Writing CSV that a spreadsheet shows as it is.
+
+use std::borrow::Cow;
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use faer::MatRef;
+
+use crate::Labels;
+
+/// A spreadsheet takes a cell that starts with one of these for a formula.
+const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
+/// Writes a matrix under a header, in digits that read back exactly. A name that could be taken for
+/// a formula gets a leading apostrophe, which [`Table::read`](crate::Table::read) removes.
+///
+/// # Errors
+/// If writing fails, or the names or labels do not match the matrix.
+pub fn write_csv(
+    out: &mut impl Write,
+    names: &[String],
+    labels: Option<&Labels>,
+    matrix: MatRef<'_, f64>,
+) -> io::Result<()> {
+    if names.len() != matrix.ncols()
+        || labels.is_some_and(|labels| labels.values.len() != matrix.nrows())
+    {
+        return Err(io::Error::other("the names or labels do not match the matrix"));
+    }
+    let (mut writer, mut digits) = (csv::Writer::from_writer(out), String::new());
+    let mut write = || {
+        let headings = labels.map(|labels| &labels.heading).into_iter().chain(names);
+        writer.write_record(headings.map(|name| guarded(name).into_owned()))?;
+        for (i, row) in matrix.row_iter().enumerate() {
+            if let Some(labels) = labels {
+                writer.write_field(guarded(&labels.values[i]).as_bytes())?;
+            }
+            for value in row.iter() {
+                digits.clear();
+                write!(digits, "{value:?}").expect("a string has room");
+                writer.write_field(&digits)?;
+            }
+            writer.write_record(None::<&[u8]>)?;
+        }
+        Ok(writer.flush()?)
+    };
+    // The csv crate's own conversion would hide a closed pipe.
+    write().map_err(|error: csv::Error| match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    })
+}
+
+fn is_formula(text: &str) -> bool {
+    let text = text.trim_start_matches('\'');
+    text.starts_with(FORMULA_STARTS) && !text.parse::<f64>().is_ok_and(f64::is_finite)
+}
+
+fn guarded(text: &str) -> Cow<'_, str> {
+    if is_formula(text) { format!("'{text}").into() } else { text.into() }
+}
+
+pub(super) fn unguarded(text: &str) -> &str {
+    text.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(text)
+}

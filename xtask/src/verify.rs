@@ -1,0 +1,138 @@
+//! `cargo xtask verify`.
+
+use std::io::{self, Write};
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use twolayer_experiments::{Claim, Evidence, Relation, claims};
+
+use crate::progress_bar;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Check only the claims whose id contains this
+    filter: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Use smaller sizes and fewer trials
+    #[arg(long)]
+    quick: bool,
+}
+
+pub fn run(options: &Options, seed: u64) -> Result<()> {
+    let filter = options.filter.as_deref().unwrap_or_default().to_lowercase();
+    let chosen: Vec<Claim> =
+        claims().into_iter().filter(|claim| claim.id.contains(&filter)).collect();
+    ensure!(!chosen.is_empty(), "no claim has {filter:?} in its id; docs/claims.md lists them");
+    let (mut out, mut records, mut surprises) = (io::stdout(), Vec::new(), Vec::new());
+    for (index, claim) in chosen.iter().enumerate() {
+        let bar = progress_bar(claim.id.into());
+        bar.set_length(chosen.len() as u64);
+        bar.set_position(index as u64);
+        let measured = claim.measure(seed, options.quick).map_err(|error| format!("{error:#}"));
+        bar.finish_and_clear();
+        let passed = measured.as_ref().is_ok_and(|evidence| claim.passes(evidence));
+        if !passed {
+            surprises.push(claim.id);
+        }
+        match options.json {
+            true => records.push(record(claim, &measured, passed)),
+            false => print(&mut out, claim, &measured, passed)?,
+        }
+    }
+    if options.json {
+        writeln!(out, "{:#}", Value::from(records))?;
+    } else {
+        let count = |word| chosen.iter().filter(|claim| claim.standing.name() == word).count();
+        let [holds, misprints, refuted] = ["holds", "misprint", "refuted"].map(count);
+        let surprising = surprises.len();
+        writeln!(
+            out,
+            "hold: {holds}, misprinted: {misprints}, refuted: {refuted}, surprises: {surprising}"
+        )?;
+    }
+    ensure!(
+        surprises.is_empty(),
+        "the evidence contradicts the standing of {}",
+        surprises.join(", ")
+    );
+    Ok(())
+}
+
+type Measured = Result<Vec<Evidence>, String>;
+
+fn symbol(relation: Relation) -> &'static str {
+    match relation {
+        Relation::Equal => "=",
+        Relation::AtMost => "<=",
+        Relation::AtLeast => ">=",
+    }
+}
+
+fn record(claim: &Claim, measured: &Measured, passed: bool) -> Value {
+    let piece = |piece: &Evidence| {
+        json!({
+            "label": piece.label,
+            "observed": piece.observed,
+            "relation": symbol(piece.relation),
+            "predicted": piece.predicted,
+            "tolerance": piece.tolerance,
+            "reason": piece.reason,
+            "ratios": piece.ratios.iter().map(|(n, ratio)| json!({"n": n, "ratio": ratio})).collect::<Value>(),
+            "agrees": piece.agrees(),
+        })
+    };
+    json!({
+        "id": claim.id,
+        "standing": claim.standing.name(),
+        "passed": passed,
+        "place": claim.place,
+        "statement": claim.statement,
+        "evidence": measured.iter().flatten().map(piece).collect::<Value>(),
+        "error": measured.as_ref().err(),
+    })
+}
+
+fn print(out: &mut impl Write, claim: &Claim, measured: &Measured, passed: bool) -> io::Result<()> {
+    let verdict = if passed { "ok" } else { "SURPRISE" };
+    writeln!(out, "{verdict:<8} {:<36} {:<9} {}", claim.id, claim.standing.name(), claim.place)?;
+    writeln!(out, "  {}", claim.statement)?;
+    let evidence = match measured {
+        Ok(evidence) => evidence,
+        Err(error) => return writeln!(out, "  could not be measured: {error}\n"),
+    };
+    let width = evidence.iter().map(|piece| piece.label.chars().count()).max().unwrap_or(0);
+    for piece in evidence {
+        let mark = if piece.agrees() { "yes" } else { "no " };
+        writeln!(out, "  {mark} {:<width$}  {}", piece.label, comparison(piece))?;
+    }
+    if let Some(piece) = evidence.iter().find(|piece| !piece.ratios.is_empty()) {
+        writeln!(out, "      ({})", piece.reason)?;
+    }
+    writeln!(out)
+}
+
+fn comparison(piece: &Evidence) -> String {
+    if !piece.ratios.is_empty() {
+        let cell = |(n, ratio): &(usize, f64)| format!("n = {n}: {:<8}", digits(*ratio, 3));
+        return piece.ratios.iter().map(cell).collect::<Vec<_>>().join(" ").trim_end().into();
+    }
+    format!(
+        "observed {} {} predicted {}, within {} ({})",
+        digits(piece.observed, 5),
+        symbol(piece.relation),
+        digits(piece.predicted, 5),
+        digits(piece.tolerance, 2),
+        piece.reason
+    )
+}
+
+/// A number rounded to so many significant digits.
+pub fn digits(value: f64, count: usize) -> String {
+    let rounded: f64 = format!("{value:.*e}", count - 1).parse().unwrap_or(value);
+    match rounded == 0.0 || (1e-4..1e7).contains(&rounded.abs()) {
+        true => rounded.to_string(),
+        false => format!("{rounded:e}"),
+    }
+}

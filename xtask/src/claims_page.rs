@@ -15,7 +15,7 @@ const MARKER: &str = "<!-- The table below is written by `cargo xtask claims-pag
 pub fn rewrite() -> Result<()> {
     let path = workspace_root().join(PAGE);
     let page = with_current_table(&fs::read_to_string(&path)?)?;
-    Ok(OutputFile::write_with(&path, |file| file.write_all(page.as_bytes()))?)
+    Ok(OutputFile::filled(&path, |file| file.write_all(page.as_bytes()))?.commit()?)
 }
 
 fn with_current_table(page: &str) -> Result<String> {

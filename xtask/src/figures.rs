@@ -71,9 +71,9 @@ fn write_figure(folder: &Path, name: &str, figure: &Figure, caption: &str) -> Re
     ];
     let mut files = Vec::new();
     for (extension, bytes) in contents {
-        let mut file = OutputFile::create(&folder.join(name).with_extension(extension))?;
-        file.write_all(&bytes)?;
-        files.push(file);
+        files.push(OutputFile::filled(&folder.join(name).with_extension(extension), |file| {
+            file.write_all(&bytes)
+        })?);
     }
     Ok(files.into_iter().try_for_each(OutputFile::commit)?)
 }
@@ -96,5 +96,6 @@ fn write_index(folder: &Path) -> Result<()> {
              <a href=\"{name}.png\">PNG</a>, <a href=\"{name}.csv\">CSV</a></figcaption>\n</figure>"
         )?;
     }
-    Ok(OutputFile::write_with(&folder.join("index.html"), |file| file.write_all(page.as_bytes()))?)
+    Ok(OutputFile::filled(&folder.join("index.html"), |file| file.write_all(page.as_bytes()))?
+        .commit()?)
 }

@@ -41,6 +41,11 @@ impl Covariance {
         self.standard_deviations.len()
     }
 
+    /// The spectrum, written out.
+    pub fn eigenvalues(&self) -> Vec<f64> {
+        self.standard_deviations.iter().map(|deviation| deviation * deviation).collect()
+    }
+
     /// Σ as a dense matrix.
     pub fn matrix(&self) -> Mat<f64> {
         let d = self.dimension();

@@ -34,6 +34,16 @@ impl ReducedRank {
         Self { n_hidden, penalty: 0.0 }
     }
 
+    /// Checks that the design admits these settings, and returns the largest rank that it admits.
+    ///
+    /// # Errors
+    /// If the penalty is not admissible, or H exceeds the rank of least squares.
+    pub fn check(&self, design: &Design, n_outputs: usize) -> Result<usize, FitError> {
+        let (n_hidden, max) =
+            (self.n_hidden, shifted_eigenvalues(design, self.penalty)?.len().min(n_outputs));
+        if n_hidden <= max { Ok(max) } else { Err(FitError::TooManyHiddenUnits { n_hidden, max }) }
+    }
+
     /// The first H components, or as many as exist, from the coordinates `UᵀY`.
     ///
     /// # Errors
@@ -67,10 +77,7 @@ impl ReducedRank {
 impl Estimator for ReducedRank {
     fn fit(&self, design: &Design, y: MatRef<'_, f64>) -> Result<LinearModel, FitError> {
         let (centred, svd) = (design.outputs(y)?, design.svd()?);
-        let max = svd.values.len().min(y.ncols());
-        if self.n_hidden > max {
-            return Err(FitError::TooManyHiddenUnits { n_hidden: self.n_hidden, max });
-        }
+        self.check(design, y.ncols())?;
         let coordinates = product(svd.left.transpose(), centred.values.as_ref());
         drop(centred.values);
         let Components { inputs, outputs } = self.components(design, coordinates.as_ref())?;

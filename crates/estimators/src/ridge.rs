@@ -20,6 +20,14 @@ impl Ridge {
         Self { penalty }
     }
 
+    /// Checks that the design admits this penalty.
+    ///
+    /// # Errors
+    /// If λ is not finite, or cancels an eigenvalue.
+    pub fn check(self, design: &Design) -> Result<(), FitError> {
+        shifted_eigenvalues(design, self.penalty).map(drop)
+    }
+
     /// The coefficients of the preprocessed inputs, for outputs that are already centred.
     pub(crate) fn solve(self, design: &Design, y: MatRef<'_, f64>) -> Result<Mat<f64>, FitError> {
         let svd = design.svd()?;

@@ -87,17 +87,23 @@ impl Dataset {
         }
         let table = source
             .read("X", &ReadOptions { header: options.header.or(Some(true)), ..options.clone() })?;
-        let outputs = table.find(targets)?;
-        let mut is_input = vec![true; table.shape.1];
-        outputs.iter().for_each(|&column| is_input[column] = false);
-        let inputs: Vec<usize> = (0..is_input.len()).filter(|&column| is_input[column]).collect();
-        if inputs.is_empty() {
-            return Err(Fault::NoInputs.at(path));
+        let y = Table { notes: Vec::new(), ..table.select_columns(&table.find(targets)?) };
+        Self { x: table, y }.without_inputs(targets)
+    }
+
+    /// Leaves out the inputs with these names.
+    ///
+    /// # Errors
+    /// If one is not found, or no input is left.
+    pub fn without_inputs(self, names: &[String]) -> Result<Self, FileError> {
+        let mut is_kept = vec![true; self.x.shape.1];
+        self.x.find(names)?.into_iter().for_each(|column| is_kept[column] = false);
+        let kept: Vec<usize> = (0..is_kept.len()).filter(|&column| is_kept[column]).collect();
+        match kept.len() {
+            0 => Err(Fault::NoInputs.at(&self.x.path)),
+            all if all == is_kept.len() => Ok(self),
+            _ => Ok(Self { x: self.x.select_columns(&kept), ..self }),
         }
-        Ok(Self {
-            x: table.select_columns(&inputs),
-            y: Table { notes: Vec::new(), ..table.select_columns(&outputs) },
-        })
     }
 
     /// Each row's entry in [`ReadOptions::group_column`], given that name.

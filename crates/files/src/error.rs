@@ -53,7 +53,7 @@ pub enum Fault {
     NoColumn { name: String, known: String },
     #[error("give a second file with the outputs, or name their columns with --targets")]
     NoOutputs,
-    #[error("every column is a target, so no input is left")]
+    #[error("no column is left as an input")]
     NoInputs,
     #[error("it has several columns named {0:?}")]
     DuplicateColumn(String),

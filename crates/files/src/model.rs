@@ -53,7 +53,7 @@ impl ModelFile {
     /// If the names or spreads do not match the model, or writing fails.
     pub fn save(&self, path: &Path) -> Result<(), FileError> {
         within(path, || self.check_sizes())?;
-        OutputFile::write_with(path, |out| self.write(out))
+        OutputFile::filled(path, |out| self.write(out))?.commit()
     }
 
     /// Reads a file of this or any earlier format.

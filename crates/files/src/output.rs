@@ -21,7 +21,7 @@ impl OutputFile {
     /// Checks, before any work is done, that `path` can be written and is none of `inputs`.
     ///
     /// # Errors
-    /// If it is an input under any name, or as [`OutputFile::create`].
+    /// If it is an input under any name, or cannot be written.
     pub fn check(path: &Path, inputs: &[&Path]) -> Result<(), FileError> {
         if is_stream(path) {
             return Ok(());
@@ -35,11 +35,7 @@ impl OutputFile {
         Self::create(path).map(drop)
     }
 
-    /// Starts a file. It keeps the permissions of the one it replaces, and follows a link.
-    ///
-    /// # Errors
-    /// If the folder cannot be written, or the path is a folder or a read-only file.
-    pub fn create(path: &Path) -> Result<Self, FileError> {
+    fn create(path: &Path) -> Result<Self, FileError> {
         within(path, || {
             let buffered = |file| BufWriter::with_capacity(1 << 18, file);
             if is_stream(path) {
@@ -71,17 +67,18 @@ impl OutputFile {
         })
     }
 
-    /// Creates, fills and commits a file.
+    /// Starts a file and writes its contents. It keeps the permissions of the one that it will
+    /// replace, and follows a link.
     ///
     /// # Errors
-    /// If any of these fails.
-    pub fn write_with(
+    /// If the folder cannot be written, the path is a folder or a read-only file, or `fill` fails.
+    pub fn filled(
         path: &Path,
         fill: impl FnOnce(&mut Self) -> io::Result<()>,
-    ) -> Result<(), FileError> {
+    ) -> Result<Self, FileError> {
         let mut file = Self::create(path)?;
-        within(path, || Ok(fill(&mut file)?))?;
-        file.commit()
+        within(path, || Ok(fill(&mut file).and_then(|()| file.flush())?))?;
+        Ok(file)
     }
 
     /// Puts the contents on disk, and then gives them the file's name.

@@ -76,9 +76,11 @@ impl Cholesky {
         out
     }
 
-    /// `ln det A`.
-    pub fn ln_determinant(&self) -> f64 {
-        self.lower.diagonal().column_vector().iter().map(|pivot| 2.0 * pivot.ln()).sum()
+    /// `L⁻¹ right`, in the memory of `right`.
+    pub fn whiten(&self, mut right: Mat<f64>) -> Mat<f64> {
+        let par = parallelism(right.nrows(), right.nrows(), right.ncols());
+        solve_lower_triangular_in_place(self.lower.as_ref(), right.as_mut(), par);
+        right
     }
 
     /// L, with zeros above the diagonal.

@@ -6,6 +6,10 @@ use faer::{Mat, MatMut, MatRef, Par};
 use crate::error::check_square;
 use crate::{LinalgError, check_finite, copy, zeros};
 
+/// With many exact zeros, the rounding errors of faer's reduction shrink until they underflow, and
+/// its iteration stalls. A shift of the diagonal, far too small to cost a digit, holds them up.
+const SHIFT: f64 = 1.0 / (1u64 << 30) as f64;
+
 /// `A = vectors · diag(values) · vectorsᵀ`.
 #[derive(Debug, Clone)]
 pub struct Eigen {
@@ -45,6 +49,8 @@ fn decompose(
     let mut normalised = copy(matrix);
     normalised *= faer::Scale(scale.recip());
 
+    (0..size).for_each(|i| normalised[(i, i)] -= SHIFT);
+
     let wanted = if vectors.is_some() { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
     let scratch = self_adjoint_evd_scratch::<f64>(size, wanted, Par::Seq, Default::default());
     let mut values = Diag::zeros(size);
@@ -57,7 +63,7 @@ fn decompose(
         Default::default(),
     )
     .map_err(|_| LinalgError::NoConvergence { rows: size, columns: size })?;
-    Ok(values.column_vector().iter().map(|value| value * scale).collect())
+    Ok(values.column_vector().iter().map(|value| (value + SHIFT) * scale).collect())
 }
 
 /// A power of two near the largest entry, so that dividing by it rounds nothing.

@@ -55,5 +55,13 @@ pub fn scale_columns(matrix: MatMut<'_, f64>, factors: &[f64]) {
 
 /// The given rows, in the given order.
 pub fn select_rows(matrix: MatRef<'_, f64>, rows: &[usize]) -> Mat<f64> {
-    Mat::from_fn(rows.len(), matrix.ncols(), |i, j| matrix[(rows[i], j)])
+    let mut out = zeros(rows.len(), matrix.ncols());
+    // In strips, so that a matrix in row order is read from cache.
+    for (strip, rows) in rows.chunks(64).enumerate() {
+        for (j, source) in matrix.col_iter().enumerate() {
+            let entries = out.col_as_slice_mut(j)[64 * strip..].iter_mut().zip(rows);
+            entries.for_each(|(entry, &i)| *entry = source[i]);
+        }
+    }
+    out
 }

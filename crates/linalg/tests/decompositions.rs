@@ -88,3 +88,41 @@ fn try_spread_reports_the_earliest_failure() {
     let result = try_spread(100, |i| if i >= 40 { Err(i) } else { Ok(i) });
     assert_eq!(result, Err(40));
 }
+
+/// Exact zeros and exact copies make the rounding errors of a reduction shrink until they underflow.
+fn degenerate(rows: usize, columns: usize, seed: u64) -> [Mat<f64>; 4] {
+    let random = gaussian(rows, columns, &mut stream(seed, 0));
+    let period = 3 + 7 * seed as usize;
+    [
+        Mat::from_fn(rows, columns, |i, j| if j % period == 1 { random[(i, j)] } else { 0.0 }),
+        Mat::from_fn(rows, columns, |i, j| {
+            if j < period { random[(i, j)] / (1 + j * j) as f64 } else { 0.0 }
+        }),
+        Mat::from_fn(rows, columns, |i, j| random[(i % period, j % period)]),
+        Mat::full(rows, columns, 1.0),
+    ]
+}
+
+#[test]
+fn matrices_of_zeros_and_copies_are_decomposed() {
+    for (seed, (rows, columns)) in
+        (0..).zip([(300, 260), (600, 500), (700, 200), (120, 100), (400, 300), (40, 30)])
+    {
+        for (kind, x) in degenerate(rows, columns, seed).iter().enumerate() {
+            let moments = gram(x.as_ref());
+            let Eigen { values, vectors } =
+                symmetric_eigen(moments.as_ref()).unwrap_or_else(|e| panic!("{seed} {kind} {e}"));
+            let rebuilt =
+                &vectors * faer::ColRef::from_slice(&values).as_diagonal() * vectors.transpose();
+            assert!(
+                (rebuilt - &moments).norm_l2() < 1e-12 * moments.norm_l2(),
+                "eigen: {seed}, {kind}"
+            );
+            let Svd { left, values, right } =
+                thin_svd(x.as_ref()).unwrap_or_else(|e| panic!("svd {seed} {kind} {e}"));
+            let rebuilt =
+                &left * faer::ColRef::from_slice(&values).as_diagonal() * right.transpose();
+            assert!((rebuilt - x).norm_l2() < 1e-12 * x.norm_l2(), "SVD: {seed}, {kind}");
+        }
+    }
+}

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kuva::backend::svg::SvgBackend;
+use kuva::plot::line::LineStyle;
 use kuva::prelude::{
     Layout, LegendPosition, LinePlot, MarkerShape, Plot, ScatterPlot, TickFormat, render_multiple,
 };
@@ -56,7 +57,9 @@ impl Chart {
                 Legend::Outside => LegendPosition::OutsideRightTop,
             });
         if self.x.log {
-            layout = layout.with_log_x();
+            // Left alone, the axis runs on to a power of ten, whose label is cut off by the edge.
+            let (low, high) = layout.data_x_range.unwrap_or(layout.x_range);
+            layout = layout.with_log_x().with_x_axis_min(low / 1.2).with_x_axis_max(high * 1.2);
         }
         if self.y.log {
             layout = layout.with_log_y();
@@ -87,7 +90,7 @@ impl Chart {
         let path = if series.style == Style::Steps { outline(&positions) } else { positions };
         let mut plot = LinePlot::new().with_data(path).with_color(colour).with_stroke_width(1.6);
         if series.style == Style::Dashed {
-            plot = plot.with_dashed();
+            plot = plot.with_line_style(LineStyle::Custom("7 7".into()));
         }
         Some(Plot::Line(label.into_iter().fold(plot, LinePlot::with_legend)))
     }

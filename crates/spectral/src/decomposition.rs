@@ -72,7 +72,8 @@ fn by_levels(x: MatRef<'_, f64>, rank: usize, rounding: &Rounding) -> Result<Svd
         }
         let count = level.values.iter().take_while(|&&s| s > LEVEL_SPAN * top).count();
         let (left, right) = (level.left.subcols(0, count), level.right.subcols(0, count));
-        for _ in 0..2 {
+        let earlier = (found.left.as_ref(), found.right.as_ref());
+        for (left, right) in [(left, right), earlier, (left, right), earlier] {
             let along_left = product(left.transpose(), rest.as_ref());
             multiply_add(rest.as_mut(), left, along_left.as_ref(), -1.0);
             let along_right = product(rest.as_ref(), right);

@@ -4,7 +4,7 @@ use faer::{Mat, MatRef};
 use twolayer_linalg::{Svd, scale_columns};
 
 use crate::decomposition::decompose;
-use crate::{Centred, DesignError, MAX_MAGNITUDE, check_matrix};
+use crate::{Centred, DesignError, check_matrix};
 
 /// What is done to the columns of X before fitting. Models undo it, and work in the data's units.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,7 +50,7 @@ impl Design {
         check_matrix("x", x)?;
         let mut inputs = Centred::when(preprocessing.intercept, x);
         let multiplier = |spread: f64| match spread {
-            _ if spread < MAX_MAGNITUDE.powf(-1.5) => 0.0,
+            0.0 => 0.0,
             _ if preprocessing.scale => spread.recip(),
             _ => 1.0,
         };

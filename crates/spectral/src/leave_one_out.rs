@@ -1,6 +1,7 @@
-use faer::{Mat, MatRef};
+use faer::{Mat, MatRef, Scale};
 use twolayer_linalg::{
-    Svd, column, column_mut, compress_columns, copy, multiply_add, product, scale_rows, spread,
+    Svd, column, column_mut, compress_columns, copy, gaussian, multiply_add, multiply_into,
+    product, scale_rows, spread, stream, zeros,
 };
 
 use crate::{Centred, Design, DesignError};
@@ -30,6 +31,7 @@ pub struct LeaveOneOut<'a> {
     /// κ.
     slack: Vec<f64>,
     n_cells: f64,
+    baseline: f64,
 }
 
 impl<'a> LeaveOneOut<'a> {
@@ -43,6 +45,9 @@ impl<'a> LeaveOneOut<'a> {
         if n < 2 {
             return Err(DesignError::TooFewSamples { n_samples: n });
         }
+        let n_cells = (n * y.ncols()) as f64;
+        let inflation = n as f64 / (n - usize::from(design.has_intercept())) as f64;
+        let baseline = inflation.powi(2) * outputs.squared_norm_l2() / n_cells;
         if outputs.ncols() > n {
             let compressed = compress_columns(outputs.as_ref())?;
             outputs = Centred::when(design.has_intercept(), compressed.as_ref()).values;
@@ -56,37 +61,69 @@ impl<'a> LeaveOneOut<'a> {
             let slack = slack(design, svd, &mut outputs);
             (outputs, slack)
         };
-        Ok(Self { svd, coordinates, residuals, slack, n_cells: (n * y.ncols()) as f64 })
+        Ok(Self { svd, coordinates, residuals, slack, n_cells, baseline })
     }
 
-    /// The mean over all cells of the squared leave-one-out residual, for a penalty λ ≥ 0.
-    pub fn mean_squared_error(&self, penalty: f64) -> f64 {
-        let n = self.slack.len();
-        let (weights, factor) = self.weights(penalty);
-        let mut filtered = self.coordinates.clone();
-        scale_rows(filtered.as_mut(), &weights);
-        let block_error = |block: usize| -> f64 {
-            let start = block * BLOCK_ROWS;
-            let u = self.svd.left.subrows(start, BLOCK_ROWS.min(n - start));
-            let slack = &self.slack[start..start + u.nrows()];
-            let factors: Vec<f64> =
-                slack.iter().map(|&slack| if slack == 0.0 { 1.0 } else { factor }).collect();
-            let mut residuals = product(u, filtered.as_ref());
-            scale_rows(residuals.as_mut(), &factors);
-            if self.residuals.ncols() > 0 {
-                residuals += self.residuals.subrows(start, u.nrows());
-            }
-            let mut leverages = vec![0.0; u.nrows()];
-            for (j, weight) in weights.iter().enumerate() {
-                let u = &column(&self.svd.left, j)[start..];
-                leverages.iter_mut().zip(u).for_each(|(sum, u)| *sum += u * u * weight);
-            }
-            let inverses: Vec<f64> =
-                (0..u.nrows()).map(|i| (slack[i] + factors[i] * leverages[i]).recip()).collect();
-            scale_rows(residuals.as_mut(), &inverses);
-            residuals.squared_norm_l2()
+    /// The same for so many random combinations of the outputs. Its errors are unbiased estimates
+    /// of the exact ones, and cost that much less.
+    pub fn sketch(&self, columns: usize, seed: u64) -> Self {
+        let mixing = gaussian(self.coordinates.ncols(), columns, &mut stream(seed, 0))
+            * Scale((columns as f64).sqrt().recip());
+        let mix = |matrix: &Mat<f64>| match matrix.ncols() {
+            0 => matrix.clone(),
+            _ => product(matrix.as_ref(), mixing.as_ref()),
         };
-        spread(n.div_ceil(BLOCK_ROWS), block_error).iter().sum::<f64>() / self.n_cells
+        Self {
+            coordinates: mix(&self.coordinates),
+            residuals: mix(&self.residuals),
+            slack: self.slack.clone(),
+            ..*self
+        }
+    }
+
+    /// The error of predicting each row by the mean of the others, or by zero without an intercept.
+    pub fn baseline(&self) -> f64 {
+        self.baseline
+    }
+
+    /// The mean over all cells of the squared leave-one-out residual, for an admissible penalty λ.
+    pub fn mean_squared_error(&self, penalty: f64) -> f64 {
+        self.mean_squared_errors(&[penalty])[0]
+    }
+
+    /// The same for each of several penalties, in one pass over the rows.
+    pub fn mean_squared_errors(&self, penalties: &[f64]) -> Vec<f64> {
+        let (n, (rank, m)) = (self.slack.len(), self.coordinates.shape());
+        let (weights, factors): (Vec<_>, Vec<_>) =
+            penalties.iter().map(|&penalty| self.weights(penalty)).unzip();
+        let weights = Mat::from_fn(rank, penalties.len(), |j, k| weights[k][j]);
+        let block_errors = |block: usize| -> Vec<f64> {
+            let start = block * BLOCK_ROWS;
+            let u = copy(self.svd.left.subrows(start, BLOCK_ROWS.min(n - start)));
+            let slack = &self.slack[start..start + u.nrows()];
+            let squares = Mat::from_fn(u.nrows(), rank, |i, j| u[(i, j)] * u[(i, j)]);
+            let leverages = product(squares.as_ref(), weights.as_ref());
+            let (mut filtered, mut residuals) = (zeros(rank, m), zeros(u.nrows(), m));
+            let error = |(k, &factor): (usize, &f64)| {
+                let factors: Vec<f64> =
+                    slack.iter().map(|&slack| if slack == 0.0 { 1.0 } else { factor }).collect();
+                filtered.copy_from(&self.coordinates);
+                scale_rows(filtered.as_mut(), column(&weights, k));
+                multiply_into(residuals.as_mut(), u.as_ref(), filtered.as_ref(), 1.0);
+                scale_rows(residuals.as_mut(), &factors);
+                if self.residuals.ncols() > 0 {
+                    residuals += self.residuals.subrows(start, u.nrows());
+                }
+                let inverse = |i: usize| (slack[i] + factors[i] * leverages[(i, k)]).recip();
+                scale_rows(residuals.as_mut(), &(0..u.nrows()).map(inverse).collect::<Vec<_>>());
+                residuals.squared_norm_l2()
+            };
+            factors.iter().enumerate().map(error).collect()
+        };
+        let blocks = spread(n.div_ceil(BLOCK_ROWS), block_errors);
+        (0..penalties.len())
+            .map(|k| blocks.iter().map(|block| block[k]).sum::<f64>() / self.n_cells)
+            .collect()
     }
 
     /// g as `factor · weights`, with the largest weight one, so that neither vanishes at λ = 0.

@@ -6,7 +6,7 @@ mod design;
 mod error;
 mod leave_one_out;
 
-pub use centring::Centred;
+pub use centring::{Centred, Standard};
 pub use design::{Design, Preprocessing};
 pub use error::{DesignError, MAX_MAGNITUDE, check_matrix};
 pub use faer;

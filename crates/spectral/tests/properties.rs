@@ -55,7 +55,7 @@ proptest! {
     }
 
     #[test]
-    fn every_column_is_reconstructed_whatever_its_units(n in 2..25usize, d in 1..25usize, decades in 0.0..24.0f64, seed in any::<u64>()) {
+    fn every_direction_is_accurate_whatever_the_units(n in 2..25usize, d in 1..25usize, decades in 0.0..24.0f64, seed in any::<u64>()) {
         let (mut x, exponents) = (gaussian(n, d, &mut stream(seed, 0)), gaussian(d, 1, &mut stream(seed, 1)));
         for j in 0..d {
             x.col_as_slice_mut(j).iter_mut().for_each(|value| *value *= 10f64.powf(decades * exponents[(j, 0)].sin() / 2.0));
@@ -63,11 +63,16 @@ proptest! {
         let design = Design::new(x.as_ref())?;
         let Svd { left, values, right } = design.svd()?;
         prop_assert_eq!(values.len(), n.min(d));
-        let error = &x - left * faer::ColRef::from_slice(values).as_diagonal() * right.transpose();
-        for j in 0..d {
-            let scale = x.col(j).norm_l2().max(values[values.len() - 1]);
-            prop_assert!(error.col(j).norm_l2() < 1e-7 * scale, "column {j}: {:e}", error.col(j).norm_l2() / scale);
-        }
+        // Fitted values are X V diag(f) UᵀY, so each Xv must be right relative to its own size.
+        let inverses: faer::Col<f64> = values.iter().map(|s| s.recip()).collect();
+        let identity = Mat::<f64>::identity(values.len(), values.len());
+        let errors = [
+            &x * right * inverses.as_diagonal() - left,
+            left.transpose() * left - &identity,
+            right.transpose() * right - &identity,
+        ];
+        let errors = errors.map(|error| error.norm_max());
+        prop_assert!(errors.iter().all(|&error| error < 1e-7), "{errors:?}");
     }
 }
 

@@ -163,38 +163,64 @@ pub(super) fn double_descent(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
 pub(super) fn long_langevin(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
     let (n, steps) = monte_carlo.effort((40, 5000), (100, 50_000));
     let (setting, mut rng) = (Setting::paper(n, 6.0)?, monte_carlo.stream());
-    let draw = setting.draw(&mut rng)?;
-    let dynamics = Langevin::PAPER.with_steps(steps);
-    let training = LangevinTrained { dynamics, seed: rng.random(), ..LangevinTrained::PAPER };
-    let (mut next, mut criteria, mut risks) = (1, Vec::new(), Vec::new());
-    training.train(&draw.design, draw.y(), |at| {
-        if at.step == next {
-            next = (next + next / 3 + 1).min(steps);
-            criteria.push((at.step as f64, at.criterion - 1.0));
-            let risk = at.model().map_err(Into::into).and_then(|model| draw.risk(&model));
-            risks.push(risk.map(|risk| risk.at(at.step as f64)));
-        }
-        ControlFlow::Continue(())
+    let (draw, seed) = (setting.draw(&mut rng)?, rng.random());
+    let runs = [
+        (Langevin::PAPER.with_steps(steps), "", "β = 100000", Blue),
+        (Langevin::new(0.1, f64::INFINITY, steps)?, "-noiseless", "no noise", Vermilion),
+    ];
+    let curves = monte_carlo.tasks(runs.len(), |index| {
+        let (dynamics, suffix, label, colour) = runs[index];
+        let (mut next, mut criteria, mut risks) = (10, Vec::new(), Vec::new());
+        LangevinTrained { dynamics, seed, ..LangevinTrained::PAPER }.train(
+            &draw.design,
+            draw.y(),
+            |at| {
+                if at.step == next {
+                    next = (next + next / 3).min(steps);
+                    criteria.push((at.step as f64, at.criterion - 1.0));
+                    let risk = at.model().map_err(Into::into).and_then(|model| draw.risk(&model));
+                    risks.push(risk.map(|risk| risk.at(at.step as f64)));
+                }
+                ControlFlow::Continue(())
+            },
+        )?;
+        let risks: Vec<_> = risks.into_iter().collect::<Result<_>>()?;
+        Ok([
+            Series::new(
+                &format!("criterion{suffix}"),
+                &format!("R − σ², {label}"),
+                Line,
+                colour,
+                criteria,
+            ),
+            Series::new(&format!("risk{suffix}"), &format!("risk, {label}"), Points, colour, risks),
+        ])
     })?;
-    let risks: Vec<_> = risks.into_iter().collect::<Result<_>>()?;
-    let infimum = Criterion::new(&draw.design, draw.y(), training.regularization)?.infimum()?;
-    let level = |y| [(1.0, y), (steps as f64, y)];
-    let bayes = bayes_risk(&setting.spectra, n, 1.0)?;
+    let infimum =
+        Criterion::new(&draw.design, draw.y(), LangevinTrained::PAPER.regularization)?.infimum()?;
+    let level = |y| [(10.0, y), (steps as f64, y)];
+    let mut series = curves.concat();
+    series.extend([
+        Series::new(
+            "bayes",
+            "Bayes risk, predicted",
+            Dashed,
+            Black,
+            level(bayes_risk(&setting.spectra, n, 1.0)?),
+        ),
+        Series::new("infimum", "inf R − σ²", Dashed, Green, level(infimum.value - 1.0)),
+    ]);
     let chart = Chart {
-        title: "Langevin far past 500 steps: R falls, the risk turns back".into(),
+        title: "Training far past 500 steps: the risk turns back".into(),
         x: Axis::log("Langevin steps"),
         y: Axis::linear("R − σ², risk per output"),
         legend: Legend::TopRight,
-        series: vec![
-            Series::new("infimum", "inf R − σ²", Dashed, Green, level(infimum.value - 1.0)),
-            Series::new("bayes", "Bayes risk, predicted", Dashed, Black, level(bayes)),
-            Series::new("criterion", "R − σ²", Points, Green, criteria),
-            Series::new("risk", "risk", Points, Blue, risks),
-        ],
+        series,
     };
     let caption = format!(
-        "The training of Suzuki's Figure 1 at a = 6. Our choices: n = {n}, d = m = {}, λ = 1, \
-         W₀ = I and one draw. The paper stops at 500 steps.",
+        "The training of Suzuki's Figure 1 at a = 6, which the paper stops at 500 steps. Our \
+         choices: n = {n}, d = m = {}, λ = 1, W₀ = I and one draw. Without noise, R keeps falling \
+         as W starts to fit the noise in Y. With it, W also diffuses, which raises both curves.",
         2 * n
     );
     Ok(vec![Figure { chart, caption }])

@@ -8,6 +8,8 @@ use twolayer_plot::Style::{Dashed, Line, Points};
 use twolayer_plot::{Axis, Chart, Legend, Series};
 use twolayer_theory::suzuki::{bayes_risk, best_ridge};
 
+use twolayer_tuning::{Method, Tuner};
+
 use super::{Figure, curve, grid, simulated};
 use crate::MonteCarlo;
 use crate::regression::Setting;
@@ -21,7 +23,8 @@ pub(super) fn risk_against_decay(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>
             draw.train(LangevinTrained { seed: rng.random(), ..LangevinTrained::PAPER })?;
         let ridge = draw.risk(&draw.tuned_ridge(&mut rng)?)?;
         let bayes = draw.risk(&draw.fit(&setting.bayes()?)?)?;
-        Ok((vec![trained, ridge, bayes], criterion))
+        let auto = draw.risk(&draw.fit(&Tuner::new(Method::Auto))?)?;
+        Ok((vec![trained, ridge, bayes, auto], criterion))
     })?;
     let (risks, criteria): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
     let risks = risks.concat();
@@ -55,6 +58,7 @@ pub(super) fn risk_against_decay(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>
         Series::new("bayes-predicted", "Bayes, predicted", Line, Black, bayes_line),
         Series::new("ridge", "ridge", Points, Vermilion, risk(1)),
         Series::new("two-layer", "two-layer, trained on R", Points, Blue, risk(0)),
+        Series::new("auto", "auto (ours)", Points, Green, risk(3)),
         Series::new("bayes", "Bayes", Points, Black, risk(2)),
     ];
     let tracking = vec![
@@ -70,7 +74,7 @@ pub(super) fn risk_against_decay(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>
             ),
             caption: format!(
                 "{settings} Ridge is tuned over the paper's six penalties on n further rows. The \
-                 predicted lines are ours."
+                 predicted lines are ours, and so is auto, which sees only X and Y."
             ),
         },
         Figure {

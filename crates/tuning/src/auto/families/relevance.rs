@@ -1,0 +1,206 @@
+//! The same inputs often matter for all outputs. This learns a diagonal first layer, which is
+//! Theorem 2's W when Σβ is diagonal, by MacKay's fixed point for the marginal likelihood:
+//!
+//! ```text
+//! K = I + X diag(g) Xᵀ,   σ̂² = tr(YᵀK⁻¹Y)/(nm),   gᵢ ← gᵢ ‖xᵢᵀK⁻¹Y‖² / (m σ̂² xᵢᵀK⁻¹xᵢ)
+//! ```
+//!
+//! Stopping early shrinks g towards plain ridge, so an early and a late step are both tried, and
+//! the late one also without the inputs that chance alone could explain.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use faer::{Mat, MatRef};
+use twolayer_linalg::{Cholesky, compress_columns, copy, gram, product, scale_columns, scale_rows};
+
+use super::Pilot;
+use super::components::by_component;
+use crate::auto::Candidate;
+use crate::auto::basis::{Diagonal, Layer, Projection};
+use crate::auto::filters::{Filter, filtered};
+use crate::auto::moments::MAX_JOINT_OUTPUTS;
+use crate::auto::study::{Sample, Study};
+use crate::error::Result;
+
+/// The power to which each step raises its ratio. The fixed point slows as it goes, so later steps
+/// reach further.
+const EARLY_STEPS: [f64; 2] = [1.0, 1.0];
+const LATE_STEPS: [f64; 3] = [1.5, 3.0, 6.0];
+/// Inputs are handled this many at a time, so that no second copy of X is needed.
+const BATCH: usize = 2048;
+
+pub(super) fn propose<'a>(
+    study: &'a Study<'a>,
+    pilot: &Pilot,
+    _: &[Candidate<'a>],
+) -> Result<Vec<Candidate<'a>>> {
+    if study.n_features() == 1 {
+        return Ok(Vec::new());
+    }
+    let start = pilot.best();
+    let initial: Vec<f64> =
+        start.weights.iter().map(|weight| weight * weight / start.penalty).collect();
+    let decorrelate = (2..=MAX_JOINT_OUTPUTS).contains(&study.tuning_outputs.len());
+    let learned = study.each_fold(None, |index, fold| {
+        let sample = &fold.training;
+        let evidence = Evidence::new(sample, sample.y.as_ref())?;
+        let early = evidence.steps(initial.clone(), &EARLY_STEPS).0;
+        let (late, supports) = evidence.steps(early.clone(), &LATE_STEPS);
+        // For an input of no use, the support is a χ² over its m degrees of freedom.
+        let chance = 1.0 + 3.0 * (2.0 / sample.y.ncols() as f64).sqrt();
+        let pruned = late
+            .iter()
+            .zip(supports)
+            .map(|(&variance, support)| if support > chance { variance } else { 0.0 })
+            .collect();
+        let mut variances = vec![early, late, pruned];
+        if decorrelate {
+            let y = decorrelated(sample, &start.projections[index], start.penalty)?;
+            variances
+                .push(Evidence::new(sample, y.as_ref())?.steps(initial.clone(), &EARLY_STEPS).0);
+        }
+        Ok(variances)
+    })?;
+
+    let weighted = ("relevance", "a learned weight for each input, shared by all outputs");
+    let selected = ("selection", "only the inputs that clearly matter, shared by all outputs");
+    let mut candidates = Vec::new();
+    for (kind, title) in
+        [weighted, weighted, selected, weighted].into_iter().enumerate().take(learned[0].len())
+    {
+        let projections = study
+            .each_fold(None, |index, fold| Projection::new(fold, layer(&learned[index][kind])))?;
+        // The mean over the folds has seen every row, and is steadier than learning once more.
+        let mean =
+            |i: usize| learned.iter().map(|fold| fold[kind][i]).sum::<f64>() / learned.len() as f64;
+        let overall = layer(&(0..initial.len()).map(mean).collect::<Vec<_>>());
+        if decorrelate && kind + 1 == learned[0].len() {
+            let title = (
+                "relevance-components",
+                "a learned weight for each input, then patterns that the outputs share",
+            );
+            candidates.push(by_component(study, title, &projections, 1.0, overall.clone())?);
+        }
+        candidates.push(
+            filtered(title, (&projections, &study.folds), &[1, 2], move |total| {
+                total.basis(&overall)
+            })
+            .0,
+        );
+    }
+    Ok(candidates)
+}
+
+fn layer(variances: &[f64]) -> Arc<dyn Layer> {
+    Arc::new(Diagonal(variances.iter().map(|variance| variance.sqrt()).collect()))
+}
+
+/// Y with the correlation of ridge's residuals removed, so that noise which the outputs share is
+/// not counted once for each. That correlation is shrunk by m/(m + n).
+fn decorrelated(sample: &Sample, ridge: &Projection, penalty: f64) -> Result<Mat<f64>> {
+    let roots: Vec<f64> = ridge
+        .basis
+        .values
+        .iter()
+        .map(|&value| Filter::ridge(penalty).share(value).sqrt())
+        .collect();
+    let mut fitted = ridge.coordinates.clone();
+    scale_rows(fitted.as_mut(), &roots);
+    let (covariance, m) = (gram(sample.y.as_ref()) - gram(fitted.as_ref()), sample.y.ncols());
+    let kept = (sample.freedom / (m as f64 + sample.freedom)).min(0.9);
+    let entry = |i: usize, j: usize| {
+        if i == j {
+            covariance[(i, i)] + 1e-9 * (1.0 + sample.freedom)
+        } else {
+            kept * covariance[(i, j)]
+        }
+    };
+    Ok(copy(
+        Cholesky::new(Mat::from_fn(m, m, entry).as_ref())?
+            .whiten(copy(sample.y.transpose()))
+            .transpose(),
+    ))
+}
+
+/// The data, in no more rows or columns than the fixed point needs.
+struct Evidence<'a> {
+    x: Cow<'a, Mat<f64>>,
+    /// A factor of YYᵀ.
+    y: Mat<f64>,
+    /// The part of ‖Y‖² outside the rows that are kept.
+    outside: f64,
+    freedom: f64,
+}
+
+impl<'a> Evidence<'a> {
+    fn new(sample: &'a Sample, y: MatRef<'_, f64>) -> Result<Self> {
+        let (x, freedom) = (&sample.x, sample.freedom);
+        if x.nrows() <= x.ncols() {
+            return Ok(Self {
+                x: Cow::Borrowed(x),
+                y: compress_columns(y)?,
+                outside: 0.0,
+                freedom,
+            });
+        }
+        let mut moments = gram(x.as_ref());
+        let jitter = 1e-12 * (moments.norm_max() + 1.0);
+        (0..x.ncols()).for_each(|i| moments[(i, i)] += jitter);
+        let cholesky = Cholesky::new(moments.as_ref())?;
+        let inside = cholesky.whiten(product(x.transpose(), y));
+        let outside = (y.squared_norm_l2() - inside.squared_norm_l2()).max(0.0);
+        let x = Cow::Owned(copy(cholesky.into_lower().transpose()));
+        Ok(Self { x, y: compress_columns(inside.as_ref())?, outside, freedom })
+    }
+
+    /// The new variances, and each input's support: the ratio that it would have if left out of K.
+    /// Stops early where the fit is exact to rounding.
+    fn steps(&self, mut variances: Vec<f64>, powers: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let mut supports = vec![f64::INFINITY; variances.len()];
+        for &power in powers {
+            let Some(ratios) = self.ratios(&variances) else { break };
+            for ((variance, support), (ratio, precision)) in
+                variances.iter_mut().zip(&mut supports).zip(ratios)
+            {
+                *support = ratio / (1.0 - *variance * precision).max(1e-12);
+                // Only a shrinking weight is hurried; a growing one could overshoot without limit.
+                *variance *= ratio.min(ratio.powf(power));
+            }
+        }
+        (variances, supports)
+    }
+
+    /// For each input: the factor in the fixed point, and `xᵢᵀK⁻¹xᵢ`.
+    fn ratios(&self, variances: &[f64]) -> Option<Vec<(f64, f64)>> {
+        let (rows, d) = self.x.shape();
+        let batches = || {
+            (0..d)
+                .step_by(BATCH)
+                .map(|start| (start, copy(self.x.subcols(start, BATCH.min(d - start)))))
+        };
+        let mut kernel = Mat::<f64>::identity(rows, rows);
+        for (start, mut x) in batches() {
+            let roots: Vec<f64> = variances[start..start + x.ncols()]
+                .iter()
+                .map(|variance| variance.sqrt())
+                .collect();
+            scale_columns(x.as_mut(), &roots);
+            kernel += gram(x.transpose());
+        }
+        let cholesky = Cholesky::new(kernel.as_ref()).ok().filter(|_| kernel.norm_max() < 1e12)?;
+        let y = cholesky.whiten(self.y.clone());
+        let noise = (y.squared_norm_l2() + self.outside) / self.freedom;
+        let mut ratios = Vec::with_capacity(d);
+        for (_, x) in batches() {
+            let x = cholesky.whiten(x);
+            let scores = product(y.transpose(), x.as_ref());
+            for (scores, x) in scores.col_iter().zip(x.col_iter()) {
+                let precision = x.squared_norm_l2();
+                let ratio = scores.squared_norm_l2() / (noise * precision);
+                ratios.push((if ratio.is_finite() { ratio } else { 1.0 }, precision));
+            }
+        }
+        Some(ratios)
+    }
+}

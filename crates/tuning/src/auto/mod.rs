@@ -1,0 +1,105 @@
+//! `auto`: a cross-validated blend of first layers. `docs/auto.md` explains the method.
+//!
+//! Each family in [`families`] proposes candidates, with their held-out residuals and a way to
+//! refit them. Everything that a family learns from Y, it learns again within each fold.
+
+mod basis;
+mod blend;
+mod families;
+mod filters;
+mod moments;
+mod study;
+mod total;
+
+use faer::{Mat, MatRef};
+
+use self::blend::Blend;
+use self::families::{FAMILIES, Pilot};
+use self::study::Study;
+use self::total::Total;
+use crate::error::Result;
+use crate::held_out::position_of_least;
+use crate::tuner::Progress;
+use crate::{Choice, Tuned, Tuner, Validation};
+
+/// One part of the blend.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Share {
+    /// A short name for programs.
+    pub name: &'static str,
+    /// What it does, in plain words.
+    pub description: &'static str,
+    /// Its weight. The weights sum to one.
+    pub weight: f64,
+}
+
+/// A short name, and a description.
+type Title = (&'static str, &'static str);
+
+/// Adds a candidate, fitted to all rows and outputs, to the total at the given weight.
+type Refit<'a> = Box<dyn Fn(&mut Total<'_>, f64) -> Result<()> + Send + Sync + 'a>;
+
+/// One way to fit the data.
+struct Candidate<'a> {
+    title: Title,
+    /// Its held-out residuals on each fold.
+    residuals: Vec<Mat<f64>>,
+    refit: Refit<'a>,
+}
+
+impl Candidate<'_> {
+    fn error(&self) -> f64 {
+        self.residuals.iter().map(Mat::squared_norm_l2).sum()
+    }
+}
+
+/// The candidate with the least held-out error.
+fn best<'a, 'b>(candidates: &'a [Candidate<'b>]) -> &'a Candidate<'b> {
+    &candidates[position_of_least(&candidates.iter().map(Candidate::error).collect::<Vec<_>>())]
+}
+
+pub(crate) fn fit(
+    tuner: &Tuner,
+    x: MatRef<'_, f64>,
+    y: MatRef<'_, f64>,
+    progress: Progress<'_>,
+) -> Result<Tuned> {
+    progress("trying ridge");
+    let study = Study::new(tuner, x, y)?;
+    let (pilot, mut candidates) = Pilot::new(&study)?;
+    let mean_error = candidates[0].error();
+    let ridge_error = best(&candidates[1..]).error();
+    for (stage, family) in FAMILIES {
+        progress(stage);
+        candidates.extend(family(&study, &pilot, &candidates)?);
+    }
+    let blend = Blend::new(&candidates, &study.folds);
+    drop(pilot);
+
+    progress("fitting all rows");
+    let (mut total, mut shares) = (Total::new(&study), Vec::<Share>::new());
+    for (candidate, &weight) in
+        candidates.into_iter().zip(&blend.weights).filter(|&(_, &weight)| weight > 0.0)
+    {
+        (candidate.refit)(&mut total, weight)?;
+        let (name, description) = candidate.title;
+        match shares.iter_mut().find(|share| share.name == name) {
+            Some(share) => share.weight += weight,
+            None => shares.push(Share { name, description, weight }),
+        }
+    }
+    shares.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    let cells = (study.folds.tested_rows() * study.tuning_outputs.len()) as f64;
+    let gain_over_ridge =
+        if ridge_error > 1e-12 * mean_error { 1.0 - blend.error / ridge_error } else { 0.0 };
+    Ok(Tuned {
+        model: total.into_model(blend.error / cells / x.nrows() as f64)?,
+        choice: Choice::Auto { shares, gain_over_ridge },
+        validation: Some(Validation {
+            mean_squared_error: blend.error / cells,
+            baseline: mean_error / cells,
+            folds: Some(study.folds.per_repeat),
+            chose_settings: false,
+        }),
+    })
+}

@@ -16,7 +16,7 @@ pub struct Arguments {
     pub command: Command,
     /// The number of threads [default: all cores]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    #[arg(help_heading = "Options", display_order = 900)]
+    #[arg(display_order = 900)]
     pub threads: Option<u16>,
 }
 

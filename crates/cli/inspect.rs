@@ -79,7 +79,7 @@ pub fn run(options: &Options) -> Result<()> {
     );
     print(&format!(
         "Model     {}, {}, fitted to {}\n{}Rank      {}, effectively {:.1}\nSpectrum  {}\n\n{}\
-         Importance is how far the outputs move for one standard deviation of an input, in their own.",
+         Importance is by how many standard deviations the outputs move, for one of the input.",
         counted(d, "input"),
         counted(m, "output"),
         file.fit["n_samples"].as_u64().map_or("unknown rows".into(), |rows| counted(rows, "row")),

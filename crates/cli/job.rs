@@ -148,10 +148,11 @@ impl Job {
             MethodName::Auto if penalty.is_some() => misuse(
                 "auto chooses its own penalties; --lambda needs another --method, such as ridge",
             ),
+            _ if self.lambda.len() == 2 => misuse(
+                "write the decimals of --lambda with a point; a list needs three values or more",
+            ),
             MethodName::Ridge => Ok(Method::Ridge { penalties: self.lambda.clone() }),
-            _ if self.lambda.len() > 1 => {
-                misuse("only ridge takes a list for --lambda; decimals are written with a point")
-            }
+            _ if self.lambda.len() > 1 => misuse("only ridge takes a list for --lambda"),
             MethodName::ReducedRank => Ok(Method::ReducedRank { penalty, n_hidden: self.rank }),
             MethodName::Criterion => Ok(Method::Criterion { penalty }),
             MethodName::Auto => {

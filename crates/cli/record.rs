@@ -84,6 +84,7 @@ pub fn describe(record: &Value) -> String {
     }
     lines.extend(record["gain_over_ridge"].as_f64().map(|gain| match gain >= LEAST_GAIN {
         true => format!("Gain      {:.1}% less held-out error than ridge", 100.0 * gain),
+        false if record["n_outputs"] == 1 => "Gain      none: ridge does as well".into(),
         false => {
             "Gain      none: sharing across outputs did not help, and ridge does as well".into()
         }

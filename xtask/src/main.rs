@@ -1,5 +1,6 @@
 //! `cargo xtask`: draws the figures, verifies the claims and runs the benchmarks.
 
+mod bench;
 mod claims_page;
 mod figures;
 mod verify;
@@ -32,8 +33,12 @@ enum Task {
     Figures(figures::Options),
     /// Check every claim of both papers
     Verify(verify::Options),
+    /// Time us against the fastest peers, or score auto
+    Bench(bench::Options),
     /// Rewrite the table in docs/claims.md
     ClaimsPage,
+    #[command(hide = true)]
+    Worker(bench::worker::Options),
 }
 
 fn main() -> ExitCode {
@@ -52,6 +57,8 @@ fn run(Arguments { task, seed, threads }: Arguments) -> Result<()> {
     match task {
         Task::Figures(options) => figures::run(&options, seed),
         Task::Verify(options) => verify::run(&options, seed),
+        Task::Bench(options) => bench::run(&options, seed),
+        Task::Worker(options) => bench::worker::run(&options, seed),
         Task::ClaimsPage => claims_page::rewrite(),
     }
 }

@@ -1,8 +1,11 @@
 use faer::{Mat, MatRef};
-use twolayer_linalg::{Svd, product, scale_columns, scale_rows};
+use twolayer_linalg::{Svd, copy, multiply_add, product, scale_columns, scale_rows};
 use twolayer_spectral::Design;
 
 use crate::{Estimator, FitError, LinearModel};
+
+/// Beyond this condition number of `XᵀX + nλI`, a single solve loses digits that can be had.
+const REFINED_CONDITION: f64 = 1e6;
 
 /// Ridge regression: the minimiser of `‖y − Xb‖²/n + λ‖b‖²` for each output.
 ///
@@ -33,8 +36,27 @@ impl Ridge {
         let svd = design.svd()?;
         let shifted = shifted_eigenvalues(design, self.penalty)?;
         let filter: Vec<f64> =
-            svd.values.iter().zip(shifted).map(|(s, shifted)| s / shifted).collect();
-        Ok(apply_filter(svd, &filter, y))
+            svd.values.iter().zip(&shifted).map(|(s, shifted)| s / shifted).collect();
+        let mut coefficients = apply_filter(svd, &filter, y);
+        if shifted
+            .first()
+            .zip(shifted.last())
+            .is_some_and(|(top, low)| *top > REFINED_CONDITION * low)
+        {
+            // One step of iterative refinement: the same solve, for what the first has missed.
+            let mut residuals = copy(y);
+            multiply_add(residuals.as_mut(), design.inputs(), coefficients.as_ref(), -1.0);
+            let mut missed = product(svd.left.transpose(), residuals.as_ref());
+            scale_rows(missed.as_mut(), &svd.values);
+            let ridge = design.n_samples() as f64 * self.penalty;
+            multiply_add(missed.as_mut(), svd.right.transpose(), coefficients.as_ref(), -ridge);
+            scale_rows(
+                missed.as_mut(),
+                &shifted.iter().map(|value| value.recip()).collect::<Vec<_>>(),
+            );
+            multiply_add(coefficients.as_mut(), svd.right.as_ref(), missed.as_ref(), 1.0);
+        }
+        Ok(coefficients)
     }
 }
 

@@ -55,6 +55,14 @@ impl Table {
         Source::open(path)?.read("X", options)
     }
 
+    /// Reads one array of an `.npz`.
+    ///
+    /// # Errors
+    /// As [`Table::read`], or if there is no such array.
+    pub fn read_array(path: &Path, name: &str) -> Result<Self, FileError> {
+        Source::open(path)?.member(name)
+    }
+
     /// Reads the inputs of a model: by name if both have names, and otherwise by position.
     ///
     /// # Errors

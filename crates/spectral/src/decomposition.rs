@@ -1,6 +1,6 @@
 //! The SVD of a design, by the fastest route that keeps its accuracy, cut at its numerical rank.
 
-use faer::{Mat, MatRef};
+use faer::{ColRef, Mat, MatRef};
 use twolayer_linalg::{
     LinalgError, Qr, Svd, copy, gram, multiply_add, product, scale_columns, scale_rows,
     symmetric_eigen, thin_svd,
@@ -16,6 +16,16 @@ const MIN_GRAM_SIZE: usize = 100;
 const LEVEL_SPAN: f64 = 1e-4;
 
 pub(crate) fn decompose(design: &Design) -> Result<Svd, LinalgError> {
+    let mut svd = by_best_route(design)?;
+    // Rounding decides the signs, and seeded noise in these coordinates would follow them.
+    let sign = |v: ColRef<'_, f64>| if v.max() >= v.min().map(f64::abs) { 1.0 } else { -1.0 };
+    let signs: Vec<f64> = svd.right.col_iter().map(sign).collect();
+    scale_columns(svd.left.as_mut(), &signs);
+    scale_columns(svd.right.as_mut(), &signs);
+    Ok(svd)
+}
+
+fn by_best_route(design: &Design) -> Result<Svd, LinalgError> {
     let (x, rank) = (design.inputs(), design.generic_rank());
     let rounding = Rounding::new(design);
     let graded = rounding.smallest_norm < LEVEL_SPAN * rounding.largest_norm;

@@ -65,7 +65,8 @@ impl Layout {
             None => is_header_of_numbers(first, rest, decimal)?,
         };
         let data = if has_header { rest } else { &sample[titles..] };
-        let mut header = has_header.then(|| first.cells[..used(first)].to_vec());
+        let mut header = has_header
+            .then(|| (0..used(first)).map(|j| first.cell(j).to_string()).collect::<Vec<_>>());
         if let Some(names) = &mut header {
             // NumPy starts its header with a hash.
             names[0] = names[0].strip_prefix("# ").unwrap_or(&names[0]).into();
@@ -135,7 +136,7 @@ fn header_among(preamble: &[Row], data: &[Row], width: usize) -> Result<Option<u
         [.., last] if names_columns(last) => Ok(Some(preamble.len() - 1)),
         // What lies between a header and the numbers is data with bad cells, and is reported as such.
         _ => Ok(preamble.iter().rposition(|row| {
-            width > 2 && row.filled() + 1 >= width && row.cells.len() == data[0].cells.len()
+            row.filled() >= (width - 1).max(2) && row.cells.len() == data[0].cells.len()
         })),
     }
 }

@@ -1,0 +1,190 @@
+//! Arrays and models, and the promise that no input makes a reader panic.
+
+use std::io::{Cursor, Write};
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use twolayer_estimators::LinearModel;
+use twolayer_files::faer::mat;
+use twolayer_files::*;
+
+fn npy(dtype: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let header = format!(
+        "{:<117}\n",
+        format!("{{'descr': '{dtype}', 'fortran_order': {fortran}, 'shape': {shape}, }}")
+    );
+    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), data].concat()
+}
+
+fn npz(members: &[(&str, Vec<u8>)]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, bytes) in members {
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(bytes).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+fn saved(bytes: &[u8]) -> tempfile::NamedTempFile {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(bytes).unwrap();
+    file
+}
+
+fn read(bytes: &[u8]) -> Result<Table, FileError> {
+    Table::read(saved(bytes).path(), &ReadOptions::default())
+}
+
+fn model() -> ModelFile {
+    ModelFile {
+        model: LinearModel::new(
+            mat![[0.1, -2.0, 1e-300], [1.0 / 3.0, 4.0, 5.0]],
+            vec![1e9, 0.7],
+            vec![1.0, 2.0, 3.0],
+        )
+        .unwrap(),
+        input_names: Some(vec!["é\"".into(), "b".into()]),
+        output_names: None,
+        input_spreads: vec![1.0, 0.0],
+        output_spreads: vec![1.0, 2.0, 3.0],
+        fit: serde_json::json!({"lambda": 0.1 + 0.2}),
+    }
+}
+
+fn model_bytes() -> Vec<u8> {
+    let file = saved(b"");
+    model().save(file.path()).unwrap();
+    std::fs::read(file.path()).unwrap()
+}
+
+#[test]
+fn every_real_dtype_is_read_in_either_byte_order() {
+    let mut values: Vec<(&str, Vec<u8>, f64)> = vec![
+        ("b1", vec![1], 1.0),
+        ("i1", vec![0xfd], -3.0),
+        ("u1", vec![0xfd], 253.0),
+        ("i2", (-300_i16).to_le_bytes().into(), -300.0),
+        ("u2", 65_000_u16.to_le_bytes().into(), 65_000.0),
+        ("i4", (-70_000_i32).to_le_bytes().into(), -70_000.0),
+        ("u4", u32::MAX.to_le_bytes().into(), 4_294_967_295.0),
+        ("i8", (-1_i64 << 40).to_le_bytes().into(), -1_099_511_627_776.0),
+        ("u8", (1_u64 << 63).to_le_bytes().into(), 9_223_372_036_854_775_808.0),
+        ("f2", vec![0x00, 0xbe], -1.5),
+        ("f4", 0.1_f32.to_le_bytes().into(), f64::from(0.1_f32)),
+        ("f8", 0.1_f64.to_le_bytes().into(), 0.1),
+    ];
+    if cfg!(target_arch = "x86_64") {
+        values.push(("f16", 0xc000_c000_0000_0000_0000_u128.to_le_bytes().into(), -3.0));
+    }
+    for (dtype, little, expected) in values {
+        let big: Vec<u8> = little.iter().rev().copied().collect();
+        for (order, bytes) in [('<', little), ('>', big)] {
+            let table =
+                read(&npy(&format!("{order}{dtype}"), "False", "(2,)", &bytes.repeat(2))).unwrap();
+            assert_eq!(table.values().unwrap(), mat![[expected], [expected]], "{order}{dtype}");
+        }
+    }
+}
+
+#[test]
+fn memory_order_and_archives_are_honoured() {
+    let [c, fortran] =
+        ["False", "True"].map(|order| npy("|u1", order, "(2, 3)", &[1, 2, 3, 4, 5, 6]));
+    let file = saved(&npz(&[("y.npy", fortran), ("X.npy", c.clone())]));
+    let data = Dataset::from_file(file.path(), &[], &ReadOptions::default()).unwrap();
+    assert_eq!(data.x.values().unwrap(), mat![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]);
+    assert_eq!(data.y.values().unwrap(), mat![[1.0, 3.0, 5.0], [2.0, 4.0, 6.0]]);
+    assert!(
+        Dataset::from_file(saved(&npz(&[("X.npy", c)])).path(), &[], &ReadOptions::default())
+            .is_err()
+    );
+
+    let mut written = Vec::new();
+    write_npy(&mut written, data.y.values().unwrap()).unwrap();
+    assert_eq!(
+        written,
+        npy(
+            "<f8",
+            "False",
+            "(2, 3)",
+            [1.0, 3.0, 5.0, 2.0, 4.0, 6.0].map(f64::to_le_bytes).as_flattened()
+        )
+    );
+}
+
+#[test]
+fn unusable_arrays_say_why() {
+    let cases = [
+        (npy("<c8", "False", "(1,)", &[0; 8]), "not real numbers"),
+        (npy("|u1", "False", "(1, 1, 1)", &[0]), "one or two dimensions"),
+        (npy("<f8", "False", "(3,)", &[0; 16]), "claims 24 bytes of data, but it holds 16"),
+        (
+            npy(
+                "<f4",
+                "True",
+                "(2, 2)",
+                [0.0, 0.0, f32::NAN, 0.0].map(f32::to_le_bytes).as_flattened(),
+            ),
+            "row 1, column 2",
+        ),
+        (npz(&[("xl/workbook.xml", Vec::new())]), "save the sheet as CSV"),
+    ];
+    for (bytes, expected) in cases {
+        let message =
+            read(&bytes).and_then(|table| table.values().map(drop)).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn a_model_loads_bit_for_bit_and_never_when_cut_short() {
+    let bytes = model_bytes();
+    assert_eq!(ModelFile::load(saved(&bytes).path()).unwrap(), model());
+    for length in 0..bytes.len() {
+        assert!(matches!(
+            ModelFile::load(saved(&bytes[..length]).path()).unwrap_err().fault,
+            Fault::NotAModel(_)
+        ));
+    }
+}
+
+/// Whatever is read must be finite, and have a name and a label for everything.
+fn read_every_way(bytes: &[u8]) {
+    let file = saved(bytes);
+    for header in [None, Some(true), Some(false)] {
+        let options = ReadOptions {
+            header,
+            group_column: header.map(|_| "a".into()),
+            ..ReadOptions::default()
+        };
+        let pair = Dataset::from_files(file.path(), file.path(), &options, Pairing::Checked);
+        for table in Table::read(file.path(), &options).into_iter().chain(pair.map(|data| data.y)) {
+            read_groups(file.path(), &table, Pairing::Label).ok();
+            let Ok(values) = table.values() else { continue };
+            assert!(values.is_all_finite() && values.nrows() * values.ncols() > 0);
+            assert!(table.names().is_none_or(|names| names.len() == values.ncols()));
+            assert!(table.labels().is_none_or(|labels| labels.values.len() == values.nrows()));
+        }
+    }
+    ModelFile::load(file.path()).ok();
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn no_text_makes_a_reader_panic(text in "([0-9]|[0-9]|1[.,]5|[,,,;\t ]|,|\n|\n|\r|\"|\"\"|a|id|NA|-|é|#|# |sep=|1e999){0,40}") {
+        read_every_way(text.as_bytes());
+    }
+
+    #[test]
+    fn no_damage_makes_a_reader_panic(kind in 0..3usize, edits in prop::collection::vec((any::<usize>(), prop_oneof![any::<u8>(), b'0'..=b'9']), 1..4)) {
+        static WHOLE: std::sync::LazyLock<[Vec<u8>; 3]> = std::sync::LazyLock::new(|| {
+            let array = npy("<i2", "False", "(2, 3)", &[7; 12]);
+            [npz(&[("X.npy", array.clone())]), array, model_bytes()]
+        });
+        let mut bytes = WHOLE[kind].clone();
+        edits.into_iter().for_each(|(place, byte)| bytes[place % WHOLE[kind].len()] = byte);
+        read_every_way(&bytes);
+    }
+}

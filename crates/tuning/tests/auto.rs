@@ -1,0 +1,193 @@
+//! `auto` on problems whose truth is known.
+
+use faer::{Mat, Scale};
+use twolayer_data::{Example, Problem, Spectrum};
+use twolayer_estimators::{Bayes, Design, Estimator};
+use twolayer_linalg::{gaussian, select_rows, stream};
+use twolayer_tuning::*;
+
+fn auto(x: &Mat<f64>, y: &Mat<f64>) -> Tuned {
+    Tuner::new(Method::Auto).fit(x.as_ref(), y.as_ref()).unwrap()
+}
+
+fn normal(rows: usize, columns: usize, index: u64) -> Mat<f64> {
+    gaussian(rows, columns, &mut stream(11, index))
+}
+
+/// The risk per output for standard normal inputs and a true intercept of zero.
+fn risk(model: &LinearModel, signal: &Mat<f64>) -> f64 {
+    let offsets: f64 = model.intercepts().iter().map(|b| b * b).sum();
+    ((model.coefficients() - signal).squared_norm_l2() + offsets) / signal.ncols() as f64
+}
+
+#[test]
+fn it_comes_within_a_tenth_of_the_bayes_risk() {
+    let power_laws =
+        |d, decay| (Spectrum::power_law(d, 1.0).unwrap(), Spectrum::power_law(d, decay).unwrap());
+    let problems = [
+        (250, 400, power_laws(500, 0.0)),
+        (250, 400, power_laws(500, 1.0)),
+        (250, 700, power_laws(500, 6.0)),
+        (250, 400, Example::Misaligned.spectra(250).unwrap()),
+        // Tall enough for the rows to be replaced by their moments.
+        (2500, 100, power_laws(200, 2.0)),
+        (2500, 600, power_laws(100, 3.0)),
+    ];
+    for (index, (n, m, (features, signal))) in (0..).zip(problems) {
+        let sample = Problem::from_spectra(n, m, &features, &signal)
+            .unwrap()
+            .sample(&mut stream(12, index))
+            .unwrap();
+        let (variances, d) = (signal.values().unwrap(), sample.x.ncols());
+        let bayes =
+            Bayes::new(Mat::from_fn(d, d, |i, j| f64::from(i == j) * variances[i]).as_ref(), 1.0)
+                .unwrap();
+        let bayes = bayes.fit(&Design::new(sample.x.as_ref()).unwrap(), sample.y.as_ref()).unwrap();
+        let model = auto(&sample.x, &sample.y).model;
+        let offsets = model.intercepts().iter().map(|b| b * b).sum::<f64>() / m as f64;
+        let [ours, least] = [&model, &bayes]
+            .map(|model| sample.truth.risk_per_output(model.coefficients()).unwrap());
+        assert!(ours + offsets < 1.1 * least, "problem {index}: {}", (ours + offsets) / least);
+    }
+}
+
+#[test]
+fn each_family_wins_where_its_structure_holds() {
+    let (n, d, m) = (150, 120, 24);
+    let (x, dense, noise) = (normal(n, d, 0), normal(d, m, 1) * Scale(0.1), normal(n, m, 2));
+    let entries = |entry: &dyn Fn(usize, usize) -> f64| Mat::from_fn(d, m, entry);
+    let wild = Mat::from_fn(n, m, |i, j| noise[(i, j)] * if i % 8 == 0 { 6.0 } else { 0.5 });
+    let structures = [
+        ("components", dense.subcols(0, 1) * normal(1, m, 3), &noise),
+        ("per-output", entries(&|i, j| dense[(i, j)] * if j % 2 == 0 { 4.0 } else { 0.0 }), &noise),
+        (
+            "selection relevance",
+            entries(&|i, j| dense[(i, j)] * if i % 20 == 0 { 5.0 } else { 0.0 }),
+            &noise,
+        ),
+        ("smooth", entries(&|i, j| 0.15 * (i as f64 / (5.0 + j as f64) + j as f64).sin()), &noise),
+        ("sparse", entries(&|i, j| f64::from(i % 60 == 2 * j + 1 || i == 100 - 3 * j)), &noise),
+        ("robust", dense.clone(), &wild),
+    ];
+    for (family, signal, noise) in structures {
+        let y = &x * &signal + noise;
+        let (tuned, ridge) =
+            (auto(&x, &y), Tuner::new(Method::RIDGE).fit(x.as_ref(), y.as_ref()).unwrap());
+        let Choice::Auto { shares, gain_over_ridge } = &tuned.choice else { panic!() };
+        let is_own = |share: &&Share| family.split(' ').any(|name| share.name.contains(name));
+        let (weight, ratio) = (
+            shares.iter().filter(is_own).map(|s| s.weight).sum::<f64>(),
+            risk(&tuned.model, &signal) / risk(&ridge.model, &signal),
+        );
+        assert!(
+            weight > 0.5 && ratio < 0.85 && *gain_over_ridge > 0.0,
+            "{family}: {ratio}, {shares:?}"
+        );
+    }
+}
+
+#[test]
+fn on_pure_noise_it_predicts_the_mean() {
+    let excess = |trial: u64| {
+        let (d, m) = [(20, 1), (300, 5), (50, 30)][trial as usize % 3];
+        let model = auto(&normal(200, d, 2 * trial), &normal(200, m, 2 * trial + 1)).model;
+        model.coefficients().squared_norm_l2() / m as f64
+    };
+    assert!((0..30).map(excess).sum::<f64>() / 30.0 < 0.02);
+}
+
+#[test]
+fn the_units_and_origin_of_one_output_do_not_matter_to_the_others() {
+    for (n, d, m) in [(60, 90, 7), (2100, 6, 3), (40, 20, 600)] {
+        let x = normal(n, d, 4);
+        let y = x.subcols(0, 4) * normal(4, m, 5) + normal(n, m, 6) + Mat::full(n, m, 3.0);
+        let change = |matrix: &Mat<f64>| {
+            Mat::from_fn(
+                n,
+                m,
+                |i, j| if j == 1 { 1e6 * matrix[(i, j)] + 5e6 } else { matrix[(i, j)] },
+            )
+        };
+        let [plain, changed] =
+            [&y, &change(&y)].map(|y| auto(&x, y).model.predict(x.as_ref()).unwrap());
+        let gap = change(&plain) - changed;
+        assert!(
+            (0..m).all(|j| gap.col(j).norm_max() < if j == 1 { 1e-3 } else { 1e-9 }),
+            "{n} × {d} × {m}"
+        );
+    }
+}
+
+#[test]
+fn exact_data_are_fitted_exactly_in_awkward_shapes() {
+    for (n, d, m) in
+        [(5, 1, 1), (5, 2, 3), (30, 1, 4), (40, 6, 1), (300, 20, 5), (3000, 6, 2), (2500, 4, 200)]
+    {
+        let (base, signal) = (normal(n + 10, d, 7), normal(d, m + 1, 8));
+        // Wild units, a large offset, a constant input and a constant output.
+        let x = Mat::from_fn(n + 10, d + 1, |i, j| {
+            if j == d { 0.1 } else { (base[(i, j)] + 1e3) * 1e4_f64.powi(j as i32 % 5 - 2) }
+        });
+        let y = &base * &signal;
+        let y = Mat::from_fn(n + 10, m + 1, |i, j| if j == m { 7.0 } else { y[(i, j)] });
+        let model = auto(&x.subrows(0, n).to_owned(), &y.subrows(0, n).to_owned()).model;
+        let error = (model.predict(x.subrows(n, 10)).unwrap() - y.subrows(n, 10)).norm_max();
+        assert!(error < 1e-4, "{n} × {d} × {m}: {error:e}");
+    }
+}
+
+#[test]
+fn copies_of_rows_do_not_tempt_it_to_memorise() {
+    let copies: Vec<usize> = (0..150).map(|row| row % 50).collect();
+    let tuned = auto(
+        &select_rows(normal(50, 60, 9).as_ref(), &copies),
+        &select_rows(normal(50, 8, 10).as_ref(), &copies),
+    );
+    assert!(
+        tuned.validation.unwrap().r_squared().unwrap() < 0.05
+            && risk(&tuned.model, &Mat::zeros(60, 8)) < 0.15
+    );
+}
+
+#[test]
+fn too_few_rows_or_groups_are_refused() {
+    let (x, tuner) = (normal(9, 2, 0), Tuner::new(Method::Auto));
+    let error = tuner.fit(x.subrows(0, 2), x.subrows(0, 2)).unwrap_err();
+    assert_eq!(error, TuningError::TooFew { units: "rows", found: 2, needed: 3 });
+    let error = Tuner { resampling: Resampling::default().with_groups([0; 9]), ..tuner }
+        .fit(x.as_ref(), x.as_ref())
+        .unwrap_err();
+    assert_eq!(error, TuningError::TooFew { units: "groups", found: 1, needed: 2 });
+}
+
+/// Small tables of small whole numbers are full of ties, copies and columns that a fold finds constant.
+#[test]
+fn no_small_table_breaks_any_method() {
+    for trial in 0..400_usize {
+        let (n, d, m) = (3 + trial % 7, 1 + trial % 5, 1 + trial % 3);
+        let rounded = |columns, index| {
+            let values = normal(n, columns, 2 * trial as u64 + index);
+            Mat::from_fn(n, columns, |i, j| (values[(i, j)] * 0.2 * (1 + trial % 4) as f64).round())
+        };
+        let (x, y) = (rounded(d, 0), rounded(m, 1));
+        for method in
+            [Method::Auto, Method::RIDGE, Method::REDUCED_RANK, Method::Criterion { penalty: None }]
+        {
+            let tuner = Tuner {
+                preprocessing: Preprocessing { intercept: trial % 11 != 0, scale: trial % 2 == 0 },
+                resampling: Resampling::new(
+                    [Split::Random, Split::Blocks, Split::Forward][trial / 3 % 3],
+                ),
+                ..Tuner::new(method)
+            };
+            let tuned = tuner
+                .fit(x.as_ref(), y.as_ref())
+                .unwrap_or_else(|error| panic!("{trial}, {tuner:?}: {error}"));
+            let size = tuned.model.predict(x.as_ref()).unwrap().norm_max();
+            assert!(
+                tuned.validation.unwrap().mean_squared_error.is_finite() && size < 100.0,
+                "{trial}, {tuner:?}: {size}"
+            );
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! `cargo xtask bench`: our speed beside the peers', how it scales, and the scores of `auto`.
+
+mod peers;
+mod process;
+mod races;
+mod scale;
+mod scores;
+pub mod worker;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+use crate::say;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run only the jobs whose name contains this
+    filter: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Score auto instead, on simulated problems and on the .npz files in this folder
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// Run only our side, at a tiny size, to see that it works
+    #[arg(long)]
+    quick: bool,
+}
+
+/// What to run, and where its results go.
+struct Bench<'a> {
+    options: &'a Options,
+    seed: u64,
+    records: Vec<Value>,
+}
+
+impl Bench<'_> {
+    fn wants(&self, job: &str) -> bool {
+        job.contains(self.options.filter.as_deref().unwrap_or_default())
+    }
+
+    /// Shows a result at once, as a message if standard output is kept for JSON.
+    fn report(&mut self, line: &str, record: Value) -> Result<()> {
+        self.records.push(record);
+        if self.options.json {
+            say(line);
+            return Ok(());
+        }
+        Ok(writeln!(io::stdout(), "{line}")?)
+    }
+
+    /// The size, or a hundredth of it with `--quick`.
+    fn sized(&self, sizes: [usize; 3]) -> [usize; 3] {
+        if self.options.quick { sizes.map(|size| (size / 100).max(12)) } else { sizes }
+    }
+}
+
+pub fn run(options: &Options, seed: u64) -> Result<()> {
+    let mut bench = Bench { options, seed, records: Vec::new() };
+    match &options.data {
+        Some(folder) => scores::run(&mut bench, folder)?,
+        None => races::run(&mut bench).and_then(|()| scale::run(&mut bench))?,
+    }
+    ensure!(
+        !bench.records.is_empty(),
+        "no job has that in its name; docs/benchmarks.md lists them"
+    );
+    if options.json {
+        writeln!(io::stdout(), "{:#}", Value::from(bench.records.as_slice()))?;
+    }
+    let disagreeing = bench.records.iter().find(|record| record["agree"] == false);
+    ensure!(
+        disagreeing.is_none(),
+        "the answers disagree in {}",
+        disagreeing.map_or(&Value::Null, |record| &record["job"])
+    );
+    Ok(())
+}

@@ -6,10 +6,10 @@ use crate::error::check_shape;
 use crate::{CriterionError, Regularization, RowSpaceCriterion};
 
 /// R(W) of Suzuki, section 3.1, for a first layer W with d columns and any number of rows.
-pub struct Criterion<'a> {
+pub struct Criterion {
     row_space: RowSpaceCriterion,
-    /// V.
-    basis: MatRef<'a, f64>,
+    /// What takes W to Z.
+    basis: Mat<f64>,
 }
 
 /// The greatest lower bound of R over all W.
@@ -22,18 +22,18 @@ pub struct Infimum {
     pub n_hidden: usize,
 }
 
-impl<'a> Criterion<'a> {
+impl Criterion {
     /// The criterion for these data.
     ///
     /// # Errors
     /// If `y` does not suit the design, or a constant is out of range.
     pub fn new(
-        design: &'a Design,
+        design: &Design,
         y: MatRef<'_, f64>,
         regularization: Regularization,
     ) -> Result<Self, CriterionError> {
         let row_space = RowSpaceCriterion::new(design, y, regularization)?;
-        Ok(Self { row_space, basis: design.svd()?.right.as_ref() })
+        Ok(Self { basis: row_space.basis(design.svd()?.right.as_ref()), row_space })
     }
 
     /// R(W).
@@ -90,6 +90,6 @@ impl<'a> Criterion<'a> {
     fn project(&self, first_layer: MatRef<'_, f64>) -> Result<Mat<f64>, CriterionError> {
         check_shape("the first layer", first_layer, (first_layer.nrows(), self.basis.nrows()))?;
         check_finite(first_layer)?;
-        Ok(product(first_layer, self.basis))
+        Ok(product(first_layer, self.basis.as_ref()))
     }
 }

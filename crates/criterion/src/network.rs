@@ -1,10 +1,14 @@
-use faer::reborrow::Reborrow;
+use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Mat, MatMut, MatRef, Scale};
-use twolayer_linalg::{gram, multiply_into, product, zeros};
+use twolayer_linalg::{gram, multiply_into, product};
 use twolayer_spectral::Design;
 
 use crate::CriterionError;
 use crate::error::check_shape;
+
+/// Rows that are summed side by side in a product of at most [`SMALL_PRODUCT`] entries.
+const LANES: usize = 12;
+const SMALL_PRODUCT: usize = 400;
 
 /// Half the mean squared error of the network `x ↦ BAx`, from sufficient statistics.
 ///
@@ -16,12 +20,18 @@ use crate::error::check_shape;
 /// ```
 #[derive(Debug, Clone)]
 pub struct NetworkLoss {
-    /// `[S; R]`, so that one product gives both SAᵀ and RAᵀ.
-    moments: Mat<f64>,
+    /// Of a point.
+    shape: (usize, usize),
+    /// L + M, rounded up to a multiple of [`LANES`].
+    stride: usize,
+    /// The columns of `[S; R]`, so that one product gives both SAᵀ and RAᵀ.
+    moments: Vec<f64>,
     /// ‖Y‖²/N.
     output_moment: f64,
-    /// `[SAᵀ; RAᵀ]`.
-    projected: Mat<f64>,
+    /// Room for the point, for `[SAᵀ; RAᵀ]`, and for one column of the gradient.
+    weights: Vec<f64>,
+    projected: Vec<f64>,
+    slopes: Vec<f64>,
     /// Rᵀ.
     cross_moments: Mat<f64>,
 }
@@ -40,11 +50,19 @@ impl NetworkLoss {
         let (l, m, per_sample) = (x.ncols(), y.ncols(), (x.nrows() as f64).recip());
         let input_moments = gram(x) * Scale(per_sample);
         let cross_moments = product(x.transpose(), y.as_ref()) * Scale(per_sample);
-        let stacked = |i, j| if i < l { input_moments[(i, j)] } else { cross_moments[(j, i - l)] };
+        let (stride, mut moments) = ((l + m).next_multiple_of(LANES), Vec::new());
+        for j in 0..l {
+            moments.extend(input_moments.col(j).iter().chain(cross_moments.row(j).iter()));
+            moments.resize((j + 1) * stride, 0.0);
+        }
         Ok(Self {
-            moments: Mat::from_fn(l + m, l, stacked),
+            shape: (l + m, n_hidden),
+            stride,
+            moments,
             output_moment: y.squared_norm_l2() * per_sample,
-            projected: zeros(l + m, n_hidden),
+            weights: vec![0.0; (l + m) * n_hidden],
+            projected: vec![0.0; stride * n_hidden],
+            slopes: vec![0.0; l + m],
             cross_moments,
         })
     }
@@ -58,32 +76,70 @@ impl NetworkLoss {
         point: MatRef<'_, f64>,
         mut gradient: MatMut<'_, f64>,
     ) -> Result<f64, CriterionError> {
-        check_shape("the point", point, self.projected.shape())?;
-        check_shape("the gradient", gradient.rb(), self.projected.shape())?;
-        let (l, m) = self.cross_moments.shape();
-        multiply_into(self.projected.as_mut(), self.moments.as_ref(), point.subrows(0, l), 1.0);
+        check_shape("the point", point, self.shape)?;
+        check_shape("the gradient", gradient.rb(), self.shape)?;
+        let (l, hidden) = (self.cross_moments.nrows(), point.ncols());
+        let (rows, stride) = (point.nrows(), self.stride);
+        let Self { moments, cross_moments, weights, projected, slopes, .. } = self;
+        for (weights, column) in weights.chunks_exact_mut(rows).zip(point.col_iter()) {
+            weights.iter_mut().zip(column.iter()).for_each(|(to, from)| *to = *from);
+        }
+        project(moments, stride, weights, rows, projected);
 
-        // Networks are small and are stepped millions of times, so the rest is done in one sweep.
         let mut twice_loss = self.output_moment;
-        for h in 0..point.ncols() {
-            let projected = self.projected.col_as_slice(h);
-            for i in 0..l {
-                gradient[(i, h)] =
-                    -(0..m).map(|k| self.cross_moments[(i, k)] * point[(l + k, h)]).sum::<f64>();
+        for h in 0..hidden {
+            let (a, b) = weights[h * rows..][..rows].split_at(l);
+            let (along_a, along_b) = slopes.split_at_mut(l);
+            along_a.fill(0.0);
+            for (k, (slope, &fitted)) in
+                along_b.iter_mut().zip(&projected[h * stride + l..]).enumerate()
+            {
+                add_multiple(along_a, -b[k], cross_moments.col_as_slice(k));
+                (*slope, twice_loss) = (-fitted, twice_loss - 2.0 * b[k] * fitted);
             }
-            for k in l..l + m {
-                gradient[(k, h)] = -projected[k];
-                twice_loss -= 2.0 * point[(k, h)] * projected[k];
-            }
-            for g in 0..point.ncols() {
-                let other = self.projected.col_as_slice(g);
-                let inputs: f64 = (0..l).map(|i| point[(i, h)] * other[i]).sum();
-                let outputs: f64 = (l..l + m).map(|k| point[(k, h)] * point[(k, g)]).sum();
-                (0..l).for_each(|i| gradient[(i, h)] += outputs * other[i]);
-                (l..l + m).for_each(|k| gradient[(k, h)] += inputs * point[(k, g)]);
+            for g in 0..hidden {
+                let (turned, other) =
+                    (&projected[g * stride..][..l], &weights[g * rows..][l..rows]);
+                let (inputs, outputs) = (inner(a, turned), inner(b, other));
+                add_multiple(along_a, outputs, turned);
+                add_multiple(along_b, inputs, other);
                 twice_loss += inputs * outputs;
             }
+            gradient
+                .rb_mut()
+                .col_mut(h)
+                .iter_mut()
+                .zip(&*slopes)
+                .for_each(|(to, from)| *to = *from);
         }
         Ok(twice_loss / 2.0)
     }
+}
+
+/// `projected = moments · Aᵀ`. Small networks are stepped millions of times, and a call into faer
+/// costs more than their whole product.
+fn project(moments: &[f64], stride: usize, weights: &[f64], rows: usize, projected: &mut [f64]) {
+    let (l, hidden) = (moments.len() / stride, weights.len() / rows);
+    if moments.len() > SMALL_PRODUCT {
+        let a = MatRef::from_column_major_slice(weights, rows, hidden).subrows(0, l);
+        let out = MatMut::from_column_major_slice_mut(projected, stride, hidden);
+        return multiply_into(out, MatRef::from_column_major_slice(moments, stride, l), a, 1.0);
+    }
+    let (moments, groups) = (moments.as_chunks::<LANES>().0, stride / LANES);
+    for (a, projected) in weights.chunks_exact(rows).zip(projected.chunks_exact_mut(stride)) {
+        for (group, out) in projected.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+            let add = |sum: [f64; LANES], i: usize| {
+                std::array::from_fn(|k| sum[k] + a[i] * moments[i * groups + group][k])
+            };
+            *out = (0..l).fold([0.0; LANES], add);
+        }
+    }
+}
+
+fn inner(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+fn add_multiple(sums: &mut [f64], factor: f64, values: &[f64]) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }

@@ -1,8 +1,8 @@
-use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Mat, MatMut, MatRef};
+use faer::reborrow::Reborrow;
+use faer::{Mat, MatMut, MatRef, Scale};
 use twolayer_linalg::{
-    Cholesky, column, column_mut, dot, multiply_into, product, scale_columns, scale_rows,
-    symmetric_product_into, zeros,
+    Cholesky, Eigen, add_lower_gram, column, column_dots, column_mut, copy, dot, gram,
+    multiply_into, product, scale_rows, symmetric_eigen, symmetric_product_into, zeros,
 };
 use twolayer_spectral::Design;
 
@@ -30,24 +30,35 @@ impl Regularization {
     }
 }
 
-/// R as a function of `Z = WV`, where `X = UDVᵀ` has rank r. Z has r columns and any number of rows.
+/// Turning the basis pays from this rank on, and mixes directions that differ by up to this factor.
+const MIN_TURNED_RANK: usize = 128;
+const MAX_TURNED_CONDITION: f64 = 1e3;
+
+/// R as a function of `Z = WVQ`, where `X = UDVᵀ` has rank r and VQ is
+/// [`RowSpaceCriterion::basis`]. Z has r columns and any number of rows.
 ///
 /// ```text
-/// c = D/√(nλ),   G = (I + c ZᵀZ c)⁻¹,   S = YYᵀ/m,   C = UᵀSU − σ′² I
-/// R = (tr S − tr C + tr GC)/n,          ∂R/∂Z = −(2/n) Z c G C G c
+/// c = D/√(nλ),   S = YYᵀ/m,   C = UᵀSU − σ′² I,   E = Qᵀc⁻¹C c⁻¹Q,   H = (Qᵀc⁻²Q + ZᵀZ)⁻¹
+/// R = (tr S − tr C + tr HE)/n,        ∂R/∂Z = −(2/n) Z H E H
 /// ```
 ///
-/// Evaluations allocate nothing, and their cost does not depend on the number of outputs.
+/// Q is orthogonal, so Langevin's noise keeps its law. On large, well-conditioned designs it makes
+/// E diagonal, which saves a fifth of the work; otherwise it is the identity. Evaluations allocate
+/// nothing, and their cost does not depend on the number of outputs.
 pub struct RowSpaceCriterion {
     pub(crate) n_samples: f64,
-    /// c.
-    gains: Vec<f64>,
     /// C.
     pub(crate) excess: Mat<f64>,
     /// tr S.
     pub(crate) total: f64,
+    /// Q and the diagonal of E, unless Q is the identity.
+    turned: Option<Eigen>,
+    /// `Qᵀc⁻²Q`.
+    prior: Mat<f64>,
+    /// `c⁻¹C c⁻¹`.
+    scaled_excess: Mat<f64>,
     cholesky: Cholesky,
-    /// G, at the last point evaluated.
+    /// H, at the last point evaluated.
     resolvent: Mat<f64>,
     work: [Mat<f64>; 2],
 }
@@ -65,20 +76,44 @@ impl RowSpaceCriterion {
         let Regularization { penalty, dof_weight } = regularization.check()?;
         let (outputs, svd) = (design.outputs(y)?.values, design.svd()?);
         let (n, m, rank) = (design.n_samples() as f64, y.ncols() as f64, svd.values.len());
-        let coordinates = product(svd.left.transpose(), outputs.as_ref());
-        let mut excess = zeros(rank, rank);
-        symmetric_product_into(excess.as_mut(), coordinates.as_ref(), coordinates.transpose());
-        excess *= faer::Scale(m.recip());
+        let mut excess =
+            gram(product(outputs.transpose(), svd.left.as_ref()).as_ref()) * Scale(m.recip());
         (0..rank).for_each(|j| excess[(j, j)] -= dof_weight);
+        let inverse_gains: Vec<f64> = svd.values.iter().map(|s| (n * penalty).sqrt() / s).collect();
+        let scaled_excess =
+            Mat::from_fn(rank, rank, |i, j| inverse_gains[i] * excess[(i, j)] * inverse_gains[j]);
+        if !scaled_excess.is_all_finite() {
+            return Err(CriterionError::Penalty(penalty));
+        }
+        let turn =
+            rank >= MIN_TURNED_RANK && svd.values[0] < MAX_TURNED_CONDITION * svd.values[rank - 1];
+        let turned = turn.then(|| symmetric_eigen(scaled_excess.as_ref())).transpose()?;
+        let mut root = turned
+            .as_ref()
+            .map_or_else(|| Mat::identity(rank, rank), |eigen| eigen.vectors.clone());
+        scale_rows(root.as_mut(), &inverse_gains);
         Ok(Self {
             n_samples: n,
-            gains: svd.values.iter().map(|s| s / (n * penalty).sqrt()).collect(),
             excess,
             total: outputs.squared_norm_l2() / m,
+            turned,
+            prior: gram(root.as_ref()),
+            scaled_excess,
             cholesky: Cholesky::with_size(rank),
             resolvent: zeros(rank, rank),
             work: [zeros(rank, rank), zeros(rank, rank)],
         })
+    }
+
+    /// `matrix · Q`. Of the design's V, this is the orthonormal basis that takes W to Z.
+    ///
+    /// # Panics
+    /// If the matrix does not have r columns.
+    pub fn basis(&self, matrix: MatRef<'_, f64>) -> Mat<f64> {
+        assert_eq!(matrix.ncols(), self.prior.nrows());
+        self.turned
+            .as_ref()
+            .map_or_else(|| copy(matrix), |eigen| product(matrix, eigen.vectors.as_ref()))
     }
 
     /// R at Z.
@@ -86,18 +121,19 @@ impl RowSpaceCriterion {
     /// # Errors
     /// If Z does not have r columns or is not finite.
     pub fn value(&mut self, z: MatRef<'_, f64>) -> Result<f64, CriterionError> {
-        let (gains, rank) = (&self.gains, self.gains.len());
+        let rank = self.prior.nrows();
         check_shape("Z", z, (z.nrows(), rank))?;
         self.cholesky.refactor(|mut matrix| {
-            symmetric_product_into(matrix.rb_mut(), z.transpose(), z);
-            scale_rows(matrix.rb_mut(), gains);
-            scale_columns(matrix.rb_mut(), gains);
-            (0..rank).for_each(|j| matrix[(j, j)] += 1.0);
+            matrix.copy_from(&self.prior);
+            add_lower_gram(matrix, z);
         })?;
         self.cholesky.invert_into(self.resolvent.as_mut());
-        let explained =
-            |j| self.excess[(j, j)] - dot(column(&self.resolvent, j), column(&self.excess, j));
-        Ok((self.total - (0..rank).map(explained).sum::<f64>()) / self.n_samples)
+        let remaining = |j: usize| match &self.turned {
+            Some(eigen) => self.resolvent[(j, j)] * eigen.values[j],
+            None => dot(column(&self.resolvent, j), column(&self.scaled_excess, j)),
+        };
+        let explained: f64 = (0..rank).map(|j| self.excess[(j, j)] - remaining(j)).sum();
+        Ok((self.total - explained) / self.n_samples)
     }
 
     /// Returns R at Z, and writes ∂R/∂Z.
@@ -112,35 +148,44 @@ impl RowSpaceCriterion {
         check_shape("the gradient", gradient.rb(), z.shape())?;
         let value = self.value(z)?;
         let [half, sandwich] = &mut self.work;
-        multiply_into(half.as_mut(), self.resolvent.as_ref(), self.excess.as_ref(), 1.0);
-        symmetric_product_into(sandwich.as_mut(), half.as_ref(), self.resolvent.as_ref());
-        for (j, right) in self.gains.iter().enumerate() {
-            let entries = column_mut(sandwich, j).iter_mut().zip(&self.gains);
-            entries.for_each(|(entry, left)| *entry *= left * right);
+        match &self.turned {
+            Some(eigen) => {
+                for (j, factor) in eigen.values.iter().enumerate() {
+                    let entries = column_mut(half, j).iter_mut().zip(column(&self.resolvent, j));
+                    entries.for_each(|(to, from)| *to = factor * from);
+                }
+            }
+            None => multiply_into(
+                half.as_mut(),
+                self.resolvent.as_ref(),
+                self.scaled_excess.as_ref(),
+                1.0,
+            ),
         }
+        symmetric_product_into(sandwich.as_mut(), half.as_ref(), self.resolvent.as_ref());
         multiply_into(gradient, z, sandwich.as_ref(), -2.0 / self.n_samples);
         Ok(value)
     }
 
-    /// `tr Σ̂(Σ̂ + λI)⁻¹ = r − tr G` at Z.
+    /// `tr Σ̂(Σ̂ + λI)⁻¹ = r − tr HQᵀc⁻²Q` at Z.
     ///
     /// # Errors
     /// As [`RowSpaceCriterion::value`].
     pub fn degrees_of_freedom(&mut self, z: MatRef<'_, f64>) -> Result<f64, CriterionError> {
         self.value(z)?;
-        Ok(self.resolvent.diagonal().column_vector().iter().map(|g| 1.0 - g).sum())
+        Ok(column_dots(self.resolvent.as_ref(), self.prior.as_ref())
+            .iter()
+            .map(|unused| 1.0 - unused)
+            .sum())
     }
 
-    /// The r × r matrix `D (D ZᵀZ D + nλI)⁻¹ D`, which takes the least-squares coefficients in the
-    /// basis V to the A for which `ZA` is the second layer (Suzuki, eq. 2.1).
+    /// H, which takes the least-squares coefficients in the basis VQ to the A for which `ZA` is the
+    /// second layer (Suzuki, eq. 2.1).
     ///
     /// # Errors
     /// As [`RowSpaceCriterion::value`].
     pub fn second_layer_map(&mut self, z: MatRef<'_, f64>) -> Result<Mat<f64>, CriterionError> {
         self.value(z)?;
-        let mut map = self.resolvent.clone();
-        scale_rows(map.as_mut(), &self.gains);
-        scale_columns(map.as_mut(), &self.gains);
-        Ok(map)
+        Ok(self.resolvent.clone())
     }
 }

@@ -113,6 +113,10 @@ proptest! {
 
     #[test]
     fn the_network_loss_and_its_gradient_match_the_residuals(case in case(), hidden in 1..4usize) {
+        // Many outputs take the product through faer.
+        let extra = if case.seed % 4 == 0 { 150 } else { 0 };
+        let y = gaussian(case.x.nrows(), case.y.ncols() + extra, &mut stream(case.seed, 2)) * Scale(0.1);
+        let case = Case { y, ..case };
         let (n, d, m) = (case.x.nrows(), case.x.ncols(), case.y.ncols());
         let literal = |point: &Mat<f64>| {
             (&case.y - &case.x * point.subrows(0, d) * point.subrows(d, m).transpose()).squared_norm_l2() / (2 * n) as f64

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use faer::{Mat, MatMut, MatRef};
 use twolayer_criterion::{Regularization, RowSpaceCriterion};
 use twolayer_linalg::{
-    gaussian, gram, multiply_add, product, scale_rows, semidefinite_root, stream, zeros,
+    gaussian, gram, multiply_add, product, scale_columns, semidefinite_root, stream, zeros,
 };
 use twolayer_optim::Langevin;
 use twolayer_spectral::Design;
@@ -89,18 +89,24 @@ impl LangevinTrained {
         y: MatRef<'_, f64>,
         mut observe: impl FnMut(LangevinCheckpoint<'_>) -> ControlFlow<()>,
     ) -> Result<LangevinFit, FitError> {
-        let criterion = RefCell::new(RowSpaceCriterion::new(design, y, self.regularization)?);
+        let criterion = RowSpaceCriterion::new(design, y, self.regularization)?;
         let (outputs, svd) = (design.outputs(y)?, design.svd()?);
-        let mut least_squares = product(svd.left.transpose(), outputs.values.as_ref());
-        scale_rows(
+        let mut least_squares = product(outputs.values.transpose(), svd.left.as_ref());
+        scale_columns(
             least_squares.as_mut(),
             &svd.values.iter().map(|s| s.recip()).collect::<Vec<_>>(),
         );
-        let run =
-            Run { settings: self, design, criterion, least_squares, output_means: outputs.means };
+        let run = Run {
+            settings: self,
+            design,
+            basis: criterion.basis(svd.right.as_ref()),
+            least_squares: criterion.basis(least_squares.as_ref()),
+            criterion: RefCell::new(criterion),
+            output_means: outputs.means,
+        };
 
         let start = match self.start {
-            Start::Identity => svd.right.clone(),
+            Start::Identity => run.basis.clone(),
             Start::RowSpace => Mat::identity(svd.values.len(), svd.values.len()),
         };
         let mut objective = |z: MatRef<'_, f64>, gradient: MatMut<'_, f64>| {
@@ -131,7 +137,9 @@ struct Run<'a> {
     settings: &'a LangevinTrained,
     design: &'a Design,
     criterion: RefCell<RowSpaceCriterion>,
-    /// `D⁻¹UᵀY`.
+    /// The criterion's basis of the row space, written V below.
+    basis: Mat<f64>,
+    /// The least-squares coefficients in that basis, a row for each output.
     least_squares: Mat<f64>,
     output_means: Vec<f64>,
 }
@@ -139,7 +147,7 @@ struct Run<'a> {
 impl Run<'_> {
     fn model(&self, z: MatRef<'_, f64>, step: usize) -> Result<LinearModel, FitError> {
         let map = self.criterion.borrow_mut().second_layer_map(z)?;
-        let weights = product(map.as_ref(), self.least_squares.as_ref());
+        let weights = product(map.as_ref(), self.least_squares.transpose());
         let coefficients = product(self.back_projection(z, step)?.as_ref(), weights.as_ref());
         LinearModel::on_design(self.design, coefficients, self.output_means.clone())
     }
@@ -147,7 +155,7 @@ impl Run<'_> {
     /// `WᵀZ = V ZᵀZ + (I − VVᵀ)(W₀ + τN)ᵀZ`, where τN is the noise gathered so far. The rows of
     /// NᵀZ are independent, with covariance ZᵀZ.
     fn back_projection(&self, z: MatRef<'_, f64>, step: usize) -> Result<Mat<f64>, FitError> {
-        let basis = self.design.svd()?.right.as_ref();
+        let basis = self.basis.as_ref();
         let (d, rank) = basis.shape();
         let mut along_basis = gram(z);
         let mut result = zeros(d, rank);

@@ -134,6 +134,27 @@ proptest! {
     }
 }
 
+/// At this size the criterion turns its basis. The oracle is the paper's gradient, by LU.
+#[test]
+fn large_problems_follow_the_literal_iteration() {
+    let (n, d, m) = (140, 200, 60);
+    let (x, y) =
+        (gaussian(n, d, &mut stream(5, 0)), gaussian(n, m, &mut stream(5, 1)) * Scale(2.0));
+    let identity = Mat::<f64>::identity(n, n);
+    let excess = &y * y.transpose() * Scale(1.0 / m as f64) - &identity * Scale(2.0);
+    let mut w = Mat::<f64>::identity(d, d);
+    for _ in 0..5 {
+        let hidden = &x * w.transpose();
+        let g = (&identity + &hidden * hidden.transpose() * Scale(1.0 / n as f64))
+            .partial_piv_lu()
+            .solve(&identity);
+        w += hidden.transpose() * &g * &excess * &g * &x * Scale(0.5 * 2.0 / (n * n) as f64);
+    }
+    let dynamics = Langevin::new(0.5, f64::INFINITY, 5).unwrap();
+    let trained = fit(&LangevinTrained { dynamics, ..LangevinTrained::PAPER }, &x, &y);
+    assert_close(&trained, &two_layer(&x, &y, &w, 1.0));
+}
+
 #[test]
 fn noisy_row_space_training_has_the_law_of_the_whole_iteration() {
     const TRIALS: u64 = 3000;

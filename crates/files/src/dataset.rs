@@ -39,17 +39,17 @@ impl Dataset {
         options: &ReadOptions,
         pairing: Pairing,
     ) -> Result<Self, FileError> {
-        let (inputs, x_doubt) = Source::open(x)?.readings("X", options)?;
-        let mut source = Source::open(y)?;
+        let (inputs, x_doubt) = Source::readings_of(x, "X", options)?;
         let (mut outputs, y_doubt) =
-            match (source.readings("Y", options), inputs.first().and_then(|x| x.dialect)) {
+            match (Source::readings_of(y, "Y", options), inputs.first().and_then(|x| x.dialect)) {
                 (
                     Err(FileError {
                         fault: Fault::AmbiguousDelimiter { .. } | Fault::AmbiguousDecimal { .. },
                         ..
                     }),
                     Some(dialect),
-                ) => source.readings(
+                ) => Source::readings_of(
+                    y,
                     "Y",
                     &ReadOptions { decimal: Some(dialect.decimal), ..options.clone() },
                 )?,
@@ -80,13 +80,15 @@ impl Dataset {
         targets: &[String],
         options: &ReadOptions,
     ) -> Result<Self, FileError> {
-        let mut source = Source::open(path)?;
         if targets.is_empty() {
+            let mut source = Source::open(path)?;
             return Self { x: source.member("X")?, y: source.member("Y")? }
                 .paired(Pairing::Checked);
         }
-        let table = source
-            .read("X", &ReadOptions { header: options.header.or(Some(true)), ..options.clone() })?;
+        let table = Table::read(
+            path,
+            &ReadOptions { header: options.header.or(Some(true)), ..options.clone() },
+        )?;
         let y = Table { notes: Vec::new(), ..table.select_columns(&table.find(targets)?) };
         Self { x: table, y }.without_inputs(targets)
     }

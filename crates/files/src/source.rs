@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::within;
 use crate::npy::{read_npy, read_npz};
-use crate::text::{decode, read_text};
+use crate::text::{decode, read_bulk, read_text};
 use crate::{DecimalMark, Fault, FileError, Table, check_memory};
 
 /// How to read delimited text. What is left unset is worked out from the file.
@@ -25,6 +25,10 @@ pub struct ReadOptions {
     /// A column that holds the rows' groups and is no feature, if the file has it.
     pub group_column: Option<String>,
 }
+
+/// The table; or, if its first row may or may not be a header, both tables and the error to give
+/// should nothing else decide.
+pub(crate) type Readings = (Vec<Table>, Option<FileError>);
 
 trait Stream: Read + Seek {}
 impl<T: Read + Seek> Stream for T {}
@@ -86,6 +90,18 @@ impl Source {
         Ok(Table { path: self.path.clone(), ..table })
     }
 
+    /// [`Source::readings`] of a file, which is not loaded whole if it is large and regular.
+    pub(crate) fn readings_of(
+        path: &Path,
+        array: &str,
+        options: &ReadOptions,
+    ) -> Result<Readings, FileError> {
+        match read_bulk(path, options) {
+            Some(table) => Ok((vec![Table { path: path.into(), ..table }], None)),
+            None => Self::open(path)?.readings(array, options),
+        }
+    }
+
     /// `array` names the member that is wanted from an archive of several.
     pub(crate) fn read(&mut self, array: &str, options: &ReadOptions) -> Result<Table, FileError> {
         let table = within(&self.path, || match &mut self.contents {
@@ -99,13 +115,7 @@ impl Source {
         Ok(Table { path: self.path.clone(), ..table })
     }
 
-    /// The table; or, if its first row may or may not be a header, both tables and the error to
-    /// give should nothing else decide.
-    pub(crate) fn readings(
-        &mut self,
-        array: &str,
-        options: &ReadOptions,
-    ) -> Result<(Vec<Table>, Option<FileError>), FileError> {
+    fn readings(&mut self, array: &str, options: &ReadOptions) -> Result<Readings, FileError> {
         match self.read(array, options) {
             Err(doubt @ FileError { fault: Fault::AmbiguousHeader { .. }, .. }) => {
                 let read = |header| {

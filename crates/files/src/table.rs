@@ -52,7 +52,8 @@ impl Table {
     /// # Errors
     /// If the file is unreadable, malformed, ambiguous or too large for memory.
     pub fn read(path: &Path, options: &ReadOptions) -> Result<Self, FileError> {
-        Source::open(path)?.read("X", options)
+        let (mut tables, doubt) = Source::readings_of(path, "X", options)?;
+        doubt.map_or_else(|| Ok(tables.swap_remove(0)), Err)
     }
 
     /// Reads one array of an `.npz`.
@@ -73,7 +74,7 @@ impl Table {
         count: usize,
         options: &ReadOptions,
     ) -> Result<Self, FileError> {
-        let (mut tables, doubt) = Source::open(path)?.readings("X", options)?;
+        let (mut tables, doubt) = Source::readings_of(path, "X", options)?;
         if let Some(doubt) = doubt {
             tables.retain(|table| names.is_some_and(|names| table.find(names).is_ok()));
             if tables.is_empty() {

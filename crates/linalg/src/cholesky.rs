@@ -56,7 +56,8 @@ impl Cholesky {
     /// `out = A⁻¹`, without allocating.
     pub fn invert_into(&mut self, mut out: MatMut<'_, f64>) {
         let stack = MemStack::new(&mut self.scratch);
-        inverse::inverse(out.rb_mut(), self.lower.as_ref(), Par::Seq, stack);
+        let size = self.lower.nrows();
+        inverse::inverse(out.rb_mut(), self.lower.as_ref(), parallelism(size, size, size), stack);
         mirror_lower(out);
     }
 

@@ -17,6 +17,8 @@ pub use elementwise::{
 pub use error::{LinalgError, check_finite};
 pub use faer;
 pub use parallel::{spread, threads, try_spread};
-pub use product::{gram, multiply_add, multiply_into, product, symmetric_product_into};
+pub use product::{
+    add_lower_gram, gram, multiply_add, multiply_into, product, symmetric_product_into,
+};
 pub use random::{Stream, gaussian, random_orthogonal, stream};
 pub use svd::{Qr, Svd, thin_svd};

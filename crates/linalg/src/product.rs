@@ -38,21 +38,19 @@ pub fn multiply_add(out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>
 
 /// `out = a b` for a product known to be symmetric, at half the cost and without allocating.
 pub fn symmetric_product_into(mut out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
-    use BlockStructure::{Rectangular, TriangularLower};
-    let par = parallelism(a.nrows(), a.ncols(), b.ncols());
-    let how = Accum::Replace;
-    triangular::matmul(
-        out.rb_mut(),
-        TriangularLower,
-        how,
-        a,
-        Rectangular,
-        b,
-        Rectangular,
-        1.0,
-        par,
-    );
+    lower_product(out.rb_mut(), Accum::Replace, a, b);
     mirror_lower(out);
+}
+
+/// `out += aᵀa` on and below the diagonal, which is all that a Cholesky factorisation reads.
+pub fn add_lower_gram(out: MatMut<'_, f64>, a: MatRef<'_, f64>) {
+    lower_product(out, Accum::Add, a.transpose(), a);
+}
+
+fn lower_product(out: MatMut<'_, f64>, how: Accum, a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
+    use BlockStructure::{Rectangular as Full, TriangularLower as Lower};
+    let par = parallelism(a.nrows(), a.ncols(), b.ncols());
+    triangular::matmul(out, Lower, how, a, Full, b, Full, 1.0, par);
 }
 
 /// `aᵀa`.

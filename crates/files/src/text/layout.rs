@@ -46,9 +46,10 @@ impl Layout {
         let used = |row: &Row| {
             row.cells.iter().rposition(|cell| !cell.is_empty()).map_or(1, |last| last + 1)
         };
-        let mut widths: Vec<usize> = body(&sample).iter().map(used).collect();
-        widths.sort_unstable();
-        let typical = *widths.get(widths.len() / 2).ok_or(Fault::Empty)?;
+        let widths: Vec<usize> = sample.iter().map(used).collect();
+        let popularity =
+            |&width: &usize| (widths.iter().filter(|&&other| other == width).count(), width);
+        let typical = body(&sample).iter().map(used).max_by_key(popularity).ok_or(Fault::Empty)?;
 
         let preamble =
             sample.iter().take_while(|row| is_preamble(row, typical)).count().min(sample.len() - 1);
@@ -110,7 +111,8 @@ fn is_preamble(row: &Row, width: usize) -> bool {
         && words == 1
         && width > 1
         && row.cells[1..].iter().any(|cell| !cell.is_empty() && is_missing(cell));
-    let short = row.cells.len() + 1 < width || (row.filled() <= 2 && 2 * row.filled() < width);
+    let short = row.cells.len() + 1 < width
+        || (2 * row.filled() < width && row.cells.iter().skip(2).all(String::is_empty));
     let comment = row.cell(0).starts_with("# ") || row.cell(0) == "#";
     (words > 0 && !has_number && !missing_values)
         || (is_word(row.cell(0)) && short)

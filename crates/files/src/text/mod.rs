@@ -1,5 +1,6 @@
 //! Delimited text: from bytes to a table, and back.
 
+mod bulk;
 mod dialect;
 mod layout;
 mod number;
@@ -7,6 +8,7 @@ mod read;
 mod rows;
 mod write;
 
+pub(crate) use bulk::read_bulk;
 pub(crate) use dialect::{Dialect, decode};
 pub use number::DecimalMark;
 pub(crate) use number::is_missing;

@@ -9,8 +9,12 @@ use crate::error::shortened;
 use crate::table::BadCell;
 use crate::{Fault, Labels, ReadOptions, Table, check_memory};
 
-/// Labels, in lower case, of a last row that sums up the others.
-const SUMMARY_LABELS: [&str; 5] = ["total", "totals", "sum", "mean", "average"];
+/// Whether this labels a row that sums up the others.
+pub(super) fn is_summary(label: &str) -> bool {
+    ["total", "totals", "sum", "mean", "average"]
+        .iter()
+        .any(|word| label.eq_ignore_ascii_case(word))
+}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Role {
@@ -176,9 +180,7 @@ impl TableReader {
             return Err(Fault::Empty);
         }
         let last_label = table.labels().and_then(|labels| labels.values.last());
-        if let Some(label) =
-            last_label.filter(|label| SUMMARY_LABELS.contains(&label.to_lowercase().as_str()))
-        {
+        if let Some(label) = last_label.filter(|label| is_summary(label)) {
             return Err(Fault::Summary { line: last_line, label: label.clone() });
         }
         if !table.gaps.is_empty() {

@@ -68,9 +68,9 @@ fn langevin(folder: &Path) -> Result<Outcome> {
     let steps = trace(Langevin::PAPER.with_steps(40))?;
     let seconds = median(steps.windows(2).map(|pair| (pair[1].0 - pair[0].0).as_secs_f64()));
 
-    // ZᵀZ and ZM; then the inverse, GC and the triangle of GCG.
+    // The triangle of ZᵀZ, the inverse H, the triangle of HEH, and its product with Z.
     let (d, r) = (design.n_features(), design.svd()?.values.len());
-    let rate = (3 * d * r * r + 4 * r * r * r) as f64 / seconds;
+    let rate = (3 * d * r * r + 2 * r * r * r) as f64 / seconds;
     let (a, mut out) = (gaussian(d, r, &mut stream(0, 0)), zeros(d, r));
     let product_seconds = median((0..40).map(|_| {
         let started = Instant::now();

@@ -125,10 +125,14 @@ impl Format {
             row = &rest[1..];
         }
         for remaining in (0..self.columns).rev() {
-            let (value, used) = fast_float2::parse_partial::<f64, _>(row)
+            // The sign is taken without a branch, which would be mispredicted half the time.
+            let negative = *row.first()? == b'-';
+            row = Some(&row[usize::from(negative)..])
+                .filter(|size| size.first().is_some_and(|&byte| byte >= b'.'))?;
+            let (size, used) = fast_float2::parse_partial::<f64, _>(row)
                 .ok()
-                .filter(|(value, _)| value.is_finite())?;
-            part.cells.push(value);
+                .filter(|(size, _)| size.is_finite())?;
+            part.cells.push(f64::from_bits(size.to_bits() | u64::from(negative) << 63));
             row = if remaining > 0 {
                 row[used..].strip_prefix(&[self.delimiter])?
             } else {

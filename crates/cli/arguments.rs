@@ -50,23 +50,33 @@ pub struct Reading {
     /// The decimal mark
     #[arg(long, value_name = "MARK", value_parser = PossibleValuesParser::new([".", ","]).map(|mark| mark == ","))]
     decimal: Option<bool>,
-    /// Whether a first row that holds numbers is a header
-    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    header: Option<bool>,
-    /// Whether the first column labels the rows
-    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    labels: Option<bool>,
-    /// Pass over so many lines at the top
-    #[arg(long, value_name = "LINES", default_value_t = 0, hide_default_value = true)]
-    skip: usize,
+    /// Whether a first row that holds numbers is a header; "yes,no" speaks of X and Y in turn
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), value_delimiter = ',', hide_possible_values = true)]
+    header: Vec<bool>,
+    /// Whether the first column labels the rows; likewise
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), value_delimiter = ',', hide_possible_values = true)]
+    labels: Vec<bool>,
+    /// Pass over so many lines at the top; likewise
+    #[arg(long, value_name = "LINES", value_delimiter = ',')]
+    skip: Vec<usize>,
 }
 
 impl Reading {
-    pub fn options(&self) -> ReadOptions {
-        let decimal =
-            self.decimal.map(|comma| if comma { DecimalMark::Comma } else { DecimalMark::Point });
-        let Self { delimiter, header, labels, skip, .. } = *self;
-        ReadOptions { delimiter, decimal, header, labels, skip, group_column: None }
+    /// The options for X, which is file 0, or for Y.
+    pub fn options(&self, file: usize) -> ReadOptions {
+        fn of_file<T: Copy>(values: &[T], file: usize) -> Option<T> {
+            values.get(file).or(values.first()).copied()
+        }
+        ReadOptions {
+            delimiter: self.delimiter,
+            decimal: self
+                .decimal
+                .map(|comma| if comma { DecimalMark::Comma } else { DecimalMark::Point }),
+            header: of_file(&self.header, file),
+            labels: of_file(&self.labels, file),
+            skip: of_file(&self.skip, file).unwrap_or(0),
+            group_column: None,
+        }
     }
 }
 

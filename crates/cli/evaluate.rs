@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use twolayer::tuning::{Method, Score};
 
+use crate::arguments::misuse;
 use crate::job::Job;
 use crate::output::{aligned, counted, digits, names_or_numbered, print, progress};
 
@@ -26,6 +27,9 @@ pub struct Options {
 }
 
 pub fn run(&Options { folds, repeats, json, ref job }: &Options) -> Result<()> {
+    if repeats > 1 && job.split().0 != "random" {
+        return misuse("--repeats needs --split random; ordered folds do not vary");
+    }
     let (data, tuner) = job.load(2)?;
     let (x, y) = (data.x.values()?, data.y.values()?);
     let bar = progress("{bar:30} {pos}/{len} fits, {elapsed}");

@@ -79,6 +79,16 @@ enum SplitName {
     Forward,
 }
 
+impl SplitName {
+    fn meaning(self) -> (Split, &'static str) {
+        match self {
+            Self::Random => (Split::Random, "random"),
+            Self::Blocks => (Split::Blocks, "blocks"),
+            Self::Forward => (Split::Forward, "forward"),
+        }
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 enum PairBy {
     Label,
@@ -96,14 +106,17 @@ impl Job {
 
     /// How the rows are held out, as it is recorded.
     pub fn split(&self) -> (&'static str, bool) {
-        (["random", "blocks", "forward"][self.split as usize], self.groups.is_some())
+        (self.split.meaning().1, self.groups.is_some())
     }
 
     /// Reads the data, and checks that `copies` fits at once would have enough memory.
     pub fn load(&self, copies: usize) -> Result<(Dataset, Tuner)> {
         let method = self.method()?;
         let group_column = self.groups.clone().filter(|_| self.groups_file().is_none());
-        let options = ReadOptions { group_column, ..self.reading.options() };
+        let options = [0, 1].map(|file| ReadOptions {
+            group_column: group_column.clone(),
+            ..self.reading.options(file)
+        });
         let pairing = match self.pair_by {
             None => Pairing::Checked,
             Some(PairBy::Label) => Pairing::Label,
@@ -112,14 +125,13 @@ impl Job {
         let trimmed =
             |names: &[String]| names.iter().map(|name| name.trim().to_string()).collect::<Vec<_>>();
         let data = match &self.y {
-            Some(y) => Dataset::from_files(&self.x, y, &options, pairing)?,
-            None => Dataset::from_file(&self.x, &trimmed(&self.targets), &options)?,
+            Some(y) => Dataset::from_files((&self.x, &options[0]), (y, &options[1]), pairing)?,
+            None => Dataset::from_file(&self.x, &trimmed(&self.targets), &options[0])?,
         };
         let data = data.without_inputs(&trimmed(&self.ignore))?;
         [&data.x, &data.y].into_iter().for_each(say_notes);
 
-        let mut resampling =
-            Resampling::new([Split::Random, Split::Blocks, Split::Forward][self.split as usize]);
+        let mut resampling = Resampling::new(self.split.meaning().0);
         if let Some(path) = self.groups_file() {
             resampling = resampling.with_groups(read_groups(path, &data.x, pairing)?);
         } else if let Some(column) = &self.groups {

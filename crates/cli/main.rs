@@ -20,6 +20,10 @@ use twolayer::files::{Fault, FileError};
 
 use crate::arguments::{Arguments, Command, UsageError};
 
+/// Fits make and drop many matrices, and the system allocator pages each one in afresh.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let Err(error) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
     if is_closed_pipe(&error) {

@@ -32,7 +32,7 @@ pub fn run(options: &Options) -> Result<()> {
         &options.x,
         input_names.as_deref(),
         model.n_features(),
-        &options.reading.options(),
+        &options.reading.options(0),
     )?;
     say_notes(&table);
     let x = table.values()?;

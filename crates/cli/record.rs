@@ -49,6 +49,7 @@ pub fn record(
         "baseline_mse": validation.baseline,
         "r2": validation.r_squared(),
         "standardised": matches!(tuned.choice, Choice::Auto { .. }),
+        "outputs": validation.outputs,
         "folds": validation.folds,
         "split": split,
         "grouped": grouped,
@@ -110,13 +111,19 @@ fn held_out(record: &Value) -> Vec<String> {
     if validation["grouped"] == true {
         how += " of whole groups";
     }
+    let name = if record["intercept"] == false { "R² about zero" } else { "R²" };
+    let sampled = validation["outputs"].as_u64().filter(|&count| record["n_outputs"] != count);
+    let outputs = sampled.map_or("the outputs".into(), |count| format!("{count} of the outputs"));
     let mut lines = vec![match validation["r2"].as_f64() {
         None => "every output is constant".into(),
         Some(r2) if validation["standardised"] == true => {
-            format!("R² = {r2:.3}, averaged over the outputs, by {how}")
+            format!("{name} = {r2:.3}, averaged over {outputs}, by {how}")
         }
         Some(r2) => {
-            format!("R² = {r2:.3} and RMSE = {}, over all cells, by {how}", digits(error.sqrt()))
+            format!(
+                "{name} = {r2:.3} and RMSE = {}, over all cells, by {how}",
+                digits(error.sqrt())
+            )
         }
     }];
     if validation["chose_settings"] == true {

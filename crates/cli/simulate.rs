@@ -68,7 +68,13 @@ enum Setting {
 
 impl Options {
     fn example(&self) -> Option<Example> {
-        Example::ALL.get((self.setting as usize).checked_sub(1)?).copied()
+        match self.setting {
+            Setting::Example1 => Some(Example::SlowDecay),
+            Setting::Example2 => Some(Example::Misaligned),
+            Setting::Example3 => Some(Example::HeavyTail),
+            Setting::Example4 => Some(Example::LargeOutputs),
+            Setting::Paper | Setting::Fukumizu => None,
+        }
     }
 
     /// n, d and m.

@@ -41,6 +41,10 @@ enum Task {
     Worker(bench::worker::Options),
 }
 
+/// Fits make and drop many matrices, and the system allocator pages each one in afresh.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     match run(Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,

@@ -26,9 +26,9 @@ pub enum FitError {
     /// A coefficient or prediction is beyond the range of `f64`.
     #[error("the {0} are not finite; rescale the data")]
     Overflow(&'static str),
-    /// An estimator that tunes itself could not hold out any rows.
-    #[error("{0}")]
-    Validation(String),
+    /// An estimator that tunes itself cannot hold out any rows.
+    #[error("too few rows to validate: there are {found}, and {needed} or more are needed")]
+    TooFewSamples { found: usize, needed: usize },
     /// The data are unusable.
     #[error(transparent)]
     Design(#[from] DesignError),

@@ -34,14 +34,37 @@ impl Dataset {
     /// # Errors
     /// As [`Table::read`], or if the rows do not pair up.
     pub fn from_files(
-        x: &Path,
-        y: &Path,
-        options: &ReadOptions,
+        x: (&Path, &ReadOptions),
+        y: (&Path, &ReadOptions),
         pairing: Pairing,
     ) -> Result<Self, FileError> {
-        let (inputs, x_doubt) = Source::readings_of(x, "X", options)?;
+        let data = Self::of_equal_length(x, y)?;
+        let undecided = x.1.labels.or(y.1.labels).is_none();
+        // Distinct whole numbers under one heading in both files are the samples' numbers.
+        if let Some(heading) = data
+            .x
+            .numbered_by()
+            .filter(|&heading| undecided && data.y.numbered_by() == Some(heading))
+        {
+            let [x_options, y_options] =
+                [x.1, y.1].map(|options| ReadOptions { labels: Some(true), ..options.clone() });
+            let mut data = Self::of_equal_length((x.0, &x_options), (y.0, &y_options))?;
+            data.x.notes.push(format!(
+                "the column {heading:?} is in both files, and taken to label the rows"
+            ));
+            return data.paired(pairing);
+        }
+        data.paired(pairing)
+    }
+
+    /// If either file may be read in two ways, the one pair of readings whose rows agree in number.
+    fn of_equal_length(
+        x: (&Path, &ReadOptions),
+        y: (&Path, &ReadOptions),
+    ) -> Result<Self, FileError> {
+        let (mut inputs, x_doubt) = Source::readings_of(x.0, "X", x.1)?;
         let (mut outputs, y_doubt) =
-            match (Source::readings_of(y, "Y", options), inputs.first().and_then(|x| x.dialect)) {
+            match (Source::readings_of(y.0, "Y", y.1), inputs.first().and_then(|x| x.dialect)) {
                 (
                     Err(FileError {
                         fault: Fault::AmbiguousDelimiter { .. } | Fault::AmbiguousDecimal { .. },
@@ -49,25 +72,34 @@ impl Dataset {
                     }),
                     Some(dialect),
                 ) => Source::readings_of(
-                    y,
+                    y.0,
                     "Y",
-                    &ReadOptions { decimal: Some(dialect.decimal), ..options.clone() },
+                    &ReadOptions { decimal: Some(dialect.decimal), ..y.1.clone() },
                 )?,
                 (readings, _) => readings?,
             };
-        let doubt = x_doubt.or(y_doubt);
+        let Some(doubt) = x_doubt.or(y_doubt) else {
+            return Ok(Self { x: inputs.swap_remove(0), y: outputs.swap_remove(0) });
+        };
+        // pandas' header 0, 1, … passes for data above counts, but not when the other file has it too.
+        for (tables, (path, options)) in [(&mut inputs, x), (&mut outputs, y)] {
+            if options.header.is_none()
+                && matches!(&tables[..], [only] if only.starts_with_any(&["0".into()]))
+            {
+                let headed =
+                    Table::read(path, &ReadOptions { header: Some(true), ..options.clone() });
+                tables.extend(headed.ok().filter(|headed| {
+                    headed.names.iter().flatten().zip(0..).all(|(name, i)| *name == i.to_string())
+                }));
+            }
+        }
         let mut pairs = Vec::new();
         for x in inputs {
-            if let Some(index) =
-                outputs.iter().position(|y| doubt.is_none() || y.shape.0 == x.shape.0)
-            {
+            if let Some(index) = outputs.iter().position(|y| y.shape.0 == x.shape.0) {
                 pairs.push(Self { x, y: outputs.swap_remove(index) });
             }
         }
-        match doubt {
-            Some(doubt) if pairs.len() != 1 => Err(doubt),
-            _ => pairs.swap_remove(0).paired(pairing),
-        }
+        pairs.pop().filter(|_| pairs.is_empty()).ok_or(doubt)
     }
 
     /// Reads one file: an `.npz` that holds `X` and `Y` if there are no targets, and otherwise a

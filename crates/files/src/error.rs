@@ -34,7 +34,7 @@ pub enum Fault {
     #[error("line {line} is labelled {label:?}, so it is no sample; remove it")]
     Summary { line: u64, label: String },
     #[error(
-        "lines {0} and {1} both look like a header; keep one, or skip the first with --skip {0}"
+        "lines {0} and {1} both look like a header; remove the one that does not name the columns"
     )]
     TwoHeaders(u64, u64),
     #[error(

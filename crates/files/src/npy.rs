@@ -123,6 +123,10 @@ fn read_header(stream: &mut impl Read) -> Result<(NpyHeader, u64), Fault> {
     if bytes[10..].iter().filter(|byte| b"([{".contains(byte)).count() > 3 {
         return Err(Fault::Array("the array holds records; save a plain array of numbers".into()));
     }
+    // npyz multiplies the sides unchecked. With at most 19 digits in all, they cannot overflow.
+    if bytes[10..].iter().filter(|byte| byte.is_ascii_digit()).count() > 20 {
+        return Err(damaged(&"it claims more than 1e17 values"));
+    }
     Ok((NpyHeader::from_reader(bytes.as_slice()).map_err(|error| damaged(&error))?, end as u64))
 }
 

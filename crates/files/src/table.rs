@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use faer::MatRef;
@@ -81,7 +81,14 @@ impl Table {
                 return Err(doubt);
             }
         }
-        let table = tables.swap_remove(0);
+        let mut table = tables.swap_remove(0);
+        // A header of numbers in no order looks like data, until it is seen to be the model's.
+        if let Some(names) =
+            names.filter(|names| options.header.is_none() && table.starts_with_any(names))
+        {
+            let headed = Self::read(path, &ReadOptions { header: Some(true), ..options.clone() });
+            table = headed.ok().filter(|headed| headed.find(names).is_ok()).unwrap_or(table);
+        }
         match names.zip(table.names()) {
             Some((wanted, found)) if wanted != found => {
                 Ok(table.select_columns(&table.find(wanted)?))
@@ -124,6 +131,27 @@ impl Table {
     /// What was passed over in the file, for the user to see.
     pub fn notes(&self) -> &[String] {
         &self.notes
+    }
+
+    /// Whether this is text without a header, whose first row holds one of these as a number.
+    pub(crate) fn starts_with_any(&self, names: &[String]) -> bool {
+        let number = names.iter().find_map(|name| name.parse::<f64>().ok());
+        self.dialect.is_some()
+            && self.names.is_none()
+            && self.view().row(0).iter().any(|&value| Some(value) == number)
+    }
+
+    /// The heading of the first column, if that holds whole numbers that all differ.
+    pub(crate) fn numbered_by(&self) -> Option<&str> {
+        let (heading, mut seen) = (
+            self.names()?.first().filter(|_| self.labels.is_none() && self.shape.1 > 1)?,
+            HashSet::new(),
+        );
+        self.view()
+            .col(0)
+            .iter()
+            .all(|value| value.fract() == 0.0 && seen.insert(value.to_bits()))
+            .then_some(heading)
     }
 
     fn view(&self) -> MatRef<'_, f64> {

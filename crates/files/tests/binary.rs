@@ -157,7 +157,8 @@ fn read_every_way(bytes: &[u8]) {
             group_column: header.map(|_| "a".into()),
             ..ReadOptions::default()
         };
-        let pair = Dataset::from_files(file.path(), file.path(), &options, Pairing::Checked);
+        let pair =
+            Dataset::from_files((file.path(), &options), (file.path(), &options), Pairing::Checked);
         for table in Table::read(file.path(), &options).into_iter().chain(pair.map(|data| data.y)) {
             read_groups(file.path(), &table, Pairing::Label).ok();
             let Ok(values) = table.values() else { continue };

@@ -75,10 +75,10 @@ fn a_first_row_of_numbers_is_a_header_only_if_unlike_the_data() {
 fn the_other_file_settles_a_doubt() {
     let folder = tempfile::tempdir().unwrap();
     let pair = |x: &str, y: &str| {
+        let options = &ReadOptions::default();
         Dataset::from_files(
-            &saved(&folder, "x", x),
-            &saved(&folder, "y", y),
-            &ReadOptions::default(),
+            (&saved(&folder, "x", x), options),
+            (&saved(&folder, "y", y), options),
             Pairing::Checked,
         )
     };
@@ -98,6 +98,42 @@ fn the_other_file_settles_a_doubt() {
 }
 
 #[test]
+fn rows_that_may_not_belong_together_are_never_paired() {
+    let (folder, options) = (tempfile::tempdir().unwrap(), &ReadOptions::default());
+    let cases = [
+        ("a,b\n,\n1,2\n3,4\n", "p,q\n9,9\n1,1\n,\n", "empty rows"),
+        ("0,1\n0.3,0.1\n0.6,0.5\n", "0\n3\n1\n", "could be a header"),
+        (",Unnamed: 0,a\n0,s1,1\n1,s2,2\n", ",Unnamed: 0,y\n0,s2,1\n1,s1,2\n", "labelled \"s2\""),
+        ("mouse,a\n7,1.5\n9,2.5\n", "mouse,y\n9,1.5\n7,2.5\n", "labelled \"9\""),
+    ];
+    for (x, y, expected) in cases {
+        let paired = Dataset::from_files(
+            (&saved(&folder, "x", x), options),
+            (&saved(&folder, "y", y), options),
+            Pairing::Checked,
+        );
+        let message = paired.expect_err(x).to_string();
+        assert!(message.contains(expected), "{x:?}: {message}");
+    }
+    let x = read("a\n1\n2\n3\n").unwrap();
+    let groups = |text| read_groups(&saved(&folder, "groups", text), &x, Pairing::Checked);
+    assert_eq!(groups("farm\nA\nA\nB\n").unwrap(), groups("A\nA\nB\n").unwrap());
+    assert!(
+        ["farm\nA\n\nB\n", "farm\n1\n2\n", "Group\nA\nB\n"]
+            .into_iter()
+            .all(|text| groups(text).is_err())
+    );
+}
+
+#[test]
+fn a_model_recognises_its_own_header() {
+    let (folder, names) = (tempfile::tempdir().unwrap(), ["7157", "2", "1956"].map(String::from));
+    let path = saved(&folder, "x", "2,1956,7157\n1,2,3\n6,5,4\n");
+    let table = Table::read_inputs(&path, Some(&names), 3, &ReadOptions::default()).unwrap();
+    assert_eq!(table.values().unwrap(), mat![[3.0, 1.0, 2.0], [4.0, 6.0, 5.0]]);
+}
+
+#[test]
 fn a_bad_row_is_never_dropped() {
     let cases = [
         ("a,b,c\nNA,NA,NA\n1,2,3\n4,5,6\n", "line 2, column \"a\""),
@@ -106,6 +142,8 @@ fn a_bad_row_is_never_dropped() {
         ("id,a\ns1,\ns2,1\ns3,4\n", "line 2, column \"a\""),
         ("s1,,,,,2\ns2,1,2,3,1,2\ns3,4,5,6,2,1\n", "line 1, column 2"),
         (",2,3\n1.5,2,3\n0.4,5,6\n", "line 1, column 1"),
+        ("a,b\n<0.01,1\n<0.01,2\n0.5,3\n", "line 2, column \"a\""),
+        ("Weight, kg\n1,5\n2,25\n", "could be two columns"),
         ("y\n1\n\"\"\n3\n", "line 3, column \"y\""),
         ("a,b\r\r1,2\r3,inf\r", "line 4, column \"b\""),
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),

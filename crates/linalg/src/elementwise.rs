@@ -8,13 +8,27 @@ pub fn zeros(rows: usize, columns: usize) -> Mat<f64> {
 /// An owned copy of a view.
 pub fn copy(matrix: MatRef<'_, f64>) -> Mat<f64> {
     let mut out = zeros(matrix.nrows(), matrix.ncols());
-    // In strips, so that a transposed view is read from cache.
-    let strip = if matrix.row_stride() == 1 { matrix.nrows().max(1) } else { 64 };
-    for start in (0..matrix.nrows()).step_by(strip) {
-        let rows = strip.min(matrix.nrows() - start);
-        out.as_mut().subrows_mut(start, rows).copy_from(matrix.subrows(start, rows));
-    }
+    copy_into(out.as_mut(), matrix);
     out
+}
+
+/// Halves the longer side until a transposed view is read from cache, on two threads while large.
+fn copy_into(mut out: MatMut<'_, f64>, matrix: MatRef<'_, f64>) {
+    let (rows, columns) = matrix.shape();
+    let parallel = rows * columns >= 1 << 20 && crate::threads() > 1;
+    if !parallel && (matrix.row_stride() == 1 || rows * columns <= 1 << 12) {
+        return out.copy_from(matrix);
+    }
+    let ((first, second), (from_first, from_second)) = match rows > columns {
+        true => (out.split_at_row_mut(rows / 2), matrix.split_at_row(rows / 2)),
+        false => (out.split_at_col_mut(columns / 2), matrix.split_at_col(columns / 2)),
+    };
+    if parallel {
+        rayon::join(|| copy_into(first, from_first), || copy_into(second, from_second));
+    } else {
+        copy_into(first, from_first);
+        copy_into(second, from_second);
+    }
 }
 
 /// Column `index` as a slice.

@@ -3,6 +3,7 @@ use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::householder::{
     apply_block_householder_sequence_on_the_left_in_place_scratch as reflect_scratch,
     apply_block_householder_sequence_on_the_left_in_place_with_conj as reflect,
+    apply_block_householder_sequence_transpose_on_the_left_in_place_with_conj as reflect_back,
 };
 use faer::linalg::qr::no_pivoting::factor::{
     qr_in_place, qr_in_place_scratch, recommended_block_size,
@@ -97,6 +98,21 @@ impl Qr {
     pub fn r(&self) -> Mat<f64> {
         let entry = |i, j| if i <= j { self.factors[(i, j)] } else { 0.0 };
         Mat::from_fn(self.reflectors.ncols(), self.factors.ncols(), entry)
+    }
+
+    /// `Qᵀ · matrix` for the square Q, in the memory of a matrix with as many rows as A.
+    pub fn apply_q_transposed(&self, mut matrix: Mat<f64>) -> Mat<f64> {
+        let (rows, size) = (self.factors.nrows(), self.reflectors.ncols());
+        let scratch = reflect_scratch::<f64>(rows, self.reflectors.nrows(), matrix.ncols());
+        reflect_back(
+            self.factors.subcols(0, size),
+            self.reflectors.as_ref(),
+            Conj::No,
+            matrix.as_mut(),
+            Par::Seq,
+            MemStack::new(&mut MemBuffer::new(scratch)),
+        );
+        matrix
     }
 
     /// `Q · matrix`, where the matrix has as many rows as R.

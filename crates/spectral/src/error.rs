@@ -40,8 +40,12 @@ pub fn check_matrix(name: &'static str, matrix: MatRef<'_, f64>) -> Result<(), D
     if rows == 0 || columns == 0 {
         return Err(DesignError::Empty { name, rows, columns });
     }
-    let largest = matrix.norm_max();
-    if !matrix.is_all_finite() || largest > MAX_MAGNITUDE {
+    // As whole numbers, the bits of sizes are in the same order, with NaN above infinity.
+    let in_order = if matrix.row_stride() == 1 { matrix } else { matrix.transpose() };
+    let top =
+        |values: faer::ColRef<'_, f64>| values.iter().map(|value| value.abs().to_bits()).max();
+    let largest = f64::from_bits(in_order.col_iter().filter_map(top).max().unwrap_or(0));
+    if largest.is_nan() || largest > MAX_MAGNITUDE {
         for (row, column) in (0..rows).flat_map(|i| (0..columns).map(move |j| (i, j))) {
             let value = matrix[(row, column)];
             if value.is_nan() || value.abs() > MAX_MAGNITUDE {

@@ -8,6 +8,8 @@ use crate::{Centred, Design, DesignError};
 
 /// Rows handled at a time, so that no second n × m matrix is needed.
 const BLOCK_ROWS: usize = 512;
+/// On taller data, forming YYᵀ costs more than having fewer outputs saves.
+const COMPRESSED_ROWS_PER_INPUT: usize = 10;
 
 /// The exact leave-one-out error of ridge at any penalty, with nλ held fixed.
 ///
@@ -24,7 +26,7 @@ const BLOCK_ROWS: usize = 512;
 #[derive(Debug)]
 pub struct LeaveOneOut<'a> {
     svd: &'a Svd,
-    /// Z, for outputs compressed to at most n columns.
+    /// Z, for outputs compressed to n columns where that pays.
     coordinates: Mat<f64>,
     /// ρ; without columns when every row has leverage one.
     residuals: Mat<f64>,
@@ -48,7 +50,7 @@ impl<'a> LeaveOneOut<'a> {
         let n_cells = (n * y.ncols()) as f64;
         let inflation = n as f64 / (n - usize::from(design.has_intercept())) as f64;
         let baseline = inflation.powi(2) * outputs.squared_norm_l2() / n_cells;
-        if outputs.ncols() > n {
+        if outputs.ncols() > n && n < COMPRESSED_ROWS_PER_INPUT * design.n_features() {
             let compressed = compress_columns(outputs.as_ref())?;
             outputs = Centred::when(design.has_intercept(), compressed.as_ref()).values;
         }
@@ -79,6 +81,26 @@ impl<'a> LeaveOneOut<'a> {
             slack: self.slack.clone(),
             ..*self
         }
+    }
+
+    /// The error if every row had the mean leverage: generalised cross-validation. It costs almost
+    /// nothing, and is close to the exact error when there are many rows for each input.
+    pub fn generalized_errors(&self, penalties: &[f64]) -> Vec<f64> {
+        let energies: Vec<f64> =
+            self.coordinates.row_iter().map(|row| row.squared_norm_l2()).collect();
+        let (outside, slack) = (self.residuals.squared_norm_l2(), self.slack.iter().sum::<f64>());
+        let error = |&penalty: &f64| {
+            let (weights, factor) = self.weights(penalty);
+            let missed: f64 = weights
+                .iter()
+                .zip(&energies)
+                .map(|(weight, energy)| (factor * weight).powi(2) * energy)
+                .sum();
+            let mean_slack =
+                (slack + factor * weights.iter().sum::<f64>()) / self.slack.len() as f64;
+            (outside + missed) / (mean_slack.powi(2) * self.n_cells)
+        };
+        penalties.iter().map(error).collect()
     }
 
     /// The error of predicting each row by the mean of the others, or by zero without an intercept.

@@ -80,6 +80,7 @@ pub(crate) fn fit(
         validation: Some(Validation {
             mean_squared_error: errors[best] / cells,
             baseline: baseline / cells,
+            outputs: y.ncols(),
             folds: Some(folds.per_repeat),
             chose_settings: true,
         }),

@@ -14,6 +14,11 @@ pub enum TuningError {
     /// The groups are not those of these rows.
     #[error("there are {groups} group labels for {rows} rows")]
     GroupCount { groups: usize, rows: usize },
+    /// Forward folds of whole groups would train on the future. Rows count from one.
+    #[error(
+        "a forward split needs each group's rows to be consecutive, but row {row} returns to an earlier group"
+    )]
+    GroupsOverlap { row: usize },
     /// The number of folds or repeats is out of range.
     #[error("{name} is {value}; it must be {range}")]
     Count { name: &'static str, value: usize, range: &'static str },

@@ -7,7 +7,7 @@ use twolayer_spectral::Standard;
 use crate::error::Result;
 use crate::folds::Folds;
 use crate::held_out::each_fold;
-use crate::{Method, Tuner, TuningError};
+use crate::{Method, Resampling, Split, Tuner, TuningError};
 
 const MAX_REPEATS: usize = 1000;
 
@@ -80,8 +80,9 @@ impl Tuner {
         let varying = variances.iter().filter(|&&variance| variance > 0.0).count() as f64;
         let weights: Vec<f64> =
             variances.iter().map(|&v| if v > 0.0 { (v * varying).recip() } else { 0.0 }).collect();
+        let grouped = Self { resampling: resampling.clone(), ..self.clone() };
         let losses = each_fold(&folds, if x.ncols() > y.ncols() { x } else { y }, |fold| {
-            let scored = self.score_fold((x, y), &folds, fold, &methods, &weights, &|| {
+            let scored = grouped.score_fold((x, y), &folds, fold, &methods, &weights, &|| {
                 progress(folds.len() * methods.len())
             });
             scored.map_err(|cause| TuningError::InFold {
@@ -144,11 +145,9 @@ impl Tuner {
                 ..*self
             };
             let model = match inner.fit(training_x.as_ref(), training_y.as_ref()) {
-                // The earliest forward folds can be too short to tune on; they predict their mean.
-                Err(TuningError::TooFew { .. })
-                    if !self.resampling.is_random() && fold + 1 < folds.len() =>
-                {
-                    Self { method: Method::Mean, ..inner }
+                // The earliest forward folds can hold too few groups to tune on, so they use their rows.
+                Err(TuningError::TooFew { .. }) if self.resampling.split() == Split::Forward => {
+                    Self { resampling: Resampling::new(Split::Forward), ..inner }
                         .fit(training_x.as_ref(), training_y.as_ref())
                 }
                 tuned => tuned,

@@ -31,12 +31,14 @@ pub struct Resampling {
     split: Split,
     /// Each row's group, numbered in order of first appearance.
     groups: Option<Vec<usize>>,
+    /// Whether the groups are just copies of rows.
+    of_copies: bool,
 }
 
 impl Resampling {
     /// Folds of single rows.
     pub fn new(split: Split) -> Self {
-        Self { split, groups: None }
+        Self { split, ..Self::default() }
     }
 
     /// Keeps rows with equal labels in one fold. Groups are ordered by their first rows.
@@ -47,6 +49,10 @@ impl Resampling {
             *numbers.entry(label).or_insert(next)
         };
         Self { groups: Some(labels.into_iter().map(number).collect()), ..self }
+    }
+
+    pub(crate) fn split(&self) -> Split {
+        self.split
     }
 
     pub(crate) fn is_plain(&self) -> bool {
@@ -75,7 +81,8 @@ impl Resampling {
             (hash ^ value.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
         };
         let hash = |i| x.row(i).iter().chain(y.row(i).iter().take(64)).fold(0, mix);
-        let grouped = self.clone().with_groups((0..x.nrows()).map(hash));
+        let grouped =
+            Self { of_copies: true, ..Self::default() }.with_groups((0..x.nrows()).map(hash));
         let distinct = grouped.groups.iter().flatten().max().map_or(0, |last| last + 1);
         if (5..x.nrows().min(10 * x.ncols())).contains(&distinct) { grouped } else { self.clone() }
     }
@@ -87,6 +94,10 @@ impl Resampling {
         };
         if groups.len() != n_rows {
             return Err(TuningError::GroupCount { groups: groups.len(), rows: n_rows });
+        }
+        let returning = groups.windows(2).position(|pair| pair[1] < pair[0]);
+        if let Some(row) = returning.filter(|_| self.split == Split::Forward) {
+            return Err(TuningError::GroupsOverlap { row: row + 2 });
         }
         let mut units = vec![Vec::new(); groups.iter().max().map_or(0, |last| last + 1)];
         groups.iter().enumerate().for_each(|(row, &group)| units[group].push(row));
@@ -115,7 +126,11 @@ impl Resampling {
         let (mut units, forward) = (self.units(n_rows)?, self.split == Split::Forward);
         let needed = count.saturating_add(usize::from(forward));
         if units.len() < needed {
-            let name = if self.groups.is_some() { "groups" } else { "rows" };
+            let name = match &self.groups {
+                Some(_) if self.of_copies => "distinct rows",
+                Some(_) => "groups",
+                None => "rows",
+            };
             return Err(TuningError::TooFew { units: name, found: units.len(), needed });
         }
         let mut folds = Folds { blocks: Vec::new(), folds: Vec::new(), per_repeat: count };
@@ -132,7 +147,7 @@ impl Resampling {
             folds.blocks.extend(blocks);
             folds.folds.extend(
                 (end - count..end)
-                    .map(|test| Fold { pool: first..if forward { test } else { end }, test }),
+                    .map(|test| Roles { pool: first..if forward { test } else { end }, test }),
             );
         }
         Ok(folds)
@@ -143,12 +158,13 @@ impl Resampling {
 #[derive(Debug, Clone)]
 pub(crate) struct Folds {
     pub(crate) blocks: Vec<Vec<usize>>,
-    folds: Vec<Fold>,
+    folds: Vec<Roles>,
     pub(crate) per_repeat: usize,
 }
 
+/// What the blocks do in one fold.
 #[derive(Debug, Clone)]
-struct Fold {
+struct Roles {
     /// The blocks to train on, apart from the test block.
     pool: std::ops::Range<usize>,
     test: usize,
@@ -160,7 +176,7 @@ impl Folds {
     }
 
     pub(crate) fn training_blocks(&self, fold: usize) -> impl Iterator<Item = usize> {
-        let Fold { pool, test } = self.folds[fold].clone();
+        let Roles { pool, test } = self.folds[fold].clone();
         pool.filter(move |&block| block != test)
     }
 

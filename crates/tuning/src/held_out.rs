@@ -1,11 +1,10 @@
 //! The held-out error of many models that share their directions.
 
 use faer::{Mat, MatRef};
-use twolayer_estimators::Design;
 use twolayer_linalg::{
-    column, column_dots, column_mut, compress_columns, copy, dot, gram, product, select_rows,
-    try_spread,
+    column, column_dots, column_mut, compress_columns, dot, gram, product, select_rows, try_spread,
 };
+use twolayer_spectral::{Centred, Design};
 
 use crate::Preprocessing;
 use crate::error::Result;
@@ -75,7 +74,7 @@ impl HeldOut {
         folds: &Folds,
         work: impl Fn(&Self) -> Result<T> + Sync,
     ) -> Result<(Vec<T>, f64)> {
-        let y = few_columns(y, preprocessing.intercept)?;
+        let y = few_columns(y, preprocessing.intercept, x.ncols())?;
         let run = |fold: usize| -> Result<_> {
             let (rows, test_rows) = (folds.training_rows(fold), folds.test_rows(fold));
             let design = Design::with(select_rows(x, &rows).as_ref(), preprocessing)?;
@@ -101,24 +100,30 @@ impl HeldOut {
     }
 }
 
-/// Runs the folds side by side, unless each one's copies of the data would be large. A large fold
-/// keeps the cores busy by itself.
+/// Runs the folds side by side: fewer at a time when each one's copies of the data are large. The
+/// products of a large fold keep the other cores busy.
 pub(crate) fn each_fold<T: Send>(
     folds: &Folds,
     data: MatRef<'_, f64>,
     run: impl Fn(usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    const LARGE_CELLS: usize = 1 << 23;
-    match data.nrows() * data.ncols() > LARGE_CELLS {
-        true => (0..folds.len()).map(run).collect(),
-        false => try_spread(folds.len(), run),
-    }
+    const CELLS_AT_A_TIME: usize = 1 << 26;
+    let at_a_time = (CELLS_AT_A_TIME / (data.nrows() * data.ncols())).max(1);
+    let batch = |first: usize| try_spread(at_a_time.min(folds.len() - first), |k| run(first + k));
+    let batches: Vec<Vec<T>> =
+        (0..folds.len()).step_by(at_a_time).map(batch).collect::<Result<_>>()?;
+    Ok(batches.into_iter().flatten().collect())
 }
 
-/// At most n columns that give every linear smoother the same squared errors as Y does.
-fn few_columns(y: MatRef<'_, f64>, intercept: bool) -> Result<Mat<f64>> {
-    let values = if intercept { twolayer_spectral::Centred::new(y).values } else { copy(y) };
-    Ok(if y.ncols() > y.nrows() { compress_columns(values.as_ref())? } else { values })
+/// Columns that give every linear smoother the same squared errors as Y does: only n of them, unless
+/// the inputs are so few that finding these would cost more than it saves.
+fn few_columns(y: MatRef<'_, f64>, intercept: bool, n_features: usize) -> Result<Mat<f64>> {
+    let values = Centred::when(intercept, y).values;
+    Ok(if y.nrows() < y.ncols().min(20 * n_features) {
+        compress_columns(values.as_ref())?
+    } else {
+        values
+    })
 }
 
 /// The index of the least value; the first, if several are equal.

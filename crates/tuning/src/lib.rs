@@ -15,5 +15,5 @@ pub use error::TuningError;
 pub use evaluate::Score;
 pub use faer;
 pub use folds::{Resampling, Split};
-pub use tuner::{Choice, Method, Tuned, Tuner, Validation};
+pub use tuner::{Auto, Choice, Method, Tuned, Tuner, Validation};
 pub use twolayer_estimators::{LinearModel, Preprocessing};

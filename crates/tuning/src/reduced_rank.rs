@@ -29,7 +29,9 @@ pub(crate) fn fit(
             // Where ridge finds no signal its penalty is vast, though a low rank may find some.
             let top = design.svd()?.values.first().map_or(1.0, |s| s * s) / x.nrows() as f64;
             let anchor = ridge::choose(tuner, &design, (x, y), &[])?.0.min(100.0 * top);
-            MULTIPLES.map(|multiple| multiple * anchor).to_vec()
+            let mut penalties = MULTIPLES.map(|multiple| multiple * anchor).to_vec();
+            penalties.dedup();
+            penalties
         }
     };
     progress("validating the rank");
@@ -79,6 +81,7 @@ fn validate(
     let validation = Validation {
         mean_squared_error: (baseline + changes[best]).max(0.0) / cells,
         baseline: baseline / cells,
+        outputs: y.ncols(),
         folds: Some(folds.per_repeat),
         chose_settings: penalties.len() > 1 || n_hidden.is_none(),
     };

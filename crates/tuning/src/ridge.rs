@@ -9,8 +9,9 @@ use crate::held_out::{HeldOut, QuadraticError, position_of_least, totals};
 use crate::tuner::Progress;
 use crate::{Choice, Tuned, Tuner, TuningError, Validation};
 
-/// Above this many operations for one leave-one-out error, a sketch finds the valleys first.
-const SKETCH_WORK: usize = 1 << 24;
+/// Above this many operations for one leave-one-out error, a rough error finds the valleys first.
+const COSTLY_ERROR: usize = 1 << 24;
+const TALL_ROWS_PER_INPUT: usize = 20;
 const SKETCH_COLUMNS: usize = 16;
 
 pub(crate) fn fit(
@@ -60,13 +61,19 @@ pub(crate) fn choose(
     let chose_settings = grid.len() > 1;
     if tuner.resampling.is_plain() {
         let exact = LeaveOneOut::new(design, y)?;
-        let work = n * design.svd()?.values.len() * y.ncols().min(n);
-        let sketch = (work > SKETCH_WORK && y.ncols() > 2 * SKETCH_COLUMNS && grid.len() > 4)
-            .then(|| exact.sketch(SKETCH_COLUMNS, tuner.seed));
-        let rough = sketch.as_ref().unwrap_or(&exact).mean_squared_errors(&grid);
-        let error = |penalty| exact.mean_squared_error(penalty);
-        let (index, errors) =
-            descend(&rough, |k| if sketch.is_some() { error(grid[k]) } else { rough[k] });
+        let (rank, error) =
+            (design.svd()?.values.len(), |penalty| exact.mean_squared_error(penalty));
+        let costly = n * rank * y.ncols().min(n) > COSTLY_ERROR && grid.len() > 4;
+        let (index, errors) = if costly && n > TALL_ROWS_PER_INPUT * rank {
+            descend(&exact.generalized_errors(&grid), |k| error(grid[k]))
+        } else if costly && y.ncols() > 2 * SKETCH_COLUMNS {
+            descend(&exact.sketch(SKETCH_COLUMNS, tuner.seed).mean_squared_errors(&grid), |k| {
+                error(grid[k])
+            })
+        } else {
+            let errors = exact.mean_squared_errors(&grid);
+            descend(&errors, |k| errors[k])
+        };
         let (penalty, mean_squared_error) = if given.is_empty() {
             refine(&grid, index, errors, error)
         } else {
@@ -77,6 +84,7 @@ pub(crate) fn choose(
             Validation {
                 mean_squared_error,
                 baseline: exact.baseline(),
+                outputs: y.ncols(),
                 folds: None,
                 chose_settings,
             },
@@ -98,6 +106,7 @@ pub(crate) fn choose(
         Validation {
             mean_squared_error,
             baseline: baseline / cells,
+            outputs: y.ncols(),
             folds: Some(folds.per_repeat),
             chose_settings,
         },

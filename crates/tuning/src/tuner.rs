@@ -5,7 +5,10 @@ use twolayer_estimators::{Design, Estimator, FitError};
 use twolayer_spectral::{DesignError, check_matrix};
 
 use crate::error::Result;
-use crate::{LinearModel, Preprocessing, Resampling, Share, auto, criterion, reduced_rank, ridge};
+use crate::{
+    LinearModel, Preprocessing, Resampling, Share, TuningError, auto, criterion, reduced_rank,
+    ridge,
+};
 
 /// What to fit. A setting that is left out is chosen from the data.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -113,6 +116,8 @@ pub struct Validation {
     pub baseline: f64,
     /// The number of folds; none for leave-one-out.
     pub folds: Option<usize>,
+    /// The number of outputs that it covers. [`Method::Auto`] takes a sample of many.
+    pub outputs: usize,
     /// Whether these same rows chose the settings, which makes the error a little too low.
     pub chose_settings: bool,
 }
@@ -157,13 +162,16 @@ impl Tuner {
         progress: &(dyn Fn(&str) + Sync),
     ) -> Result<Tuned> {
         self.check(x, y)?;
+        // Ridge keeps to exact leave-one-out; every other method makes its own folds.
+        let grouped =
+            || Self { resampling: self.resampling.with_copies_together(x, y), ..self.clone() };
         match &self.method {
-            Method::Auto => auto::fit(self, x, y, progress),
+            Method::Auto => auto::fit(&grouped(), x, y, progress),
             Method::Ridge { penalties } => ridge::fit(self, x, y, penalties, progress),
             &Method::ReducedRank { penalty, n_hidden } => {
-                reduced_rank::fit(self, (x, y), penalty, n_hidden, progress)
+                reduced_rank::fit(&grouped(), (x, y), penalty, n_hidden, progress)
             }
-            &Method::Criterion { penalty } => criterion::fit(self, x, y, penalty, progress),
+            &Method::Criterion { penalty } => criterion::fit(&grouped(), x, y, penalty, progress),
             Method::Mean => {
                 let mean = |j| {
                     if self.preprocessing.intercept {
@@ -197,7 +205,11 @@ impl Tuner {
             Method::Ridge { .. } => (2.0, 5.0),
             _ => (3.0, 10.0 + 5.0 * threads.min(5) as f64),
         };
-        8.0 * (copies * n * (d + m) + 2.0 * d * m + squares * n.min(d).powi(2))
+        // Up to 8 rows for each input, auto keeps a basis for each fold; it always keeps residuals.
+        let folds = f64::from(self.method == Method::Auto)
+            * n.min(8.0 * d)
+            * (8.0 * n.min(d) + 20.0 * m.min(512.0));
+        8.0 * (copies * n * (d + m) + 2.0 * d * m + squares * n.min(d).powi(2) + folds)
     }
 
     pub(crate) fn check(&self, x: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Result<()> {
@@ -209,20 +221,32 @@ impl Tuner {
     }
 }
 
-/// Lets a tuned method stand wherever the papers' estimators do. The design supplies the intercept.
-impl Estimator for Tuner {
+/// [`Method::Auto`] with random folds, for use wherever the papers' estimators are. The design says
+/// whether there is an intercept. [`Tuner`] also reports what was learned.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Auto {
+    /// The seed of the folds.
+    pub seed: u64,
+}
+
+impl Estimator for Auto {
     fn fit(
         &self,
         design: &Design,
         y: MatRef<'_, f64>,
     ) -> std::result::Result<LinearModel, FitError> {
-        let preprocessing =
-            Preprocessing { intercept: design.has_intercept(), ..self.preprocessing };
-        let model = match Tuner::fit(&Self { preprocessing, ..self.clone() }, design.inputs(), y) {
-            Ok(tuned) => tuned.model,
-            Err(crate::TuningError::Fit(error)) => return Err(error),
-            Err(other) => return Err(FitError::Validation(other.to_string())),
-        };
-        LinearModel::on_design(design, model.coefficients().to_owned(), model.intercepts())
+        let preprocessing = Preprocessing { intercept: design.has_intercept(), scale: false };
+        match (Tuner { preprocessing, seed: self.seed, ..Tuner::new(Method::Auto) })
+            .fit(design.inputs(), y)
+        {
+            Ok(Tuned { model, .. }) => {
+                LinearModel::on_design(design, model.coefficients().to_owned(), model.intercepts())
+            }
+            Err(TuningError::Fit(error)) => Err(error),
+            Err(TuningError::TooFew { found, needed, .. }) => {
+                Err(FitError::TooFewSamples { found, needed })
+            }
+            Err(other) => unreachable!("random folds of single rows cannot give: {other}"),
+        }
     }
 }

@@ -137,6 +137,39 @@ fn exact_data_are_fitted_exactly_in_awkward_shapes() {
 }
 
 #[test]
+fn a_small_difference_of_large_inputs_is_found() {
+    for n in [100, 3000] {
+        let (base, noise) = (normal(n, 3, 20), normal(n, 1, 21));
+        let x = Mat::from_fn(n, 3, |i, j| {
+            if j == 2 { base[(i, 2)] } else { 1e7 * base[(i, 0)] + j as f64 * base[(i, 1)] }
+        });
+        let y = Mat::from_fn(n, 1, |i, _| x[(i, 1)] - x[(i, 0)] + 0.1 * noise[(i, 0)]);
+        assert!(
+            (auto(&x, &y).model.predict(x.as_ref()).unwrap() - &y).norm_l2() < 0.15 * y.norm_l2(),
+            "{n} rows"
+        );
+    }
+}
+
+#[test]
+fn a_lone_intercept_survives_among_many_that_are_zero() {
+    let y = normal(60, 3000, 22);
+    let y = Mat::from_fn(60, 3000, |i, j| y[(i, j)] + if j == 7 { 3.0 } else { 0.0 });
+    let intercepts = auto(&normal(60, 5, 23), &y).model.intercepts();
+    assert!((intercepts[7] - 3.0).abs() < 0.5 && intercepts[8..].iter().all(|b| b.abs() < 0.15));
+}
+
+/// The settings are chosen on a sample of the outputs, but every output must keep its own input.
+#[test]
+fn outputs_outside_the_sample_are_fitted_as_well() {
+    let (x, signal) = (normal(150, 900, 24), Mat::<f64>::identity(900, 900));
+    let model = auto(&x, &(&x + normal(150, 900, 25) * Scale(0.3))).model;
+    assert!(
+        (model.coefficients() - signal).col_iter().all(|missed| missed.squared_norm_l2() < 0.1)
+    );
+}
+
+#[test]
 fn copies_of_rows_do_not_tempt_it_to_memorise() {
     let copies: Vec<usize> = (0..150).map(|row| row % 50).collect();
     let tuned = auto(

@@ -41,8 +41,10 @@ fn blocked_error<E: Estimator>(
 
 #[test]
 fn ridge_finds_the_least_leave_one_out_error_at_any_scale() {
-    // The last size is large enough for the sketch.
-    for (n, d, m, scale) in [(30, 5, 2, 1e-9), (20, 50, 40, 1e9), (300, 320, 250, 1.0)] {
+    // The last two sizes are large enough to start from each kind of rough error.
+    for (n, d, m, scale) in
+        [(30, 5, 2, 1e-9), (20, 50, 40, 1e9), (300, 320, 250, 1.0), (2500, 100, 70, 1.0)]
+    {
         let (x, y) = data(n, d, m, 1);
         let x = x * Scale(scale);
         let tuned = Tuner::new(Method::RIDGE).fit(x.as_ref(), y.as_ref()).unwrap();

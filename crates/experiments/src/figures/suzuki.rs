@@ -8,7 +8,7 @@ use twolayer_plot::Style::{Dashed, Line, Points};
 use twolayer_plot::{Axis, Chart, Legend, Series};
 use twolayer_theory::suzuki::{bayes_risk, best_ridge};
 
-use twolayer_tuning::{Method, Tuner};
+use twolayer_tuning::Auto;
 
 use super::{Figure, curve, grid, simulated};
 use crate::MonteCarlo;
@@ -23,7 +23,7 @@ pub(super) fn risk_against_decay(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>
             draw.train(LangevinTrained { seed: rng.random(), ..LangevinTrained::PAPER })?;
         let ridge = draw.risk(&draw.tuned_ridge(&mut rng)?)?;
         let bayes = draw.risk(&draw.fit(&setting.bayes()?)?)?;
-        let auto = draw.risk(&draw.fit(&Tuner::new(Method::Auto))?)?;
+        let auto = draw.risk(&draw.fit(&Auto::default())?)?;
         Ok((vec![trained, ridge, bayes, auto], criterion))
     })?;
     let (risks, criteria): (Vec<_>, Vec<_>) = runs.into_iter().unzip();

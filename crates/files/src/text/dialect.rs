@@ -87,15 +87,18 @@ fn is_one_column_with_commas(text: &str, decimal: Option<DecimalMark>) -> Result
     if numbers.is_empty() || !numbers.iter().all(could_be) || text.contains("\",") {
         return Ok(false);
     }
-    if let Some(header) = first.checked_sub(1) {
+    // A heading such as "Weight, kg" says nothing either way.
+    if let Some(header) =
+        first.checked_sub(1).filter(|&header| !lines[header].cell(0).contains(", "))
+    {
         return Ok(decimal.map_or(split[header].cells.len() == 1, |decimal| decimal == Comma));
     }
     let only_one =
         |row: &Row| row.cells.len() == 1 || (row.cell(1).len() > 1 && row.cell(1).starts_with('0'));
     match decimal {
         Some(decimal) => Ok(decimal == Comma),
-        None if split.iter().any(|row| row.cell(0).contains('.')) => Ok(false),
-        None if split.iter().any(only_one) => Ok(true),
+        None if split[first..].iter().any(|row| row.cell(0).contains('.')) => Ok(false),
+        None if split[first..].iter().any(only_one) => Ok(true),
         None => Err(Fault::AmbiguousDelimiter { example: numbers[0].cell(0).into() }),
     }
 }

@@ -6,7 +6,11 @@ use super::rows::{Row, body, most};
 use crate::{Fault, ReadOptions};
 
 /// Headings, in lower case and without punctuation, under which even numbers are labels.
-const LABEL_HEADINGS: [&str; 14] = [
+const LABEL_HEADINGS: [&str; 18] = [
+    "subject",
+    "patient",
+    "sampleno",
+    "samplenumber",
     "",
     "unnamed0",
     "id",
@@ -83,8 +87,8 @@ impl Layout {
             .map_or(typical, |names| names.len().max(typical.min(first.cells.len())));
         header.iter_mut().for_each(|names| names.resize(width, String::new()));
         let heading = header.as_ref().map(|names| names[0].as_str());
-        let is_labels = most(data, |row| is_word(row.cell(0)))
-            || heading.is_some_and(|heading| labels_rows(heading, data));
+        let is_labels =
+            holds_words(data) || heading.is_some_and(|heading| labels_rows(heading, data));
         Ok(Self {
             titles,
             header,
@@ -143,6 +147,18 @@ fn header_among(preamble: &[Row], data: &[Row], width: usize) -> Result<Option<u
     }
 }
 
+/// Whether the first column is words, and not measurements of which some are like `<0.01` or `12%`.
+fn holds_words(data: &[Row]) -> bool {
+    let is_measurement = |row: &Row| {
+        let bare = row.cell(0).trim_matches(|c| "<>≤≥~%$€£ ".contains(c));
+        is_number(bare) && (bare != row.cell(0) || bare.contains(['.', ',']))
+    };
+    let numbers = data.iter().filter(|row| is_number(row.cell(0))).count();
+    most(data, |row| is_word(row.cell(0)))
+        && 10 * numbers <= data.len()
+        && !data.iter().any(is_measurement)
+}
+
 /// Whether the first column holds words or rising whole numbers, as R's row names do.
 fn names_rows(data: &[Row]) -> bool {
     let numbers: Option<Vec<u64>> = data.iter().map(|row| row.cell(0).parse().ok()).collect();
@@ -153,7 +169,8 @@ fn names_rows(data: &[Row]) -> bool {
 fn is_label_heading(heading: &str) -> bool {
     let plain: String =
         heading.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
-    LABEL_HEADINGS.contains(&plain.as_str())
+    // readr calls a column without a name "...1".
+    LABEL_HEADINGS.contains(&plain.as_str()) || heading == "...1"
 }
 
 /// A column such as "index" is a measurement if it holds fractions.

@@ -1,7 +1,10 @@
 //! Turning the rows of a text into a table.
 
+use std::collections::HashSet;
+
 use super::dialect::splitting_delimiter;
 use super::layout::Layout;
+use super::number::is_word;
 use super::rows::Rows;
 use super::write::unguarded;
 use super::{Dialect, is_missing};
@@ -18,6 +21,8 @@ pub(super) fn is_summary(label: &str) -> bool {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Role {
+    /// Empty cells at the left of the table.
+    Margin,
     Ignored,
     Labels,
     /// The column's place among the numeric ones.
@@ -55,6 +60,9 @@ pub(crate) fn read_text(text: &str, options: &ReadOptions) -> Result<Table, Faul
     }
     while rows.advance() {
         reader.push(&rows)?;
+    }
+    if rows.after_empty_cells {
+        reader.table.gaps.push(reader.table.shape.0);
     }
     reader.finish(rows.line)
 }
@@ -101,20 +109,21 @@ impl TableReader {
             ..Table::default()
         };
         table.names = layout.header.as_ref().map(|_| Vec::new());
+        // When pandas reads a file and saves it again, it puts a new index before the old one.
+        let old_indices = (layout.margin + 1..).take_while(|&j| {
+            j < columns.end && name(j).is_some_and(|name| name.starts_with("Unnamed: 0"))
+        });
+        let label_column = layout.has_labels.then(|| layout.margin + old_indices.count());
         let role = |column: usize| match name(column) {
-            heading if column == layout.margin && layout.has_labels => {
+            heading if Some(column) == label_column => {
                 table.labels = Some(Labels {
                     heading: heading.unwrap_or_default().into(),
                     values: Vec::new(),
                 });
                 Role::Labels
             }
-            // pandas gives this name to the index of a file that it read and saved again.
-            Some(heading) if heading.starts_with("Unnamed: 0") && options.labels != Some(false) => {
-                table.notes.push(format!("the index column {heading:?} skipped"));
-                Role::Ignored
-            }
-            _ if column < layout.margin || Some(column) == group_column => Role::Ignored,
+            _ if column < layout.margin => Role::Margin,
+            _ if Some(column) < label_column || Some(column) == group_column => Role::Ignored,
             heading => {
                 table.names.iter_mut().for_each(|names| names.extend(heading.map(String::from)));
                 table.shape.1 += 1;
@@ -132,7 +141,8 @@ impl TableReader {
 
     fn push(&mut self, rows: &Rows<'_>) -> Result<(), Fault> {
         let Self { table, roles, headings, .. } = self;
-        if rows.after_gap && table.shape.0 > 0 {
+        if rows.after_gap && (table.shape.0 > 0 || rows.after_empty_cells || table.names.is_some())
+        {
             table.gaps.push(table.shape.0);
         }
         let ragged = || Fault::Ragged {
@@ -159,8 +169,8 @@ impl TableReader {
                     .labels
                     .iter_mut()
                     .for_each(|labels| labels.values.push(unguarded(cell).into())),
-                Role::Ignored if headings[column].starts_with('"') || cell.is_empty() => {}
-                Role::Ignored => return Err(ragged()),
+                Role::Margin if !cell.is_empty() => return Err(ragged()),
+                Role::Margin | Role::Ignored => {}
             }
             if self.group_column == Some(column) {
                 table.groups.get_or_insert_default().push(group(
@@ -188,6 +198,15 @@ impl TableReader {
                 .notes
                 .push(format!("empty rows in {} skipped", counted(table.gaps.len(), "place")));
         }
+        let labels = table.labels().filter(|_| self.group_column.is_none());
+        if labels.is_some_and(|labels| {
+            2 * labels.values.iter().collect::<HashSet<_>>().len() <= labels.values.len()
+        }) {
+            table.notes.push(
+                "the first column labels the rows and is no input, though its entries repeat"
+                    .into(),
+            );
+        }
         table.cells.shrink_to_fit();
         Ok(table)
     }
@@ -204,20 +223,35 @@ fn group(cell: &str, line: u64, column: &str) -> Result<String, Fault> {
     }
 }
 
-/// Reads the row labels, if any, and the groups. With words in every row, only the expected number
-/// of rows can tell whether the first is a header.
+const GROUP_HEADINGS: [&str; 8] =
+    ["group", "groups", "subject", "patient", "site", "batch", "run", "id"];
+
+/// Reads the row labels, if any, and the groups. With words in every row, often only the expected
+/// number of rows can tell whether the first is a header.
 pub(crate) fn read_words(
     text: &str,
     expected: usize,
 ) -> Result<(Option<Vec<String>>, Vec<String>), Fault> {
     let delimiter = splitting_delimiter(text, |_| true).filter(|&delimiter| delimiter != b' ');
     let (mut rows, mut lines) = (Rows::new(text, delimiter.unwrap_or(b'\t'), 0), Vec::new());
+    let mut first_gap = None;
     while rows.advance() {
+        first_gap = first_gap.or((rows.after_gap && !lines.is_empty()).then(|| rows.line - 1));
         lines.push((rows.line, rows.cells().map(String::from).collect::<Vec<_>>()));
     }
     let width = lines.last().ok_or(Fault::Empty)?.1.len().min(2);
+    if let Some(line) = first_gap.filter(|_| lines.len() <= expected) {
+        group("", line, "1")?;
+    }
+    let heading = lines[0].1.last().map_or("", String::as_str);
+    let over_numbers = is_word(heading)
+        && lines.len() > 1
+        && lines[1..].iter().all(|(_, cells)| !cells.last().is_some_and(|cell| is_word(cell)));
+    let has_header = lines.len() == expected + 1
+        || over_numbers
+        || GROUP_HEADINGS.iter().any(|word| heading.eq_ignore_ascii_case(word));
     let (mut labels, mut groups) = (Vec::new(), Vec::new());
-    for (line, cells) in &lines[usize::from(lines.len() == expected + 1)..] {
+    for (line, cells) in &lines[usize::from(has_header)..] {
         if cells.len() != width {
             return Err(Fault::Ragged { line: *line, found: cells.len(), expected: width });
         }

@@ -34,6 +34,8 @@ pub(super) struct Rows<'a> {
     pub(super) line: u64,
     /// Whether empty rows came before the current one.
     pub(super) after_gap: bool,
+    /// Whether any of those had delimiters, as a row whose every value is missing does.
+    pub(super) after_empty_cells: bool,
     /// The line on which the current row ends, and the offset of its last byte.
     end: (u64, usize),
 }
@@ -50,6 +52,7 @@ impl<'a> Rows<'a> {
             spaced: delimiter == b' ',
             line: skipped,
             after_gap: false,
+            after_empty_cells: false,
             end: (skipped + 1, 0),
         }
     }
@@ -57,6 +60,7 @@ impl<'a> Rows<'a> {
     /// Moves to the next row, if there is one.
     pub(super) fn advance(&mut self) -> bool {
         let previous = self.end.0;
+        self.after_empty_cells = false;
         // Reading valid text from memory, with any number of cells, cannot fail.
         while self.reader.read_record(&mut self.record).unwrap_or(false) {
             let raw = &self.text[self.end.1..self.reader.position().byte() as usize];
@@ -70,6 +74,7 @@ impl<'a> Rows<'a> {
                 self.after_gap = self.line > previous + 1;
                 return true;
             }
+            self.after_empty_cells |= self.cells().count() > 1;
         }
         false
     }

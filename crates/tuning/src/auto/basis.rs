@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use faer::{Mat, MatRef};
-use twolayer_linalg::{copy, gram, product, scale_columns, scale_rows, symmetric_eigen};
+use twolayer_linalg::{
+    Eigen, Svd, copy, gram, multiply_add, product, scale_columns, scale_rows, symmetric_eigen,
+    thin_svd,
+};
 
 use super::study::{Fold, Sample};
 use crate::error::Result;
@@ -51,16 +54,25 @@ impl Basis {
     fn with_hidden(sample: &Sample, layer: Arc<dyn Layer>) -> Result<(Self, Mat<f64>)> {
         let mut hidden = copy(sample.x.as_ref());
         layer.forward(&mut hidden);
-        let wide = hidden.ncols() > hidden.nrows();
-        let mut eigen = symmetric_eigen(
-            gram(if wide { hidden.transpose() } else { hidden.as_ref() }).as_ref(),
-        )?;
-        // Inputs that are constant within a fold leave only the rounding of their centring.
-        let floor = (LEAST_EIGENVALUE * eigen.values[0]).max(1e-24);
-        let rank = eigen.values.iter().take_while(|&&value| value > floor).count();
-        eigen.values.truncate(rank);
-        eigen.vectors.truncate(eigen.vectors.nrows(), rank);
-        let (values, mut vectors) = (eigen.values, eigen.vectors);
+        let (wide, mut exact_left) = (hidden.ncols() > hidden.nrows(), None);
+        let moments = gram(if wide { hidden.transpose() } else { hidden.as_ref() });
+        let Eigen { mut values, mut vectors } = symmetric_eigen(moments.as_ref())?;
+        let mut rank = count_above(&values, LEAST_EIGENVALUE * values[0]);
+        let sizes: Vec<f64> = moments.diagonal().column_vector().iter().copied().collect();
+        if !wide
+            && rank
+                < count_above(&sizes, 1e3 * LEAST_EIGENVALUE * values[0])
+                    .min(sample.freedom as usize)
+        {
+            // Inputs of like size nearly cancel, and their difference may be what matters.
+            let Svd { mut left, values: roots, right } = thin_svd(hidden.as_ref())?;
+            (values, vectors) = (roots.iter().map(|root| root * root).collect(), right);
+            rank = count_above(&values, LEAST_EIGENVALUE.powf(1.75) * values[0]);
+            left.truncate(left.nrows(), rank);
+            exact_left = Some(left);
+        }
+        values.truncate(rank);
+        vectors.truncate(vectors.nrows(), rank);
         if wide {
             return Ok((Self { layer, values, left: vectors, right: None }, hidden));
         }
@@ -68,7 +80,7 @@ impl Basis {
             vectors.as_mut(),
             &values.iter().map(|value| value.sqrt().recip()).collect::<Vec<_>>(),
         );
-        let left = product(hidden.as_ref(), vectors.as_ref());
+        let left = exact_left.unwrap_or_else(|| product(hidden.as_ref(), vectors.as_ref()));
         Ok((Self { layer, values, left, right: Some(vectors) }, hidden))
     }
 
@@ -99,9 +111,14 @@ impl Basis {
     }
 }
 
+/// Inputs that are constant within a fold leave only the rounding of their centring, which never counts.
+fn count_above(values: &[f64], floor: f64) -> usize {
+    values.iter().filter(|&&value| value > floor.max(1e-24)).count()
+}
+
 /// A fold in a basis. Shrinking each direction by h predicts `reach · diag(h) · coordinates`.
 pub(super) struct Projection {
-    pub(super) basis: Basis,
+    pub(super) values: Vec<f64>,
     pub(super) coordinates: Mat<f64>,
     pub(super) reach: Mat<f64>,
     pub(super) test_y: Mat<f64>,
@@ -109,6 +126,11 @@ pub(super) struct Projection {
 
 impl Projection {
     pub(super) fn new(fold: &Fold, layer: Arc<dyn Layer>) -> Result<Self> {
+        Ok(Self::with_basis(fold, layer)?.0)
+    }
+
+    /// Also returns the basis, which on tall data is as large as X.
+    pub(super) fn with_basis(fold: &Fold, layer: Arc<dyn Layer>) -> Result<(Self, Basis)> {
         let (basis, hidden) = Basis::with_hidden(&fold.training, layer)?;
         let mut test_hidden = fold.test_x.clone();
         basis.layer.forward(&mut test_hidden);
@@ -121,18 +143,17 @@ impl Projection {
                 reach
             }
         };
-        Ok(Self {
-            coordinates: basis.coordinates(fold.training.y.as_ref()),
+        let coordinates = basis.coordinates(fold.training.y.as_ref());
+        Ok((
+            Self { values: basis.values.clone(), coordinates, reach, test_y: fold.test_y.clone() },
             basis,
-            reach,
-            test_y: fold.test_y.clone(),
-        })
+        ))
     }
 
     /// The held-out residuals of the fit whose fitted values are `U · shrunk`.
     pub(super) fn residuals(&self, shrunk: MatRef<'_, f64>) -> Mat<f64> {
         let mut residuals = self.test_y.clone();
-        twolayer_linalg::multiply_add(residuals.as_mut(), self.reach.as_ref(), shrunk, -1.0);
+        multiply_add(residuals.as_mut(), self.reach.as_ref(), shrunk, -1.0);
         residuals
     }
 }

@@ -1,13 +1,11 @@
 //! How much to shrink each direction of a basis, chosen without flattering the choice.
 
 use faer::Mat;
-use twolayer_linalg::{product, scale_rows, spread};
+use twolayer_linalg::{scale_rows, spread};
 
-use super::basis::{Basis, LEAST_EIGENVALUE, Projection};
-use super::study::Sample;
+use super::basis::{LEAST_EIGENVALUE, Projection};
 use super::total::Total;
-use super::{Candidate, Title};
-use crate::error::Result;
+use super::{Candidate, Title, WholeBasis};
 use crate::folds::Folds;
 use crate::held_out::{QuadraticError, position_of_least, totals};
 
@@ -30,8 +28,7 @@ impl Filter {
 
     /// Four penalties to a decade, over all that the spectra of these folds can tell apart.
     pub(super) fn grid(projections: &[Projection], tilts: &[i32]) -> Vec<Self> {
-        let values =
-            || projections.iter().flat_map(|projection| projection.basis.values.iter().copied());
+        let values = || projections.iter().flat_map(|projection| projection.values.iter().copied());
         let (top, bottom) =
             (values().fold(LEAST_EIGENVALUE, f64::max), values().fold(f64::INFINITY, f64::min));
         let steps = (4.0 * ((top / bottom.min(top)).log10() + 7.0)) as i32;
@@ -120,31 +117,25 @@ pub(super) fn filtered<'a>(
     title: Title,
     (projections, folds): (&[Projection], &Folds),
     tilts: &[i32],
-    basis: impl Fn(&mut Total<'_>) -> Result<(std::sync::Arc<Sample>, std::sync::Arc<Basis>)>
-    + Send
-    + Sync
-    + 'a,
+    basis: impl WholeBasis + 'a,
 ) -> (Candidate<'a>, f64) {
     let filters = Filter::grid(projections, tilts);
     let errors = spread(projections.len(), |fold| {
-        let Projection { basis, coordinates, reach, test_y } = &projections[fold];
+        let Projection { values, coordinates, reach, test_y } = &projections[fold];
         QuadraticError::new(reach.as_ref(), coordinates.as_ref(), test_y.as_ref())
-            .changes(&shares(&basis.values, &filters))
+            .changes(&shares(values, &filters))
     });
     let Selection { by_fold, overall } = Selection::new(&filters, &errors, folds, false);
     let residuals = spread(projections.len(), |fold| {
         let projection = &projections[fold];
         projection.residuals(
-            by_fold[fold].shrink(&projection.basis.values, projection.coordinates.clone()).as_ref(),
+            by_fold[fold].shrink(&projection.values, projection.coordinates.clone()).as_ref(),
         )
     });
     let refit = Box::new(move |total: &mut Total<'_>, weight| {
         let (sample, basis) = basis(total)?;
         total.add_linear(&sample, weight, |y| {
-            basis.coefficients(
-                &sample,
-                overall.shrink(&basis.values, product(basis.left.transpose(), y)),
-            )
+            basis.coefficients(&sample, overall.shrink(&basis.values, basis.coordinates(y)))
         });
         Ok(())
     });

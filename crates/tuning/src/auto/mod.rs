@@ -1,21 +1,25 @@
 //! `auto`: a cross-validated blend of first layers. `docs/auto.md` explains the method.
 //!
 //! Each family in [`families`] proposes candidates, with their held-out residuals and a way to
-//! refit them. Everything that a family learns from Y, it learns again within each fold.
+//! refit them. Layers and coefficients are learned again within each fold; only a starting penalty
+//! and the choice of which families to try come from all rows.
 
 mod basis;
 mod blend;
 mod families;
 mod filters;
-mod moments;
+mod reduced;
 mod study;
 mod total;
 
+use std::sync::Arc;
+
 use faer::{Mat, MatRef};
 
+use self::basis::Basis;
 use self::blend::Blend;
 use self::families::{FAMILIES, Pilot};
-use self::study::Study;
+use self::study::{Sample, Study};
 use self::total::Total;
 use crate::error::Result;
 use crate::held_out::position_of_least;
@@ -38,6 +42,10 @@ type Title = (&'static str, &'static str);
 
 /// Adds a candidate, fitted to all rows and outputs, to the total at the given weight.
 type Refit<'a> = Box<dyn Fn(&mut Total<'_>, f64) -> Result<()> + Send + Sync + 'a>;
+
+/// Supplies all rows, and their basis behind a candidate's layer.
+trait WholeBasis: Fn(&mut Total<'_>) -> Result<(Arc<Sample>, Arc<Basis>)> + Send + Sync {}
+impl<F: Fn(&mut Total<'_>) -> Result<(Arc<Sample>, Arc<Basis>)> + Send + Sync> WholeBasis for F {}
 
 /// One way to fit the data.
 struct Candidate<'a> {
@@ -99,6 +107,7 @@ pub(crate) fn fit(
             mean_squared_error: blend.error / cells,
             baseline: mean_error / cells,
             folds: Some(study.folds.per_repeat),
+            outputs: study.tuning_outputs.len(),
             chose_settings: false,
         }),
     })

@@ -7,7 +7,7 @@ use rand::seq::index;
 use twolayer_linalg::{column_mut, dot, scale_rows, spread, stream, try_spread};
 use twolayer_spectral::Standard;
 
-use super::moments::Moments;
+use super::reduced::Reduced;
 use crate::Tuner;
 use crate::error::Result;
 use crate::folds::Folds;
@@ -15,11 +15,11 @@ use crate::held_out::each_fold;
 
 /// Settings are chosen on at most this many outputs, which is plenty to tell them apart.
 const MAX_TUNING_OUTPUTS: usize = 512;
-/// Rows are replaced by their moments beyond this many, in all and for each input.
+/// Rows are rotated into a few beyond this many, in all and for each input.
 const MANY_ROWS: usize = 2000;
 const MANY_ROWS_PER_INPUT: usize = 8;
 
-/// Centred rows to train on. On tall data these are a few made-up rows with the same moments.
+/// Centred rows to train on. On tall data these are a few combinations of the real ones.
 #[derive(Clone)]
 pub(super) struct Sample {
     pub(super) x: Mat<f64>,
@@ -46,14 +46,14 @@ pub(super) struct Study<'a> {
     pub(super) intercept: bool,
     pub(super) folds: Folds,
     pub(super) tuning_outputs: Vec<usize>,
-    /// On tall data: every fold, from the moments of its blocks.
-    reduced: Option<(Vec<Fold>, Moments)>,
+    /// On tall data: every fold, and all rows, reduced.
+    reduced: Option<(Vec<Fold>, Reduced)>,
 }
 
 impl<'a> Study<'a> {
     pub(super) fn new(tuner: &Tuner, x: MatRef<'a, f64>, y: MatRef<'a, f64>) -> Result<Self> {
         let (n, intercept) = (x.nrows(), tuner.preprocessing.intercept);
-        let folds = tuner.resampling.with_copies_together(x, y).tuning_folds(n, tuner.seed)?;
+        let folds = tuner.resampling.tuning_folds(n, tuner.seed)?;
         let outputs = Standard::new(y, intercept);
         let varying: Vec<usize> = (0..y.ncols()).filter(|&j| outputs.spreads[j] > 0.0).collect();
         let chosen = index::sample(
@@ -89,7 +89,7 @@ impl<'a> Study<'a> {
     }
 
     /// Applies `work` to each fold, with its training rows weighted if there are weights.
-    pub(super) fn each_fold<T: Send>(
+    pub(super) fn map_folds<T: Send>(
         &self,
         weights: Option<&[Vec<f64>]>,
         work: impl Fn(usize, &Fold) -> Result<T> + Sync,
@@ -124,7 +124,7 @@ impl<'a> Study<'a> {
         match &self.reduced {
             None => Ok(self.sample(&rows, &outputs, weights)),
             Some((_, all)) if outputs == self.tuning_outputs => all.to_sample(self.intercept),
-            Some(_) => self.moments(&rows, &outputs).to_sample(self.intercept),
+            Some(_) => self.rotate(&rows, &outputs).to_sample(self.intercept),
         }
     }
 
@@ -151,21 +151,21 @@ impl<'a> Study<'a> {
         Sample { x, y, freedom: (rows.len() - usize::from(self.intercept)) as f64, shifts }
     }
 
-    fn moments(&self, rows: &[usize], outputs: &[usize]) -> Moments {
-        let mut moments = Moments::new(self.n_features(), outputs.len());
-        for rows in rows.chunks(1024) {
+    fn rotate(&self, rows: &[usize], outputs: &[usize]) -> Reduced {
+        let mut reduced = Reduced::empty(self.n_features(), outputs.len());
+        for rows in rows.chunks(4 * self.n_features().max(256)) {
             let (x, y) = self.rows(rows, outputs);
-            moments.add_rows(x.as_ref(), y.as_ref());
+            reduced.add_rows(x.as_ref(), y.as_ref());
         }
-        moments
+        reduced
     }
 
-    fn reduce(&self) -> Result<(Vec<Fold>, Moments)> {
+    fn reduce(&self) -> Result<(Vec<Fold>, Reduced)> {
         let folds = &self.folds;
         let blocks =
-            spread(folds.blocks.len(), |k| self.moments(&folds.blocks[k], &self.tuning_outputs));
+            spread(folds.blocks.len(), |k| self.rotate(&folds.blocks[k], &self.tuning_outputs));
         let reduced = try_spread(folds.len(), |index| {
-            let training = Moments::sum(folds.training_blocks(index).map(|block| &blocks[block]));
+            let training = Reduced::sum(folds.training_blocks(index).map(|block| &blocks[block]));
             let (test_x, test_y) =
                 blocks[folds.test_block(index)].to_rows(self.intercept.then_some(&training))?;
             Ok::<_, crate::TuningError>(Fold {
@@ -175,7 +175,7 @@ impl<'a> Study<'a> {
             })
         })?;
         // With so many rows there is one repeat, whose blocks hold each row once.
-        Ok((reduced, Moments::sum(blocks.iter())))
+        Ok((reduced, Reduced::sum(blocks.iter())))
     }
 }
 

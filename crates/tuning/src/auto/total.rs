@@ -18,7 +18,7 @@ const MANY_OUTPUTS: usize = 50;
 pub(super) struct Total<'a> {
     study: &'a Study<'a>,
     whole: Option<Arc<Sample>>,
-    /// The bases of all rows so far, since several candidates may share a layer.
+    /// The latest bases of all rows, since several candidates may share a layer.
     bases: Vec<(Arc<dyn Layer>, Arc<Basis>)>,
     /// Of standardised inputs and outputs.
     coefficients: Mat<f64>,
@@ -55,6 +55,8 @@ impl<'a> Total<'a> {
         if let Some((_, basis)) = self.bases.iter().find(|(known, _)| Arc::ptr_eq(known, layer)) {
             return Ok((whole, basis.clone()));
         }
+        // Two are enough to serve the candidates in their order, and each can be as large as X.
+        self.bases.drain(..self.bases.len().saturating_sub(1));
         let basis = Arc::new(Basis::new(&whole, layer.clone())?);
         self.bases.push((layer.clone(), basis.clone()));
         Ok((whole, basis))
@@ -124,7 +126,10 @@ impl<'a> Total<'a> {
             .map(|(column, mean)| mean - at_input_means * column)
             .collect();
         let noise = noise_share(&intercepts, &outputs.spreads, intercept_variance);
-        for j in (0..means.len()).filter(|&j| outputs.spreads[j] > 0.0) {
+        // An intercept that stands out by itself is real, whatever the others say.
+        let within_noise =
+            |&j: &usize| intercepts[j].abs() < 5.0 * intercept_variance.sqrt() * outputs.spreads[j];
+        for j in (0..means.len()).filter(within_noise) {
             means[j] -= noise * intercepts[j];
         }
         Ok(LinearModel::new(coefficients, inputs.means.clone(), means)?)

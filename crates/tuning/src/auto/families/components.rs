@@ -3,20 +3,19 @@
 //! own penalty: a soft form of reduced-rank ridge.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    copy, gram, multiply_add, product, scale_columns, scale_rows, symmetric_eigen, try_spread,
-    zeros,
+    copy, gram, multiply_add, product, scale_columns, scale_rows, spread, symmetric_eigen,
+    try_spread, zeros,
 };
 
 use super::Pilot;
-use crate::auto::basis::{Layer, Projection};
+use crate::auto::basis::Projection;
 use crate::auto::filters::{Filter, Mixture, Selection, shares};
 use crate::auto::study::Study;
 use crate::auto::total::Total;
-use crate::auto::{Candidate, Title};
+use crate::auto::{Candidate, Title, WholeBasis};
 use crate::error::Result;
 use crate::held_out::QuadraticError;
 
@@ -31,26 +30,28 @@ pub(super) fn propose<'a>(
     if study.tuning_outputs.len() == 1 {
         return Ok(Vec::new());
     }
-    let start = pilot.best();
+    let (start, layer) = (pilot.best(), pilot.best().layer.clone());
     let title = ("components", "patterns that the outputs share, each with its own penalty");
-    Ok(vec![by_component(study, title, &start.projections, start.penalty, start.layer.clone())?])
+    Ok(vec![by_component(study, title, &start.projections, start.penalty, move |total| {
+        total.basis(&layer)
+    })?])
 }
 
-/// `layer` is the one for all rows, and `penalty` is about right for plain ridge behind it.
+/// `penalty` is about right for plain ridge in these projections.
 pub(super) fn by_component<'a>(
     study: &Study<'_>,
     title: Title,
     projections: &[Projection],
     penalty: f64,
-    layer: Arc<dyn Layer>,
+    basis: impl WholeBasis + 'a,
 ) -> Result<Candidate<'a>> {
     let multiples = (-5..=4).map(|step| 10f64.powf(f64::from(step) / 2.0)).chain([1e9]);
     let filters: Vec<Filter> =
         multiples.map(|multiple| Filter::ridge(multiple * penalty)).collect();
     let tried = try_spread(projections.len(), |fold| -> Result<_> {
-        let Projection { basis, coordinates, reach, test_y } = &projections[fold];
-        let rotation = Rotation::new(&basis.values, coordinates.as_ref(), penalty)?;
-        let shares = shares(&basis.values, &filters);
+        let Projection { values, coordinates, reach, test_y } = &projections[fold];
+        let rotation = Rotation::new(values, coordinates.as_ref(), penalty)?;
+        let shares = shares(values, &filters);
         let changes = |z: MatRef<'_, f64>, y: MatRef<'_, f64>| {
             QuadraticError::new(reach.as_ref(), z, y).changes(&shares)
         };
@@ -80,15 +81,15 @@ pub(super) fn by_component<'a>(
         Selection::new(choices, &errors, &study.folds, true)
     };
     let selections: Vec<Selection> = (0..=BANDS.len()).map(select).collect();
-    let residuals = twolayer_linalg::spread(projections.len(), |fold| {
-        let Projection { basis, coordinates, .. } = &projections[fold];
+    let residuals = spread(projections.len(), |fold| {
+        let Projection { values, coordinates, .. } = &projections[fold];
         let mixtures: Vec<&Mixture> =
             selections.iter().map(|selection| &selection.by_fold[fold]).collect();
         projections[fold]
-            .residuals(tried[fold].0.shrink(&basis.values, coordinates.clone(), &mixtures).as_ref())
+            .residuals(tried[fold].0.shrink(values, coordinates.clone(), &mixtures).as_ref())
     });
     let refit = Box::new(move |total: &mut Total<'_>, weight| {
-        let (sample, basis) = total.basis(&layer)?;
+        let (sample, basis) = basis(total)?;
         let rotation =
             Rotation::new(&basis.values, basis.coordinates(sample.y.as_ref()).as_ref(), penalty)?;
         let mixtures: Vec<&Mixture> =

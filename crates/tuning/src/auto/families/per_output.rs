@@ -18,10 +18,10 @@ pub(super) fn propose<'a>(
 ) -> Result<Vec<Candidate<'a>>> {
     let start = pilot.best();
     let (layer, penalty) = (start.layer.clone(), start.penalty);
-    let residuals = study.each_fold(None, |index, fold| {
+    let residuals = study.map_folds(None, |index, fold| {
         let (projection, sample) = (&start.projections[index], &fold.training);
         let shrunk = shrink(
-            &projection.basis.values,
+            &projection.values,
             projection.coordinates.clone(),
             sample.y.as_ref(),
             sample.freedom,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::auto::basis::{Diagonal, Layer, Projection};
+use crate::auto::basis::{Basis, Diagonal, Layer, Projection};
 use crate::auto::filters::filtered;
 use crate::auto::study::Study;
 use crate::auto::{Candidate, Title};
@@ -19,6 +19,8 @@ pub(in crate::auto) struct Start {
 
 pub(in crate::auto) struct Pilot {
     pub(super) standardised: Start,
+    /// Its basis in each fold.
+    pub(super) bases: Vec<Basis>,
     /// Only if it did better.
     raw: Option<Start>,
 }
@@ -28,7 +30,8 @@ impl Pilot {
     pub(in crate::auto) fn new<'a>(study: &'a Study<'a>) -> Result<(Self, Vec<Candidate<'a>>)> {
         let spreads = &study.inputs.spreads;
         let title = ("ridge-standardised", "ridge on standardised inputs");
-        let (standardised, ridge) = Start::new(study, vec![1.0; spreads.len()], title)?;
+        let (standardised, bases, ridge) =
+            Start::new(study, vec![1.0; spreads.len()], title, |basis| basis)?;
         let mean = Candidate {
             title: ("mean", "the mean of each output"),
             residuals: standardised.projections.iter().map(|fold| fold.test_y.clone()).collect(),
@@ -38,15 +41,12 @@ impl Pilot {
         let largest = spreads.iter().fold(0.0, |largest, spread| spread.max(largest));
         if spreads.iter().any(|&spread| spread > 0.0 && spread < 0.99 * largest) {
             let weights = spreads.iter().map(|spread| spread / largest).collect();
-            let (start, ridge) = Start::new(
-                study,
-                weights,
-                ("ridge-raw", "ridge on the inputs in their own units"),
-            )?;
+            let title = ("ridge-raw", "ridge on the inputs in their own units");
+            let (start, _, ridge) = Start::new(study, weights, title, drop)?;
             raw = (ridge.error() < candidates[1].error()).then_some(start);
             candidates.push(ridge);
         }
-        Ok((Self { standardised, raw }, candidates))
+        Ok((Self { standardised, bases, raw }, candidates))
     }
 
     pub(super) fn best(&self) -> &Start {
@@ -55,24 +55,29 @@ impl Pilot {
 }
 
 impl Start {
-    fn new<'a>(
+    fn new<'a, T: Send>(
         study: &Study<'_>,
         weights: Vec<f64>,
         title: Title,
-    ) -> Result<(Self, Candidate<'a>)> {
+        keep: fn(Basis) -> T,
+    ) -> Result<(Self, Vec<T>, Candidate<'a>)> {
         let layer: Arc<dyn Layer> = Arc::new(Diagonal(weights.clone()));
-        let projections = study.each_fold(None, |_, fold| Projection::new(fold, layer.clone()))?;
+        let projected = study.map_folds(None, |_, fold| {
+            Projection::with_basis(fold, layer.clone())
+                .map(|(projection, basis)| (projection, keep(basis)))
+        })?;
+        let (projections, kept): (Vec<_>, Vec<_>) = projected.into_iter().unzip();
         let shared = layer.clone();
         let (candidate, penalty) =
             filtered(title, (&projections, &study.folds), &[1], move |total| total.basis(&shared));
         let penalty = usable(penalty, &projections);
-        Ok((Self { weights, layer, projections, penalty }, candidate))
+        Ok((Self { weights, layer, projections, penalty }, kept, candidate))
     }
 }
 
 /// Brings a penalty from either end of its range to where the fit still responds to it.
 pub(super) fn usable(penalty: f64, projections: &[Projection]) -> f64 {
-    let values = &projections[projections.len() - 1].basis.values;
+    let values = &projections[projections.len() - 1].values;
     let Some((top, bottom)) = values.first().zip(values.last()) else { return 1.0 };
     let median = values[values.len() / 2];
     penalty.clamp((1e-2 * bottom).max(1e-9 * top), (100.0 * median).max(*top))

@@ -9,7 +9,7 @@
 //! the late one also without the inputs that chance alone could explain.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{Cholesky, compress_columns, copy, gram, product, scale_columns, scale_rows};
@@ -17,10 +17,11 @@ use twolayer_linalg::{Cholesky, compress_columns, copy, gram, product, scale_col
 use super::Pilot;
 use super::components::by_component;
 use crate::auto::Candidate;
-use crate::auto::basis::{Diagonal, Layer, Projection};
+use crate::auto::basis::{Basis, Diagonal, Layer, Projection};
 use crate::auto::filters::{Filter, filtered};
-use crate::auto::moments::MAX_JOINT_OUTPUTS;
+use crate::auto::reduced::MAX_JOINT_OUTPUTS;
 use crate::auto::study::{Sample, Study};
+use crate::auto::total::Total;
 use crate::error::Result;
 
 /// The power to which each step raises its ratio. The fixed point slows as it goes, so later steps
@@ -41,11 +42,52 @@ pub(super) fn propose<'a>(
     let start = pilot.best();
     let initial: Vec<f64> =
         start.weights.iter().map(|weight| weight * weight / start.penalty).collect();
-    let decorrelate = (2..=MAX_JOINT_OUTPUTS).contains(&study.tuning_outputs.len());
-    let learned = study.each_fold(None, |index, fold| {
-        let sample = &fold.training;
+    let learner = Arc::new(Learner {
+        initial,
+        decorrelate: (2..=MAX_JOINT_OUTPUTS).contains(&study.n_outputs()),
+        whole: OnceLock::new(),
+    });
+    let learned = study.map_folds(None, |_, fold| learner.layers(&fold.training))?;
+
+    let weighted = ("relevance", "a learned weight for each input, shared by all outputs");
+    let selected = ("selection", "only the inputs that clearly matter, shared by all outputs");
+    let mut candidates = Vec::new();
+    for (kind, title) in
+        [weighted, weighted, selected, weighted].into_iter().enumerate().take(learned[0].len())
+    {
+        let projections = study
+            .map_folds(None, |index, fold| Projection::new(fold, learned[index][kind].clone()))?;
+        let learner_of_all = learner.clone();
+        let basis = move |total: &mut Total<'_>| {
+            let whole = total.whole()?;
+            let layers = learner_of_all.whole.get_or_init(|| learner_of_all.layers(&whole));
+            total.basis(&layers.as_ref().map_err(Clone::clone)?[kind])
+        };
+        if learner.decorrelate && kind + 1 == learned[0].len() {
+            let title = (
+                "relevance-components",
+                "a learned weight for each input, then patterns that the outputs share",
+            );
+            candidates.push(by_component(study, title, &projections, 1.0, basis.clone())?);
+        }
+        candidates.push(filtered(title, (&projections, &study.folds), &[1, 2], basis).0);
+    }
+    Ok(candidates)
+}
+
+struct Learner {
+    /// The g of plain ridge.
+    initial: Vec<f64>,
+    decorrelate: bool,
+    /// The layers of all rows, once a candidate has needed one.
+    whole: OnceLock<Result<Vec<Arc<dyn Layer>>>>,
+}
+
+impl Learner {
+    /// The early, the late and the pruned layer, and then any from decorrelated outputs.
+    fn layers(&self, sample: &Sample) -> Result<Vec<Arc<dyn Layer>>> {
         let evidence = Evidence::new(sample, sample.y.as_ref())?;
-        let early = evidence.steps(initial.clone(), &EARLY_STEPS).0;
+        let early = evidence.steps(self.initial.clone(), &EARLY_STEPS).0;
         let (late, supports) = evidence.steps(early.clone(), &LATE_STEPS);
         // For an input of no use, the support is a χ² over its m degrees of freedom.
         let chance = 1.0 + 3.0 * (2.0 / sample.y.ncols() as f64).sqrt();
@@ -55,72 +97,33 @@ pub(super) fn propose<'a>(
             .map(|(&variance, support)| if support > chance { variance } else { 0.0 })
             .collect();
         let mut variances = vec![early, late, pruned];
-        if decorrelate {
-            let y = decorrelated(sample, &start.projections[index], start.penalty)?;
-            variances
-                .push(Evidence::new(sample, y.as_ref())?.steps(initial.clone(), &EARLY_STEPS).0);
-        }
-        Ok(variances)
-    })?;
-
-    let weighted = ("relevance", "a learned weight for each input, shared by all outputs");
-    let selected = ("selection", "only the inputs that clearly matter, shared by all outputs");
-    let mut candidates = Vec::new();
-    for (kind, title) in
-        [weighted, weighted, selected, weighted].into_iter().enumerate().take(learned[0].len())
-    {
-        let projections = study
-            .each_fold(None, |index, fold| Projection::new(fold, layer(&learned[index][kind])))?;
-        // The mean over the folds has seen every row, and is steadier than learning once more.
-        let mean =
-            |i: usize| learned.iter().map(|fold| fold[kind][i]).sum::<f64>() / learned.len() as f64;
-        let overall = layer(&(0..initial.len()).map(mean).collect::<Vec<_>>());
-        if decorrelate && kind + 1 == learned[0].len() {
-            let title = (
-                "relevance-components",
-                "a learned weight for each input, then patterns that the outputs share",
+        if self.decorrelate {
+            let y = decorrelated(sample, &Basis::new(sample, layer(self.initial.clone()))?)?;
+            variances.push(
+                Evidence::new(sample, y.as_ref())?.steps(self.initial.clone(), &EARLY_STEPS).0,
             );
-            candidates.push(by_component(study, title, &projections, 1.0, overall.clone())?);
         }
-        candidates.push(
-            filtered(title, (&projections, &study.folds), &[1, 2], move |total| {
-                total.basis(&overall)
-            })
-            .0,
-        );
+        Ok(variances.into_iter().map(layer).collect())
     }
-    Ok(candidates)
 }
 
-fn layer(variances: &[f64]) -> Arc<dyn Layer> {
-    Arc::new(Diagonal(variances.iter().map(|variance| variance.sqrt()).collect()))
+fn layer(variances: Vec<f64>) -> Arc<dyn Layer> {
+    Arc::new(Diagonal(variances.into_iter().map(f64::sqrt).collect()))
 }
 
 /// Y with the correlation of ridge's residuals removed, so that noise which the outputs share is
 /// not counted once for each. That correlation is shrunk by m/(m + n).
-fn decorrelated(sample: &Sample, ridge: &Projection, penalty: f64) -> Result<Mat<f64>> {
-    let roots: Vec<f64> = ridge
-        .basis
-        .values
-        .iter()
-        .map(|&value| Filter::ridge(penalty).share(value).sqrt())
-        .collect();
-    let mut fitted = ridge.coordinates.clone();
+fn decorrelated(sample: &Sample, ridge: &Basis) -> Result<Mat<f64>> {
+    let roots: Vec<f64> =
+        ridge.values.iter().map(|&value| Filter::ridge(1.0).share(value).sqrt()).collect();
+    let mut fitted = ridge.coordinates(sample.y.as_ref());
     scale_rows(fitted.as_mut(), &roots);
     let (covariance, m) = (gram(sample.y.as_ref()) - gram(fitted.as_ref()), sample.y.ncols());
-    let kept = (sample.freedom / (m as f64 + sample.freedom)).min(0.9);
-    let entry = |i: usize, j: usize| {
-        if i == j {
-            covariance[(i, i)] + 1e-9 * (1.0 + sample.freedom)
-        } else {
-            kept * covariance[(i, j)]
-        }
-    };
-    Ok(copy(
-        Cholesky::new(Mat::from_fn(m, m, entry).as_ref())?
-            .whiten(copy(sample.y.transpose()))
-            .transpose(),
-    ))
+    let (kept, floor) =
+        ((sample.freedom / (m as f64 + sample.freedom)).min(0.9), 1e-9 * (1.0 + sample.freedom));
+    let entry = |i, j| if i == j { covariance[(i, i)] + floor } else { kept * covariance[(i, j)] };
+    let cholesky = Cholesky::new(Mat::from_fn(m, m, entry).as_ref())?;
+    Ok(copy(cholesky.whiten(copy(sample.y.transpose())).transpose()))
 }
 
 /// The data, in no more rows or columns than the fixed point needs.

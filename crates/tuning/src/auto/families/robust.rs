@@ -8,7 +8,7 @@ use twolayer_linalg::{column, multiply_add, scale_rows};
 
 use super::Pilot;
 use super::pilot::usable;
-use super::sparse::{is_promising, with_effects};
+use super::sparse::{Background, with_effects};
 use crate::auto::basis::{Basis, Projection};
 use crate::auto::filters::{Filter, filtered};
 use crate::auto::study::{Sample, Study};
@@ -26,7 +26,7 @@ pub(super) fn propose<'a>(
     pilot: &Pilot,
     earlier: &[Candidate<'a>],
 ) -> Result<Vec<Candidate<'a>>> {
-    // With very many rows for each input, there is little error of estimation left to save.
+    // Tall data keep no single rows. There, estimation is at most a seventh of the error anyway.
     if !study.has_real_rows() {
         return Ok(Vec::new());
     }
@@ -42,11 +42,11 @@ pub(super) fn propose<'a>(
     if trial.len() >= TELLING_ROWS && variation < LEAST_VARIATION {
         return Ok(Vec::new());
     }
-    let weights = study.each_fold(None, |index, fold| {
-        Ok(weigh(&fold.training, &start.projections[index].basis))
-    })?;
-    let projections =
-        study.each_fold(Some(&weights), |_, fold| Projection::new(fold, layer.clone()))?;
+    let weights =
+        study.map_folds(None, |index, fold| Ok(weigh(&fold.training, &pilot.bases[index])))?;
+    let projected =
+        study.map_folds(Some(&weights), |_, fold| Projection::with_basis(fold, layer.clone()))?;
+    let (projections, bases): (Vec<_>, Vec<_>) = projected.into_iter().unzip();
     let weighted = move |total: &mut Total<'_>| {
         let (sample, basis) = total.basis(&layer)?;
         let sample = study.whole(Some(&weigh(&sample, &basis)))?;
@@ -55,20 +55,18 @@ pub(super) fn propose<'a>(
     };
     let title = ("robust", "ridge that discounts noisy rows");
     let (ridge, penalty) = filtered(title, (&projections, &study.folds), &[1], weighted.clone());
-    let (mut candidates, penalty) = (vec![ridge], usable(penalty, &projections));
-    if study.n_features() > 1 && is_promising(study, &projections, Some(&weights), penalty, earlier)
-    {
-        let title =
-            ("robust-sparse", "a few strong inputs for each output, with noisy rows discounted");
-        candidates.push(with_effects(
-            study,
-            title,
-            (&projections, Some(&weights)),
-            penalty,
-            weighted,
-        )?);
-    }
-    Ok(candidates)
+    let background = Background {
+        projections: &projections,
+        bases: &bases,
+        weights: Some(&weights),
+        penalty: usable(penalty, &projections),
+    };
+    let title =
+        ("robust-sparse", "a few strong inputs for each output, with noisy rows discounted");
+    Ok([ridge]
+        .into_iter()
+        .chain(with_effects(study, title, background, earlier, weighted)?)
+        .collect())
 }
 
 fn row_weights(sample: &Sample, basis: &Basis, penalty: f64, intercept: bool) -> Vec<f64> {

@@ -29,7 +29,7 @@ pub(super) fn propose<'a>(
             weights: pilot.best().weights.clone(),
             memory: (-length.recip()).exp(),
         });
-        let projections = study.each_fold(None, |_, fold| Projection::new(fold, layer.clone()))?;
+        let projections = study.map_folds(None, |_, fold| Projection::new(fold, layer.clone()))?;
         let title = ("smooth", "coefficients that change slowly from one input to the next");
         Ok(filtered(title, (&projections, &study.folds), &[1], move |total| total.basis(&layer)).0)
     };

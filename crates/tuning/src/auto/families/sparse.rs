@@ -4,14 +4,14 @@
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    column_dots, column_mut, multiply_add, multiply_into, product, scale_rows, zeros,
+    column_dots, column_mut, dot, multiply_add, multiply_into, product, scale_rows, zeros,
 };
 
 use super::Pilot;
 use crate::auto::basis::{Basis, Projection};
 use crate::auto::study::{Fold, Sample, Study};
 use crate::auto::total::Total;
-use crate::auto::{Candidate, Title, best};
+use crate::auto::{Candidate, Title, WholeBasis, best};
 use crate::error::Result;
 
 const STEPS: usize = 8;
@@ -22,38 +22,48 @@ const EFFECT_SIZE: f64 = 10.0;
 /// Above this many operations in a step, two steps on one fold must first show a gain.
 const COSTLY_STEP: usize = 1 << 25;
 
+/// The folds, with standardised inputs.
+#[derive(Clone, Copy)]
+pub(super) struct Background<'a> {
+    pub(super) projections: &'a [Projection],
+    pub(super) bases: &'a [Basis],
+    /// Of the training rows in each fold.
+    pub(super) weights: Option<&'a [Vec<f64>]>,
+    /// Ridge's best.
+    pub(super) penalty: f64,
+}
+
 pub(super) fn propose<'a>(
     study: &'a Study<'a>,
     pilot: &Pilot,
     earlier: &[Candidate<'a>],
 ) -> Result<Vec<Candidate<'a>>> {
-    let start = &pilot.standardised;
-    if study.n_features() == 1
-        || !is_promising(study, &start.projections, None, start.penalty, earlier)
-    {
-        return Ok(Vec::new());
-    }
-    let layer = start.layer.clone();
+    let (start, layer) = (&pilot.standardised, pilot.standardised.layer.clone());
+    let background = Background {
+        projections: &start.projections,
+        bases: &pilot.bases,
+        weights: None,
+        penalty: start.penalty,
+    };
     let title = ("sparse", "a few strong inputs for each output, over ridge");
-    Ok(vec![with_effects(study, title, (&start.projections, None), start.penalty, move |total| {
+    Ok(Vec::from_iter(with_effects(study, title, background, earlier, move |total| {
         total.basis(&layer)
-    })?])
+    })?))
 }
 
-/// The projections are those of standardised inputs, with the rows weighted if there are weights.
 pub(super) fn with_effects<'a>(
     study: &Study<'_>,
     title: Title,
-    (projections, weights): (&[Projection], Option<&[Vec<f64>]>),
-    penalty: f64,
-    basis: impl Fn(&mut Total<'_>) -> Result<(std::sync::Arc<Sample>, std::sync::Arc<Basis>)>
-    + Send
-    + Sync
-    + 'a,
-) -> Result<Candidate<'a>> {
-    let residuals = study.each_fold(weights, |index, fold| {
-        Ok(held_out(fold, &projections[index], penalty, STEPS))
-    })?;
+    background: Background<'_>,
+    earlier: &[Candidate<'_>],
+    basis: impl WholeBasis + 'a,
+) -> Result<Option<Candidate<'a>>> {
+    if study.n_features() == 1 || !background.is_promising(study, earlier) {
+        return Ok(None);
+    }
+    let residuals = study
+        .map_folds(background.weights, |index, fold| Ok(background.held_out(index, fold, STEPS)))?;
+    let penalty = background.penalty;
     let refit = Box::new(move |total: &mut Total<'_>, weight| {
         let (sample, basis) = basis(total)?;
         let search = Search::new(&sample, &basis, penalty);
@@ -63,54 +73,43 @@ pub(super) fn with_effects<'a>(
         });
         Ok(())
     });
-    Ok(Candidate { title, residuals, refit })
+    Ok(Some(Candidate { title, residuals, refit }))
 }
 
-/// Whether moving from the best candidate so far towards this one lowers the error on the last
-/// fold, by two standard errors.
-pub(super) fn is_promising(
-    study: &Study<'_>,
-    projections: &[Projection],
-    weights: Option<&[Vec<f64>]>,
-    penalty: f64,
-    earlier: &[Candidate<'_>],
-) -> bool {
-    let last = projections.len() - 1;
-    let (rank, m) = projections[last].coordinates.shape();
-    if rank * m * study.n_features() <= COSTLY_STEP {
-        return true;
+impl Background<'_> {
+    /// Whether moving from the best candidate so far towards this one lowers the error on the last
+    /// fold, by two standard errors.
+    fn is_promising(self, study: &Study<'_>, earlier: &[Candidate<'_>]) -> bool {
+        let last = self.projections.len() - 1;
+        let (rank, m) = self.projections[last].coordinates.shape();
+        if rank * m * study.n_features() <= COSTLY_STEP {
+            return true;
+        }
+        let fold = study.fold(last, self.weights.map(|weights| weights[last].as_slice()));
+        let best = &best(earlier).residuals[last];
+        let change = best - self.held_out(last, &fold, 2);
+        let slopes = column_dots(best.as_ref(), change.as_ref());
+        slopes.iter().sum::<f64>() > 2.0 * dot(&slopes, &slopes).sqrt().min(change.norm_l2())
     }
-    let (best, fold) = (
-        &best(earlier).residuals[last],
-        study.fold(last, weights.map(|weights| weights[last].as_slice())),
-    );
-    let change = best - held_out(&fold, &projections[last], penalty, 2);
-    let slopes = column_dots(best.as_ref(), change.as_ref());
-    slopes.iter().sum::<f64>()
-        > 2.0 * slopes.iter().map(|slope| slope * slope).sum::<f64>().sqrt().min(change.norm_l2())
-}
 
-fn held_out(fold: &Fold, projection: &Projection, penalty: f64, steps: usize) -> Mat<f64> {
-    let (search, y) = (Search::new(&fold.training, &projection.basis, penalty), &fold.training.y);
-    let mut residuals = projection.test_y.clone();
-    let batch = ((1 << 20) / fold.test_x.ncols()).max(32);
-    for start in (0..y.ncols()).step_by(batch) {
-        let count = batch.min(y.ncols() - start);
-        let (effects, background) = search.run(y.subcols(start, count), steps);
-        multiply_add(
-            residuals.subcols_mut(start, count),
-            fold.test_x.as_ref(),
-            effects.as_ref(),
-            -1.0,
-        );
-        multiply_add(
-            residuals.subcols_mut(start, count),
-            projection.reach.as_ref(),
-            background.as_ref(),
-            -1.0,
-        );
+    fn held_out(self, index: usize, fold: &Fold, steps: usize) -> Mat<f64> {
+        let (search, y) =
+            (Search::new(&fold.training, &self.bases[index], self.penalty), &fold.training.y);
+        let (mut residuals, reach) = (fold.test_y.clone(), self.projections[index].reach.as_ref());
+        let batch = ((1 << 20) / fold.test_x.ncols()).max(64);
+        for start in (0..y.ncols()).step_by(batch) {
+            let count = batch.min(y.ncols() - start);
+            let (effects, ridge) = search.run(y.subcols(start, count), steps);
+            multiply_add(
+                residuals.subcols_mut(start, count),
+                fold.test_x.as_ref(),
+                effects.as_ref(),
+                -1.0,
+            );
+            multiply_add(residuals.subcols_mut(start, count), reach, ridge.as_ref(), -1.0);
+        }
+        residuals
     }
-    residuals
 }
 
 /// The regression in coordinates where ridge's signal and the noise together are white.

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::{Args, ValueEnum};
-use twolayer::files::{Dataset, Pairing, ReadOptions, check_memory, read_groups};
+use twolayer::files::{Dataset, Fault, Pairing, ReadOptions, check_memory, read_groups};
 use twolayer::tuning::{Method, Preprocessing, Resampling, Split, Tuner};
 
 use crate::arguments::{Reading, finite, misuse};
@@ -141,7 +141,13 @@ impl Job {
         }
         let preprocessing = Preprocessing { intercept: !self.no_intercept, scale: self.scale };
         let tuner = Tuner { method, preprocessing, resampling, seed: self.seed };
-        let ((n, d), m) = (data.x.values()?.shape(), data.y.values()?.ncols());
+        let x = data.x.values().map_err(|error| match &error.fault {
+            Fault::Cell { text, .. } if !text.is_empty() && data.x.names().is_some() => {
+                anyhow!("{error}; --ignore leaves a column out")
+            }
+            _ => error.into(),
+        })?;
+        let ((n, d), m) = (x.shape(), data.y.values()?.ncols());
         check_memory(copies as f64 * tuner.memory_needed(n, d, m, rayon::current_num_threads()))
             .with_context(|| format!("cannot fit {n} rows with {d} inputs and {m} outputs"))?;
         Ok((data, tuner))

@@ -12,3 +12,7 @@ pub use twolayer_spectral as spectral;
 pub use twolayer_theory as theory;
 pub use twolayer_tuning as tuning;
 pub use {faer, rand};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

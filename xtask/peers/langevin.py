@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from outcome import Array, Outcome
 
 DOF_WEIGHT, STEP_SIZE = 2.0, 0.1

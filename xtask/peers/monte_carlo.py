@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+
 from outcome import Array, Outcome
 
 RNG = np.random.Generator(np.random.SFC64(0))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from outcome import Outcome
 
 ALPHAS = np.logspace(-4, 6, 41)

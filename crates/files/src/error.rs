@@ -29,7 +29,7 @@ pub enum Fault {
     Empty,
     #[error("{place}, column {column}: {}", describe_cell(text))]
     Cell { place: String, column: String, text: String },
-    #[error("line {line} has {found} cells, but the table has {expected} columns")]
+    #[error("the table has {expected} columns, but line {line} has {found}")]
     Ragged { line: u64, found: usize, expected: usize },
     #[error("line {line} is labelled {label:?}, so it is no sample; remove it")]
     Summary { line: u64, label: String },
@@ -57,12 +57,16 @@ pub enum Fault {
     NoInputs,
     #[error("it has several columns named {0:?}")]
     DuplicateColumn(String),
-    #[error("it has {found} columns of numbers, but {expected} are needed")]
+    #[error("it needs {expected} columns of numbers, but has {found}")]
     ColumnCount { found: usize, expected: usize },
     #[error("it has {found} rows, but {} has {expected}; {hint}", other.display())]
     RowCount { found: usize, expected: usize, other: PathBuf, hint: &'static str },
     #[error("row {row} is labelled {found:?}, but {expected:?} in {}; use --pair-by label to match rows by their labels, or --pair-by position", other.display())]
     LabelMismatch { row: usize, found: String, expected: String, other: PathBuf },
+    #[error(
+        "a file of groups has one column, or a different label for each row and then the groups"
+    )]
+    GroupColumns,
     #[error("rows cannot be paired by label: {0}")]
     Unpairable(String),
     #[error("its empty rows are not where those of {} are, so values may be missing; remove them, or use --pair-by position", .0.display())]

@@ -117,9 +117,16 @@ fn rows_that_may_not_belong_together_are_never_paired() {
     }
     let x = read("a\n1\n2\n3\n").unwrap();
     let groups = |text| read_groups(&saved(&folder, "groups", text), &x, Pairing::Checked);
-    assert_eq!(groups("farm\nA\nA\nB\n").unwrap(), groups("A\nA\nB\n").unwrap());
+    for text in [
+        "A\nA\nB",
+        "farm\nA\nA\nB\n",
+        "Farms\n\nfarm;\nA;\nA;\nB;\n",
+        "sep=,\nid,farm\n1,A\n2,A\n3,B\n",
+    ] {
+        assert_eq!(groups(text).unwrap(), ["A", "A", "B"]);
+    }
     assert!(
-        ["farm\nA\n\nB\n", "farm\n1\n2\n", "Group\nA\nB\n"]
+        ["farm\nA\n\nB\n", "farm\n1\n2\n", "Group\nA\nB\n", "A,ok\nA,ok\nB,ok\n"]
             .into_iter()
             .all(|text| groups(text).is_err())
     );
@@ -145,8 +152,9 @@ fn a_bad_row_is_never_dropped() {
         ("a,b\n<0.01,1\n<0.01,2\n0.5,3\n", "line 2, column \"a\""),
         ("Weight, kg\n1,5\n2,25\n", "could be two columns"),
         ("y\n1\n\"\"\n3\n", "line 3, column \"y\""),
+        ("Title\n\"\"\ny\n\"\"\n2\n3\n", "line 4, column \"y\""),
         ("a,b\r\r1,2\r3,inf\r", "line 4, column \"b\""),
-        ("a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", "but line 3 has 3"),
     ];
     for (text, expected) in cases {
         let message =

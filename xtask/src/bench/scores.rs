@@ -10,7 +10,7 @@ use twolayer::data::{Example, InputLaw, Problem, Sample, Spectrum, stream};
 use twolayer::estimators::{Bayes, Design, Estimator, LinearModel};
 use twolayer::faer::{Mat, MatRef};
 use twolayer::files::Table;
-use twolayer::linalg::{scale_columns, select_rows, try_spread};
+use twolayer::linalg::{column_dots, scale_columns, select_rows, try_spread};
 use twolayer::spectral::Standard;
 use twolayer::tuning::{Method, Preprocessing, Tuner};
 
@@ -117,25 +117,31 @@ fn on_fresh_rows(bench: &mut Bench<'_>) -> Result<()> {
             let sample = problem.sample(&mut rng)?;
             let (x, y) = (sample.x.as_ref(), sample.y.as_ref());
             let (fresh_x, fresh_y) = sample.truth.sample(2000, InputLaw::Gaussian, &mut rng)?;
-            let error = |model: &LinearModel| {
-                anyhow::Ok(relative_error(model.predict(fresh_x.as_ref())? - &fresh_y, y))
+            let errors = |model: &LinearModel| {
+                let residuals = model.predict(fresh_x.as_ref())? - &fresh_y;
+                anyhow::Ok(column_dots(residuals.as_ref(), residuals.as_ref()))
             };
             let tuned = auto(seed).fit(x, y)?;
-            let reported = tuned.validation.context("auto validates")?.mean_squared_error;
-            anyhow::Ok([
-                error(&tuned.model)?,
-                error(&Tuner::new(Method::Mean).fit(x, y)?.model)?,
-                reported,
-            ])
+            let (ours, mean) =
+                (errors(&tuned.model)?, errors(&Tuner::new(Method::Mean).fit(x, y)?.model)?);
+            let fresh =
+                ours.iter().zip(mean).map(|(ours, mean)| ours / mean).sum::<f64>() / m as f64;
+            let reported = tuned
+                .validation
+                .and_then(|validation| validation.r_squared())
+                .context("auto validates")?;
+            anyhow::Ok([fresh, reported - (1.0 - fresh)])
         })?;
-        let [fresh, mean, reported] =
-            [0, 1, 2].map(|k| errors.iter().map(|errors| errors[k]).sum::<f64>());
+        let count = trials as f64;
+        let [fresh, optimism] =
+            [0, 1].map(|k| errors.iter().map(|errors| errors[k]).sum::<f64>() / count);
+        let stderr = (errors.iter().map(|errors| (errors[1] - optimism).powi(2)).sum::<f64>()
+            / (count * (count - 1.0)))
+            .sqrt();
         let line = format!(
-            "{job:<28} fresh error ÷ the mean's {:.3}; reported ÷ fresh {:.3}",
-            fresh / mean,
-            reported / fresh
+            "{job:<28} fresh error ÷ the mean's {fresh:.3}; printed R² − fresh R² {optimism:+.3} ± {stderr:.3}"
         );
-        bench.report(&line, json!({"job": job, "against_mean": fresh / mean, "reported_over_fresh": reported / fresh}))?;
+        bench.report(&line, json!({"job": job, "against_mean": fresh, "optimism": optimism, "optimism_stderr": stderr}))?;
     }
     Ok(())
 }

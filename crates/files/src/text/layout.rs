@@ -56,7 +56,13 @@ impl Layout {
         let typical = body(&sample).iter().map(used).max_by_key(popularity).ok_or(Fault::Empty)?;
 
         let preamble =
-            sample.iter().take_while(|row| is_preamble(row, typical)).count().min(sample.len() - 1);
+            sample.iter().take_while(|row| row.filled() == 0 || is_preamble(row, typical)).count();
+        // An empty cell below the last words is a missing value, and above them an empty row.
+        let preamble = sample[..preamble]
+            .iter()
+            .rposition(|row| row.filled() > 0)
+            .map_or(0, |last| last + 1)
+            .min(sample.len() - 1);
         let (titles, worded) =
             match header_among(&sample[..preamble], &sample[preamble..], typical)? {
                 Some(index) => (index, true),

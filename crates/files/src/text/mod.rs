@@ -2,6 +2,7 @@
 
 mod bulk;
 mod dialect;
+mod groups;
 mod layout;
 mod number;
 mod read;
@@ -10,7 +11,8 @@ mod write;
 
 pub(crate) use bulk::read_bulk;
 pub(crate) use dialect::{Dialect, decode};
+pub(crate) use groups::read_words;
 pub use number::DecimalMark;
 pub(crate) use number::is_missing;
-pub(crate) use read::{read_text, read_words};
+pub(crate) use read::read_text;
 pub use write::write_csv;

@@ -2,9 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::dialect::splitting_delimiter;
 use super::layout::Layout;
-use super::number::is_word;
 use super::rows::Rows;
 use super::write::unguarded;
 use super::{Dialect, is_missing};
@@ -68,7 +66,7 @@ pub(crate) fn read_text(text: &str, options: &ReadOptions) -> Result<Table, Faul
 }
 
 /// The text after `count` lines and after Excel's `sep=;`, the lines passed, and that delimiter.
-fn skip_lines(text: &str, count: usize) -> (&str, u64, Option<u8>) {
+pub(super) fn skip_lines(text: &str, count: usize) -> (&str, u64, Option<u8>) {
     let text = text.splitn(count.saturating_add(1), '\n').nth(count).unwrap_or_default();
     match text.split_once('\n').map(|(first, rest)| (first.trim_end_matches('\r').as_bytes(), rest))
     {
@@ -212,7 +210,7 @@ impl TableReader {
     }
 }
 
-fn group(cell: &str, line: u64, column: &str) -> Result<String, Fault> {
+pub(super) fn group(cell: &str, line: u64, column: &str) -> Result<String, Fault> {
     match is_missing(cell) {
         true => Err(Fault::Cell {
             place: format!("line {line}"),
@@ -221,42 +219,4 @@ fn group(cell: &str, line: u64, column: &str) -> Result<String, Fault> {
         }),
         false => Ok(cell.into()),
     }
-}
-
-const GROUP_HEADINGS: [&str; 8] =
-    ["group", "groups", "subject", "patient", "site", "batch", "run", "id"];
-
-/// Reads the row labels, if any, and the groups. With words in every row, often only the expected
-/// number of rows can tell whether the first is a header.
-pub(crate) fn read_words(
-    text: &str,
-    expected: usize,
-) -> Result<(Option<Vec<String>>, Vec<String>), Fault> {
-    let delimiter = splitting_delimiter(text, |_| true).filter(|&delimiter| delimiter != b' ');
-    let (mut rows, mut lines) = (Rows::new(text, delimiter.unwrap_or(b'\t'), 0), Vec::new());
-    let mut first_gap = None;
-    while rows.advance() {
-        first_gap = first_gap.or((rows.after_gap && !lines.is_empty()).then(|| rows.line - 1));
-        lines.push((rows.line, rows.cells().map(String::from).collect::<Vec<_>>()));
-    }
-    let width = lines.last().ok_or(Fault::Empty)?.1.len().min(2);
-    if let Some(line) = first_gap.filter(|_| lines.len() <= expected) {
-        group("", line, "1")?;
-    }
-    let heading = lines[0].1.last().map_or("", String::as_str);
-    let over_numbers = is_word(heading)
-        && lines.len() > 1
-        && lines[1..].iter().all(|(_, cells)| !cells.last().is_some_and(|cell| is_word(cell)));
-    let has_header = lines.len() == expected + 1
-        || over_numbers
-        || GROUP_HEADINGS.iter().any(|word| heading.eq_ignore_ascii_case(word));
-    let (mut labels, mut groups) = (Vec::new(), Vec::new());
-    for (line, cells) in &lines[usize::from(has_header)..] {
-        if cells.len() != width {
-            return Err(Fault::Ragged { line: *line, found: cells.len(), expected: width });
-        }
-        labels.push(unguarded(&cells[0]).into());
-        groups.push(group(&cells[width - 1], *line, &width.to_string())?);
-    }
-    Ok(((width == 2).then_some(labels), groups))
 }

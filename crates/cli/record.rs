@@ -7,6 +7,8 @@ use crate::output::{counted, digits, printable};
 
 /// Below this many rows, a held-out error is itself mostly noise.
 const FEW_ROWS: u64 = 30;
+/// Below this many rows, the optimism of auto's R² on noise exceeds 0.01; see `docs/auto.md`.
+const FLATTERED_ROWS: u64 = 200;
 /// A smaller gain over ridge is not worth claiming.
 const LEAST_GAIN: f64 = 0.002;
 
@@ -137,6 +139,10 @@ fn held_out(record: &Value) -> Vec<String> {
             "{} are too few to validate well, so this is rough",
             counted(rows, "row")
         ));
+    } else if record["blend"].is_array() && record["n_samples"].as_u64() < Some(FLATTERED_ROWS) {
+        lines.push(
+            "on so few rows, this can be about 0.02 too high if there is little signal".into(),
+        );
     }
     lines
 }

@@ -1,5 +1,6 @@
 """One Langevin step on R(W), with the paper's constants and a penalty of one."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -29,11 +30,11 @@ def measure(step: Callable[[Any, float], tuple[Any, float]], start: Any, steps: 
 
 
 def with_jax(folder: Path) -> Outcome:
+    os.environ["JAX_ENABLE_X64"] = "1"
     import jax
     import jax.numpy as jnp
     from jax.scipy.linalg import cho_factor, cho_solve
 
-    jax.config.update("jax_enable_x64", True)
     x, y = (jnp.asarray(np.load(folder / name)) for name in ("x.npy", "y.npy"))
     (n, d), m = x.shape, y.shape[1]
 

@@ -116,10 +116,9 @@ impl Selection {
 pub(super) fn filtered<'a>(
     title: Title,
     (projections, folds): (&[Projection], &Folds),
-    tilts: &[i32],
+    filters: Vec<Filter>,
     basis: impl WholeBasis + 'a,
 ) -> (Candidate<'a>, f64) {
-    let filters = Filter::grid(projections, tilts);
     let errors = spread(projections.len(), |fold| {
         let Projection { values, coordinates, reach, test_y } = &projections[fold];
         QuadraticError::new(reach.as_ref(), coordinates.as_ref(), test_y.as_ref())

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::auto::basis::{Basis, Diagonal, Layer, Projection};
-use crate::auto::filters::filtered;
+use crate::auto::filters::{Filter, filtered};
 use crate::auto::study::Study;
 use crate::auto::{Candidate, Title};
 use crate::error::Result;
@@ -68,8 +68,12 @@ impl Start {
         })?;
         let (projections, kept): (Vec<_>, Vec<_>) = projected.into_iter().unzip();
         let shared = layer.clone();
-        let (candidate, penalty) =
-            filtered(title, (&projections, &study.folds), &[1], move |total| total.basis(&shared));
+        let (candidate, penalty) = filtered(
+            title,
+            (&projections, &study.folds),
+            Filter::grid(&projections, &[1]),
+            move |total| total.basis(&shared),
+        );
         let penalty = usable(penalty, &projections);
         Ok((Self { weights, layer, projections, penalty }, kept, candidate))
     }

@@ -70,7 +70,13 @@ pub(super) fn propose<'a>(
             );
             candidates.push(by_component(study, title, &projections, 1.0, basis.clone())?);
         }
-        candidates.push(filtered(title, (&projections, &study.folds), &[1, 2], basis).0);
+        // A weak input that all rows can find may be lost in the folds, which could then not tune for it.
+        let filters = if title == selected {
+            vec![Filter::ridge(1.0)]
+        } else {
+            Filter::grid(&projections, &[1, 2])
+        };
+        candidates.push(filtered(title, (&projections, &study.folds), filters, basis).0);
     }
     Ok(candidates)
 }
@@ -88,13 +94,12 @@ impl Learner {
     fn layers(&self, sample: &Sample) -> Result<Vec<Arc<dyn Layer>>> {
         let evidence = Evidence::new(sample, sample.y.as_ref())?;
         let early = evidence.steps(self.initial.clone(), &EARLY_STEPS).0;
-        let (late, supports) = evidence.steps(early.clone(), &LATE_STEPS);
-        // For an input of no use, the support is a χ² over its m degrees of freedom.
-        let chance = 1.0 + 3.0 * (2.0 / sample.y.ncols() as f64).sqrt();
-        let pruned = late
-            .iter()
-            .zip(supports)
-            .map(|(&variance, support)| if support > chance { variance } else { 0.0 })
+        let (late, alone) = evidence.steps(early.clone(), &LATE_STEPS);
+        // For an input of no use, the support is χ²/m; this is about the largest of d such.
+        let chance = 1.0 + (4.0 * (late.len() as f64).ln() / sample.y.ncols() as f64).sqrt();
+        let pruned = alone
+            .into_iter()
+            .map(|(support, variance)| if support > chance { variance } else { 0.0 })
             .collect();
         let mut variances = vec![early, late, pruned];
         if self.decorrelate {
@@ -157,21 +162,24 @@ impl<'a> Evidence<'a> {
         Ok(Self { x, y: compress_columns(inside.as_ref())?, outside, freedom })
     }
 
-    /// The new variances, and each input's support: the ratio that it would have if left out of K.
-    /// Stops early where the fit is exact to rounding.
-    fn steps(&self, mut variances: Vec<f64>, powers: &[f64]) -> (Vec<f64>, Vec<f64>) {
-        let mut supports = vec![f64::INFINITY; variances.len()];
+    /// The new variances. Also each input's support, which is the ratio that it would have if left
+    /// out of K, and its best variance with the others held fixed (Tipping and Faul). Stops early
+    /// where the fit is exact to rounding.
+    fn steps(&self, mut variances: Vec<f64>, powers: &[f64]) -> (Vec<f64>, Vec<(f64, f64)>) {
+        let mut alone: Vec<(f64, f64)> =
+            variances.iter().map(|&variance| (f64::INFINITY, variance)).collect();
         for &power in powers {
             let Some(ratios) = self.ratios(&variances) else { break };
-            for ((variance, support), (ratio, precision)) in
-                variances.iter_mut().zip(&mut supports).zip(ratios)
+            for ((variance, alone), (ratio, precision)) in
+                variances.iter_mut().zip(&mut alone).zip(ratios)
             {
-                *support = ratio / (1.0 - *variance * precision).max(1e-12);
+                let unknown = (1.0 - *variance * precision).max(1e-12);
+                *alone = (ratio / unknown, (ratio - unknown) / precision.max(1e-100));
                 // Only a shrinking weight is hurried; a growing one could overshoot without limit.
                 *variance *= ratio.min(ratio.powf(power));
             }
         }
-        (variances, supports)
+        (variances, alone)
     }
 
     /// For each input: the factor in the fixed point, and `xᵢᵀK⁻¹xᵢ`.

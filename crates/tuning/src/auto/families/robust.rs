@@ -54,7 +54,12 @@ pub(super) fn propose<'a>(
         Ok((Arc::new(sample), Arc::new(basis)))
     };
     let title = ("robust", "ridge that discounts noisy rows");
-    let (ridge, penalty) = filtered(title, (&projections, &study.folds), &[1], weighted.clone());
+    let (ridge, penalty) = filtered(
+        title,
+        (&projections, &study.folds),
+        Filter::grid(&projections, &[1]),
+        weighted.clone(),
+    );
     let background = Background {
         projections: &projections,
         bases: &bases,

@@ -9,7 +9,7 @@ use twolayer_linalg::{column, column_mut, dot, product};
 use super::Pilot;
 use crate::auto::Candidate;
 use crate::auto::basis::{Layer, Projection};
-use crate::auto::filters::filtered;
+use crate::auto::filters::{Filter, filtered};
 use crate::auto::study::Study;
 use crate::error::Result;
 
@@ -31,7 +31,13 @@ pub(super) fn propose<'a>(
         });
         let projections = study.map_folds(None, |_, fold| Projection::new(fold, layer.clone()))?;
         let title = ("smooth", "coefficients that change slowly from one input to the next");
-        Ok(filtered(title, (&projections, &study.folds), &[1], move |total| total.basis(&layer)).0)
+        Ok(filtered(
+            title,
+            (&projections, &study.folds),
+            Filter::grid(&projections, &[1]),
+            move |total| total.basis(&layer),
+        )
+        .0)
     };
     LENGTHS.into_iter().map(candidate).collect()
 }

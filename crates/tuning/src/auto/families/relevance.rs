@@ -95,11 +95,12 @@ impl Learner {
         let evidence = Evidence::new(sample, sample.y.as_ref())?;
         let early = evidence.steps(self.initial.clone(), &EARLY_STEPS).0;
         let (late, alone) = evidence.steps(early.clone(), &LATE_STEPS);
-        // For an input of no use, the support is χ²/m; this is about the largest of d such.
-        let chance = 1.0 + (4.0 * (late.len() as f64).ln() / sample.y.ncols() as f64).sqrt();
-        let pruned = alone
-            .into_iter()
-            .map(|(support, variance)| if support > chance { variance } else { 0.0 })
+        // For an input of no use, the support is χ²/m. As in a weighted Bonferroni test, it passes
+        // with a chance of about its share in ridge's prior, so that under one of them passes in all.
+        let (prior, m) = (self.initial.iter().sum::<f64>(), sample.y.ncols() as f64);
+        let chance = |initial: f64| 1.0 + (4.0 * (prior / initial).ln() / m).sqrt();
+        let pruned = (alone.into_iter().zip(&self.initial))
+            .map(|((support, best), &initial)| if support > chance(initial) { best } else { 0.0 })
             .collect();
         let mut variances = vec![early, late, pruned];
         if self.decorrelate {

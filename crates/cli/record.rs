@@ -7,8 +7,10 @@ use crate::output::{counted, digits, printable};
 
 /// Below this many rows, a held-out error is itself mostly noise.
 const FEW_ROWS: u64 = 30;
-/// Below this many rows, the optimism of auto's R² on noise exceeds 0.01; see `docs/auto.md`.
+/// On noise, and below this many rows, auto's R² is over 0.01 too high. At the R² of the problems
+/// with signal in `docs/auto.md`, it is not.
 const FLATTERED_ROWS: u64 = 200;
+const FLATTERED_R_SQUARED: f64 = 0.4;
 /// A smaller gain over ridge is not worth claiming.
 const LEAST_GAIN: f64 = 0.002;
 
@@ -139,10 +141,11 @@ fn held_out(record: &Value) -> Vec<String> {
             "{} are too few to validate well, so this is rough",
             counted(rows, "row")
         ));
-    } else if record["blend"].is_array() && record["n_samples"].as_u64() < Some(FLATTERED_ROWS) {
-        lines.push(
-            "on so few rows, this can be about 0.02 too high if there is little signal".into(),
-        );
+    } else if record["blend"].is_array()
+        && record["n_samples"].as_u64() < Some(FLATTERED_ROWS)
+        && validation["r2"].as_f64().is_some_and(|r2| r2 < FLATTERED_R_SQUARED)
+    {
+        lines.push("with so few rows and little signal, this can be about 0.02 too high".into());
     }
     lines
 }

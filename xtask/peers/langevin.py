@@ -46,11 +46,12 @@ def with_jax(folder: Path) -> Outcome:
         objective = jnp.sum(y * cho_solve(factor, y)) / m
         return objective + DOF_WEIGHT * jnp.trace(cho_solve(factor, kernel)) / n
 
-    @jax.jit
-    def compiled(w: Any, key: Any, noise: float) -> tuple[Any, Any, Any]:
+    def advance(w: Any, key: Any, noise: float) -> tuple[Any, Any, Any]:
         value, gradient = jax.value_and_grad(criterion)(w)
         key, draw = jax.random.split(key)
         return w - STEP_SIZE * gradient + noise * jax.random.normal(draw, w.shape), key, value
+
+    compiled = jax.jit(advance)
 
     def step(state: Any, noise: float) -> tuple[Any, float]:
         w, key, value = compiled(*state, noise)

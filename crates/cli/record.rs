@@ -30,11 +30,11 @@ pub fn record(
     });
     let scale = tuner.preprocessing.scale;
     let settings = match &tuned.choice {
-        Choice::Auto { shares, gain_over_ridge } => {
+        Choice::Auto { shares, gain_over_ridge, gain_stderr } => {
             let shares = shares
                 .iter()
                 .map(|s| json!({"name": s.name, "weight": s.weight, "description": s.description}));
-            json!({"blend": shares.collect::<Value>(), "gain_over_ridge": gain_over_ridge})
+            json!({"blend": shares.collect::<Value>(), "gain_over_ridge": gain_over_ridge, "gain_stderr": gain_stderr})
         }
         Choice::Ridge { penalty, leave_one_out } => {
             json!({"scale": scale, "lambda": penalty, "loo_mse": leave_one_out})
@@ -87,13 +87,7 @@ pub fn describe(record: &Value) -> String {
         );
         lines.push(format!("{heading:<10}{percent:>3.0}%  {}", text(&share["description"])));
     }
-    lines.extend(record["gain_over_ridge"].as_f64().map(|gain| match gain >= LEAST_GAIN {
-        true => format!("Gain      {:.1}% less held-out error than ridge", 100.0 * gain),
-        false if record["n_outputs"] == 1 => "Gain      none: ridge does as well".into(),
-        false => {
-            "Gain      none: sharing across outputs did not help, and ridge does as well".into()
-        }
-    }));
+    lines.extend(gain(record).map(|gain| format!("Gain      {gain}")));
     lines.extend(
         held_out(record)
             .into_iter()
@@ -101,6 +95,22 @@ pub fn describe(record: &Value) -> String {
             .map(|(i, line)| format!("{:<10}{line}", if i == 0 { "Held out" } else { "" })),
     );
     lines.join("\n") + "\n"
+}
+
+fn gain(record: &Value) -> Option<String> {
+    let gain = record["gain_over_ridge"].as_f64()?;
+    if gain < LEAST_GAIN {
+        let sharing =
+            if record["n_outputs"] == 1 { "" } else { "sharing across outputs did not help, and " };
+        return Some(format!("none: {sharing}ridge does as well"));
+    }
+    let stderr = record["gain_stderr"].as_f64();
+    Some(format!(
+        "{:.1}%{} less held-out error than ridge{}",
+        100.0 * gain,
+        stderr.map_or(String::new(), |stderr| format!(" ± {:.1}%", 100.0 * stderr)),
+        if stderr > Some(gain / 2.0) { ", which could be chance" } else { "" }
+    ))
 }
 
 fn held_out(record: &Value) -> Vec<String> {

@@ -83,10 +83,12 @@ pub struct Tuned {
 #[derive(Debug, Clone, PartialEq)]
 #[allow(missing_docs, reason = "the fields are those of `Method`")]
 pub enum Choice {
-    /// The parts of the blend, largest first, and the share of ridge's held-out error that it saves.
+    /// The parts of the blend, largest first, and the share of ridge's held-out error that it saves,
+    /// with its standard error over the folds.
     Auto {
         shares: Vec<Share>,
         gain_over_ridge: f64,
+        gain_stderr: f64,
     },
     /// With the mean squared leave-one-out error, if there are two rows or more.
     Ridge {

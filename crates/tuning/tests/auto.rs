@@ -73,7 +73,7 @@ fn each_family_wins_where_its_structure_holds() {
         let y = &x * &signal + noise;
         let (tuned, ridge) =
             (auto(&x, &y), Tuner::new(Method::RIDGE).fit(x.as_ref(), y.as_ref()).unwrap());
-        let Choice::Auto { shares, gain_over_ridge } = &tuned.choice else { panic!() };
+        let Choice::Auto { shares, gain_over_ridge, .. } = &tuned.choice else { panic!() };
         let is_own = |share: &&Share| family.split(' ').any(|name| share.name.contains(name));
         let (weight, ratio) = (
             shares.iter().filter(is_own).map(|s| s.weight).sum::<f64>(),
@@ -222,5 +222,27 @@ fn no_small_table_breaks_any_method() {
                 "{trial}, {tuner:?}: {size}"
             );
         }
+    }
+}
+
+#[test]
+fn the_gains_standard_error_matches_its_spread_over_samples() {
+    // The smaller size has repeated folds.
+    for n in [60, 120] {
+        let signal = normal(30, 1, 0) * normal(1, 8, 1) * Scale(0.2);
+        let draw = |k: u64| {
+            let x = normal(n, 30, 2 * k + 2);
+            match auto(&x, &(&x * &signal + normal(n, 8, 2 * k + 3))).choice {
+                Choice::Auto { gain_over_ridge, gain_stderr, .. } => (gain_over_ridge, gain_stderr),
+                other => panic!("{other:?}"),
+            }
+        };
+        let draws: Vec<(f64, f64)> = (0..40).map(draw).collect();
+        let mean = draws.iter().map(|draw| draw.0).sum::<f64>() / 40.0;
+        let observed = draws.iter().map(|draw| (draw.0 - mean).powi(2)).sum::<f64>() / 39.0;
+        let stated = draws.iter().map(|draw| draw.1.powi(2)).sum::<f64>() / 40.0;
+        // A spread from 40 draws is known to 11%, so this allows about four standard errors.
+        let ratio = (stated / observed).sqrt();
+        assert!((1.0 / 1.6..1.6).contains(&ratio), "n = {n}: {ratio}");
     }
 }

@@ -11,8 +11,8 @@ const LEAST_WEIGHT: f64 = 0.01;
 
 pub(super) struct Blend {
     pub(super) weights: Vec<f64>,
-    /// The squared error when each fold is blended with weights from the other folds.
-    pub(super) error: f64,
+    /// The squared error of each fold, when it is blended with weights from the other folds.
+    errors: Vec<f64>,
 }
 
 impl Blend {
@@ -40,7 +40,21 @@ impl Blend {
             .iter_mut()
             .filter(|weight| **weight < LEAST_WEIGHT)
             .for_each(|weight| *weight = 0.0);
-        Self { weights: normalised(weights), error: (0..folds.len()).map(honest_error).sum() }
+        Self { weights: normalised(weights), errors: (0..folds.len()).map(honest_error).collect() }
+    }
+
+    pub(super) fn error(&self) -> f64 {
+        self.errors.iter().sum()
+    }
+
+    /// The share of a candidate's error that the blend saves, and its standard error, paired by
+    /// fold. Repeats hold the same rows, so they do not shrink it.
+    pub(super) fn gain_over(&self, other: &Candidate<'_>, folds: &Folds) -> (f64, f64) {
+        let ratio = self.error() / other.error();
+        let pairs = self.errors.iter().zip(other.residuals.iter().map(Mat::squared_norm_l2));
+        let scatter: f64 = pairs.map(|(ours, theirs)| (ours - ratio * theirs).powi(2)).sum();
+        let variance = scatter * folds.len() as f64 / (folds.per_repeat - 1).max(1) as f64;
+        (1.0 - ratio, variance.sqrt() / other.error())
     }
 }
 

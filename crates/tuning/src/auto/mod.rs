@@ -76,12 +76,17 @@ pub(crate) fn fit(
     let study = Study::new(tuner, x, y)?;
     let (pilot, mut candidates) = Pilot::new(&study)?;
     let mean_error = candidates[0].error();
-    let ridge_error = best(&candidates[1..]).error();
+    let ridges = 1..candidates.len();
     for (stage, family) in FAMILIES {
         progress(stage);
         candidates.extend(family(&study, &pilot, &candidates)?);
     }
     let blend = Blend::new(&candidates, &study.folds);
+    let ridge = best(&candidates[ridges]);
+    let (gain_over_ridge, gain_stderr) = match ridge.error() > 1e-12 * mean_error {
+        true => blend.gain_over(ridge, &study.folds),
+        false => (0.0, 0.0),
+    };
     drop(pilot);
 
     progress("fitting all rows");
@@ -98,13 +103,11 @@ pub(crate) fn fit(
     }
     shares.sort_by(|a, b| b.weight.total_cmp(&a.weight));
     let cells = (study.folds.tested_rows() * study.tuning_outputs.len()) as f64;
-    let gain_over_ridge =
-        if ridge_error > 1e-12 * mean_error { 1.0 - blend.error / ridge_error } else { 0.0 };
     Ok(Tuned {
-        model: total.into_model(blend.error / cells / x.nrows() as f64)?,
-        choice: Choice::Auto { shares, gain_over_ridge },
+        model: total.into_model(blend.error() / cells / x.nrows() as f64)?,
+        choice: Choice::Auto { shares, gain_over_ridge, gain_stderr },
         validation: Some(Validation {
-            mean_squared_error: blend.error / cells,
+            mean_squared_error: blend.error() / cells,
             baseline: mean_error / cells,
             folds: Some(study.folds.per_repeat),
             outputs: study.tuning_outputs.len(),

@@ -7,7 +7,6 @@ use twolayer_plot::Colour::{Black, Blue, Green, Vermilion};
 use twolayer_plot::Style::{Dashed, Line, Points};
 use twolayer_plot::{Axis, Chart, Legend, Series};
 use twolayer_theory::suzuki::{bayes_risk, best_ridge};
-
 use twolayer_tuning::Auto;
 
 use super::{Figure, curve, grid, simulated};
@@ -58,8 +57,8 @@ pub(super) fn risk_against_decay(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>
         Series::new("bayes-predicted", "Bayes, predicted", Line, Black, bayes_line),
         Series::new("ridge", "ridge", Points, Vermilion, risk(1)),
         Series::new("two-layer", "two-layer, trained on R", Points, Blue, risk(0)),
-        Series::new("auto", "auto (ours)", Points, Green, risk(3)),
         Series::new("bayes", "Bayes", Points, Black, risk(2)),
+        Series::new("auto", "auto (ours)", Points, Green, risk(3)),
     ];
     let tracking = vec![
         Series::new("criterion", "R − σ²", Points, Green, decays.iter().copied().zip(criteria)),

@@ -20,7 +20,7 @@ pub struct Job {
     /// The columns of the table to predict; the others are the inputs
     #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
     targets: Vec<String>,
-    /// Input columns to leave out
+    /// Columns to leave out
     #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
     ignore: Vec<String>,
     /// How to pair the rows of two files [default: in order, if any labels agree]
@@ -128,7 +128,12 @@ impl Job {
             Some(y) => Dataset::from_files((&self.x, &options[0]), (y, &options[1]), pairing)?,
             None => Dataset::from_file(&self.x, &trimmed(&self.targets), &options[0])?,
         };
-        let data = data.without_inputs(&trimmed(&self.ignore))?;
+        let mut ignored = trimmed(&self.ignore);
+        // The groups' column is left out already.
+        ignored.retain(|name| {
+            !group_column.as_ref().is_some_and(|column| name.eq_ignore_ascii_case(column))
+        });
+        let data = data.without_columns(&ignored)?;
         [&data.x, &data.y].into_iter().for_each(say_notes);
 
         let mut resampling = Resampling::new(self.split.meaning().0);

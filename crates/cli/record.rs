@@ -99,6 +99,9 @@ pub fn describe(record: &Value) -> String {
 
 fn gain(record: &Value) -> Option<String> {
     let gain = record["gain_over_ridge"].as_f64()?;
+    if gain >= LEAST_GAIN && record["n_samples"].as_u64() < Some(FEW_ROWS) {
+        return Some("too few rows to tell".into());
+    }
     if gain < LEAST_GAIN {
         let sharing =
             if record["n_outputs"] == 1 { "" } else { "sharing across outputs did not help, and " };
@@ -148,7 +151,7 @@ fn held_out(record: &Value) -> Vec<String> {
     }
     if let Some(rows) = record["n_samples"].as_u64().filter(|&rows| rows < FEW_ROWS) {
         lines.push(format!(
-            "{} are too few to validate well, so this is rough",
+            "{} are too few to validate well, so this may be far too high",
             counted(rows, "row")
         ));
     } else if record["blend"].is_array()

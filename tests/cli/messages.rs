@@ -52,6 +52,7 @@ fn errors_name_their_cause() {
         "fit x.csv first.csv -o m",
         "fit two.csv --targets y -o m",
         "fit two.csv --targets z -o m",
+        "fit two.csv --targets y,y -o m",
         "fit empty.csv y.csv -o m",
         "fit huge.npy y.csv -o m",
         "fit x.csv -o m",

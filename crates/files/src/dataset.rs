@@ -1,23 +1,11 @@
-//! Pairing the rows of inputs, outputs and groups.
+//! Inputs, outputs and groups, read together.
 
-use std::collections::HashMap;
 use std::path::Path;
 
+use crate::pairing::{Pairing, match_rows};
 use crate::source::Source;
 use crate::text::read_words;
 use crate::{Fault, FileError, ReadOptions, Table};
-
-/// How the rows of two files are paired.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Pairing {
-    /// In order, after checking that any labels and empty rows agree.
-    #[default]
-    Checked,
-    /// In order, whatever their labels.
-    Position,
-    /// By their labels.
-    Label,
-}
 
 /// Inputs and outputs with the same rows.
 #[derive(Debug, Clone)]
@@ -46,13 +34,11 @@ impl Dataset {
             .numbered_by()
             .filter(|&heading| undecided && data.y.numbered_by() == Some(heading))
         {
-            let [x_options, y_options] =
-                [x.1, y.1].map(|options| ReadOptions { labels: Some(true), ..options.clone() });
-            let mut data = Self::of_equal_length((x.0, &x_options), (y.0, &y_options))?;
-            data.x.notes.push(format!(
-                "the column {heading:?} is in both files, and taken to label the rows"
-            ));
-            return data.paired(pairing);
+            let note =
+                format!("the column {heading:?} is in both files, and taken to label the rows");
+            let [mut x, y] = [data.x, data.y].map(Table::labelled_by_first_column);
+            x.notes.push(note);
+            return Self { x, y }.paired(pairing);
         }
         data.paired(pairing)
     }
@@ -121,23 +107,37 @@ impl Dataset {
             path,
             &ReadOptions { header: options.header.or(Some(true)), ..options.clone() },
         )?;
-        let y = Table { notes: Vec::new(), ..table.select_columns(&table.find(targets)?) };
-        Self { x: table, y }.without_inputs(targets)
+        let outputs = table.find(&table.rejoined(targets))?;
+        let y = Table { notes: Vec::new(), ..table.select_columns(&outputs) };
+        Ok(Self { x: table.without(&outputs, Fault::NoInputs)?, y })
     }
 
-    /// Leaves out the inputs with these names.
+    /// Leaves out the columns with these names. An output goes only if no input has its name, or
+    /// if it is not all numbers.
     ///
     /// # Errors
-    /// If one is not found, or no input is left.
-    pub fn without_inputs(self, names: &[String]) -> Result<Self, FileError> {
-        let mut is_kept = vec![true; self.x.shape.1];
-        self.x.find(names)?.into_iter().for_each(|column| is_kept[column] = false);
-        let kept: Vec<usize> = (0..is_kept.len()).filter(|&column| is_kept[column]).collect();
-        match kept.len() {
-            0 => Err(Fault::NoInputs.at(&self.x.path)),
-            all if all == is_kept.len() => Ok(self),
-            _ => Ok(Self { x: self.x.select_columns(&kept), ..self }),
+    /// If one is not found, or no input or no output is left.
+    pub fn without_columns(self, names: &[String]) -> Result<Self, FileError> {
+        let Self { x, y } = self;
+        let names = y.rejoined(&x.rejoined(names));
+        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+        for name in names {
+            let is_input = x.has_column(&name);
+            if y.has_column(&name) {
+                let column = y.find(std::slice::from_ref(&name))?[0];
+                outputs.extend((!is_input || y.bad_cells.contains_key(&column)).then_some(column));
+            }
+            if is_input
+                || !(y.has_column(&name) || x.is_labelled_by(&name) || y.is_labelled_by(&name))
+            {
+                inputs.push(name);
+            }
         }
+        let inputs = x.find(&inputs)?;
+        Ok(Self {
+            x: x.without(&inputs, Fault::NoInputs)?,
+            y: y.without(&outputs, Fault::EveryOutputIgnored)?,
+        })
     }
 
     /// Each row's entry in [`ReadOptions::group_column`], given that name.
@@ -152,8 +152,8 @@ impl Dataset {
     fn paired(self, pairing: Pairing) -> Result<Self, FileError> {
         let Self { x, y } = self;
         let labels = y.labels().map(|labels| labels.values.as_slice());
-        let order =
-            match_rows(&x, labels, y.shape.0, pairing).map_err(|fault| fault.at(&y.path))?;
+        let order = match_rows(&x, labels, y.index.as_deref(), y.shape.0, pairing)
+            .map_err(|fault| fault.at(&y.path))?;
         let unlabelled = pairing == Pairing::Checked && (x.labels.is_none() || y.labels.is_none());
         if unlabelled && !x.gaps.is_empty() && !y.gaps.is_empty() && x.gaps != y.gaps {
             return Err(Fault::GapMismatch(x.path).at(&y.path));
@@ -182,62 +182,12 @@ pub fn read_groups(path: &Path, x: &Table, pairing: Pairing) -> Result<Vec<Strin
     let order = match_rows(
         x,
         labels.as_deref(),
+        None,
         groups.len(),
         if labels.is_some() { pairing } else { Pairing::Position },
     );
     match order.map_err(|fault| fault.at(path))? {
         Some(rows) => Ok(rows.into_iter().map(|row| groups[row].clone()).collect()),
         None => Ok(groups),
-    }
-}
-
-/// The other file's row for each row of `x`, or nothing if they are already in order.
-fn match_rows(
-    x: &Table,
-    labels: Option<&[String]>,
-    rows: usize,
-    pairing: Pairing,
-) -> Result<Option<Vec<usize>>, Fault> {
-    let (expected, other) = (x.shape.0, x.path.clone());
-    if rows != expected {
-        let hint = match rows.abs_diff(expected) {
-            _ if x.shape.1 == rows => "samples must be rows, so one file may need transposing",
-            1 => {
-                "both need one row per sample. If a header was taken for data, or data for one, use --header"
-            }
-            _ => "both need one row per sample",
-        };
-        return Err(Fault::RowCount { found: rows, expected, other, hint });
-    }
-    match (pairing, x.labels().map(|labels| &labels.values).zip(labels)) {
-        (Pairing::Label, None) => {
-            Err(Fault::Unpairable("both files need a leading column of labels".into()))
-        }
-        (Pairing::Label, Some((wanted, labels))) => {
-            let mut unused = HashMap::new();
-            if let Some((_, label)) =
-                labels.iter().enumerate().find(|&(row, label)| unused.insert(label, row).is_some())
-            {
-                return Err(Fault::Unpairable(format!("{label:?} labels several rows")));
-            }
-            let row = |label| {
-                unused
-                    .remove(label)
-                    .ok_or_else(|| Fault::Unpairable(format!("no row is left for {label:?}")))
-            };
-            wanted.iter().map(row).collect::<Result<_, _>>().map(Some)
-        }
-        (Pairing::Checked, Some((wanted, labels))) => {
-            match (0..rows).find(|&row| wanted[row] != labels[row]) {
-                Some(row) => Err(Fault::LabelMismatch {
-                    row: row + 1,
-                    found: labels[row].clone(),
-                    expected: wanted[row].clone(),
-                    other,
-                }),
-                None => Ok(None),
-            }
-        }
-        _ => Ok(None),
     }
 }

@@ -31,8 +31,10 @@ pub enum Fault {
     Cell { place: String, column: String, text: String },
     #[error("the table has {expected} columns, but line {line} has {found}")]
     Ragged { line: u64, found: usize, expected: usize },
-    #[error("line {line} is labelled {label:?}, so it is no sample; remove it")]
+    #[error("line {line} is labelled {label:?}, so it is no sample; remove it and any like it")]
     Summary { line: u64, label: String },
+    #[error("line {line} is the sum of the rows above, so it is no sample; remove it")]
+    Sums { line: u64 },
     #[error(
         "lines {0} and {1} both look like a header; remove the one that does not name the columns"
     )]
@@ -55,8 +57,12 @@ pub enum Fault {
     NoOutputs,
     #[error("no column is left as an input")]
     NoInputs,
+    #[error("no column is left as an output")]
+    EveryOutputIgnored,
     #[error("it has several columns named {0:?}")]
     DuplicateColumn(String),
+    #[error("the column {0:?} is asked for twice")]
+    RepeatedName(String),
     #[error("it needs {expected} columns of numbers, but has {found}")]
     ColumnCount { found: usize, expected: usize },
     #[error("it has {found} rows, but {} has {expected}; {hint}", other.display())]

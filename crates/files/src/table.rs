@@ -1,11 +1,10 @@
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use faer::MatRef;
 
-use crate::error::{shortened, within};
 use crate::source::Source;
-use crate::text::Dialect;
+use crate::text::{Dialect, is_index_heading};
 use crate::{Fault, FileError, ReadOptions};
 
 /// The names of the rows.
@@ -28,12 +27,16 @@ pub struct Table {
     pub(crate) column_major: bool,
     pub(crate) names: Option<Vec<String>>,
     pub(crate) labels: Option<Labels>,
+    /// The row numbers of a file that has labels as well.
+    pub(crate) index: Option<Vec<String>>,
     pub(crate) groups: Option<Vec<String>>,
     /// The first bad cell of each column that has one.
     pub(crate) bad_cells: BTreeMap<usize, BadCell>,
     /// The rows that follow an empty one.
     pub(crate) gaps: Vec<usize>,
     pub(crate) dialect: Option<Dialect>,
+    /// Whether each line of the text is numbers alone, after any label.
+    pub(crate) is_plain: bool,
     pub(crate) notes: Vec<String>,
 }
 
@@ -87,7 +90,17 @@ impl Table {
             names.filter(|names| options.header.is_none() && table.starts_with_any(names))
         {
             let headed = Self::read(path, &ReadOptions { header: Some(true), ..options.clone() });
-            table = headed.ok().filter(|headed| headed.find(names).is_ok()).unwrap_or(table);
+            table = match headed {
+                Ok(headed) if headed.find(names).is_ok() => headed,
+                Err(empty @ FileError { fault: Fault::Empty, .. })
+                    if names
+                        .iter()
+                        .all(|name| table.starts_with_any(std::slice::from_ref(name))) =>
+                {
+                    return Err(empty);
+                }
+                _ => table,
+            };
         }
         match names.zip(table.names()) {
             Some((wanted, found)) if wanted != found => {
@@ -141,63 +154,35 @@ impl Table {
             && self.view().row(0).iter().any(|&value| Some(value) == number)
     }
 
-    /// The heading of the first column, if that holds whole numbers that all differ.
+    /// The heading of the first column, if that holds whole numbers that all differ and the rows
+    /// have no labels but an index.
     pub(crate) fn numbered_by(&self) -> Option<&str> {
-        let (heading, mut seen) = (
-            self.names()?.first().filter(|_| self.labels.is_none() && self.shape.1 > 1)?,
-            HashSet::new(),
-        );
-        self.view()
-            .col(0)
-            .iter()
-            .all(|value| value.fract() == 0.0 && seen.insert(value.to_bits()))
-            .then_some(heading)
+        let heading = self.names()?.first().filter(|_| self.shape.1 > 1)?;
+        let unlabelled = self.labels().is_none_or(|labels| {
+            is_index_heading(&labels.heading)
+                && heading != "0"
+                && labels.values.iter().all(|label| label.parse::<u64>().is_ok())
+        });
+        let mut seen = HashSet::new();
+        let is_new = |value: &f64| value.fract() == 0.0 && seen.insert(value.to_bits());
+        (unlabelled && self.view().col(0).iter().all(is_new)).then_some(heading)
     }
 
-    fn view(&self) -> MatRef<'_, f64> {
+    /// Makes the first column, of whole numbers, the labels.
+    pub(crate) fn labelled_by_first_column(self) -> Self {
+        let labels = self.names().map(|names| Labels {
+            heading: names[0].clone(),
+            values: self.view().col(0).iter().map(f64::to_string).collect(),
+        });
+        let rest = self.select_columns(&(1..self.shape.1).collect::<Vec<_>>());
+        Self { labels, index: self.labels.map(|index| index.values), ..rest }
+    }
+
+    pub(crate) fn view(&self) -> MatRef<'_, f64> {
         match self.column_major {
             true => MatRef::from_column_major_slice(&self.cells, self.shape.0, self.shape.1),
             false => MatRef::from_row_major_slice(&self.cells, self.shape.0, self.shape.1),
         }
-    }
-
-    /// The column of each name: spelled the same if there is one, and otherwise in any letter case.
-    pub(crate) fn find(&self, wanted: &[String]) -> Result<Vec<usize>, FileError> {
-        let names = self.names().unwrap_or_default();
-        let mut similar: HashMap<String, Vec<usize>> = HashMap::new();
-        for (index, name) in names.iter().enumerate() {
-            similar.entry(name.to_lowercase()).or_default().push(index);
-        }
-        let mut taken = vec![false; names.len()];
-        let column = |name: &String| {
-            let mut found = similar.get(&name.to_lowercase()).cloned().unwrap_or_default();
-            if found.iter().any(|&index| names[index] == *name) {
-                found.retain(|&index| names[index] == *name);
-            }
-            match found[..] {
-                [index] if !std::mem::replace(&mut taken[index], true) => Ok(index),
-                [_] => Err(Fault::NoColumn {
-                    name: name.clone(),
-                    known: "one column cannot serve twice".into(),
-                }),
-                [] => Err(self.no_column(name)),
-                _ => Err(Fault::DuplicateColumn(name.clone())),
-            }
-        };
-        within(&self.path, || wanted.iter().map(column).collect())
-    }
-
-    pub(crate) fn no_column(&self, name: &str) -> Fault {
-        let known = self.names().map_or("it has no header".into(), |names| {
-            let shown: Vec<String> =
-                names.iter().take(8).map(|name| format!("{:?}", shortened(name))).collect();
-            format!(
-                "it has {}{}",
-                shown.join(", "),
-                if names.len() > shown.len() { ", …" } else { "" }
-            )
-        });
-        Fault::NoColumn { name: name.into(), known }
     }
 
     pub(crate) fn select_columns(&self, columns: &[usize]) -> Self {
@@ -227,10 +212,12 @@ impl Table {
             column_major: false,
             names: self.names.clone(),
             labels: self.labels().map(labels),
+            index: self.index.as_ref().map(|index| pick(index, rows)),
             groups: self.groups.as_ref().map(|groups| pick(groups, rows)),
             bad_cells: self.bad_cells.clone(),
             gaps: self.gaps.clone(),
             dialect: self.dialect,
+            is_plain: self.is_plain,
             notes: self.notes.clone(),
         }
     }

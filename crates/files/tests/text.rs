@@ -22,7 +22,7 @@ fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
 #[test]
 fn every_dialect_gives_the_same_table() {
     let tabs = "µg\tété\r\n1.5\t-2\r\n1234.25\t4\r\n0.5\t6\r\n";
-    let dialects: [&[u8]; 15] = [
+    let dialects: [&[u8]; 19] = [
         "µg,été\n1.5,-2\n1234.25,4\n0.5,6".as_bytes(),
         "\u{feff}\"µg\",\"été\"\r1.5,-2\r1234.25,4\r0.5,6\r".as_bytes(),
         b"\xb5g;\xe9t\xe9\r\n1,5;-2\r\n1.234,25;4\r\n0,5;6\r\n;\r\n",
@@ -37,6 +37,10 @@ fn every_dialect_gives_the_same_table() {
         "\"µg\"\t\"été\"\n\"1\"\t1.5\t-2\n\"2\"\t1234.25\t4\n\"3\"\t0.5\t6\n".as_bytes(),
         "Sample ID,µg,été\n101,1.5,-2\n102,1234.25,4\n205,0.5,6\n".as_bytes(),
         "who,µg,été\n\"a;b\nc\",1.5,-2\nd,1234.25,4\ne,0.5,6\n".as_bytes(),
+        ",sample,µg,été\n0,101,1.5,-2\n1,102,1234.25,4\n2,205,0.5,6\n".as_bytes(),
+        "...1,who,µg,été\n1,a,1.5,-2\n2,b,1234.25,4\n3,c,0.5,6\n".as_bytes(),
+        "µg,été,Sample\n1.5,-2,a\n1234.25,4,b\n0.5,6,c\n".as_bytes(),
+        ",Unnamed: 0,µg,name,été\n0,0,1.5,a,-2\n1,1,1234.25,b,4\n2,2,0.5,c,6\n".as_bytes(),
         ",,\n,µg,été\n,1.5,-2\n,1234.25,4\n,0.5,6\n".as_bytes(),
     ];
     for bytes in dialects {
@@ -104,6 +108,10 @@ fn rows_that_may_not_belong_together_are_never_paired() {
         ("a,b\n,\n1,2\n3,4\n", "p,q\n9,9\n1,1\n,\n", "empty rows"),
         ("0,1\n0.3,0.1\n0.6,0.5\n", "0\n3\n1\n", "could be a header"),
         (",Unnamed: 0,a\n0,s1,1\n1,s2,2\n", ",Unnamed: 0,y\n0,s2,1\n1,s1,2\n", "labelled \"s2\""),
+        (",id,a\n0,7,1.5\n1,9,2.5\n", ",id,y\n0,9,1.5\n1,7,2.5\n", "labelled \"9\""),
+        (",mouse,a\n0,7,1.5\n1,9,2.5\n", ",mouse,y\n0,9,1.5\n1,7,2.5\n", "labelled \"9\""),
+        (",id,a\n0,s1,1.5\n1,s2,2.5\n", ",y\n1,1.5\n0,2.5\n", "labelled \"1\""),
+        (",subject,a\n0,s1,1.5\n1,s1,2.5\n", ",subject,y\n1,s1,1.5\n0,s1,2.5\n", "labelled \"1\""),
         ("mouse,a\n7,1.5\n9,2.5\n", "mouse,y\n9,1.5\n7,2.5\n", "labelled \"9\""),
     ];
     for (x, y, expected) in cases {
@@ -138,6 +146,51 @@ fn a_model_recognises_its_own_header() {
     let path = saved(&folder, "x", "2,1956,7157\n1,2,3\n6,5,4\n");
     let table = Table::read_inputs(&path, Some(&names), 3, &ReadOptions::default()).unwrap();
     assert_eq!(table.values().unwrap(), mat![[3.0, 1.0, 2.0], [4.0, 6.0, 5.0]]);
+    let path = saved(&folder, "x", "2,1956,7157\n");
+    let error = Table::read_inputs(&path, Some(&names), 3, &ReadOptions::default()).unwrap_err();
+    assert!(matches!(error.fault, Fault::Empty));
+}
+
+#[test]
+fn labels_and_an_index_pair_with_either() {
+    let (folder, options) = (tempfile::tempdir().unwrap(), &ReadOptions::default());
+    let both = saved(&folder, "both", ",id,a\n0,7,1.5\n1,9,2.5\n");
+    for text in [",id,y\n0,9,2.5\n1,7,1.5\n", "id,y\n9,2.5\n7,1.5\n", ",y\n1,2.5\n0,1.5\n"] {
+        let other = saved(&folder, "other", text);
+        for (x, y) in [(&both, &other), (&other, &both)] {
+            let data = Dataset::from_files((x, options), (y, options), Pairing::Label).unwrap();
+            assert_eq!(data.x.values().unwrap(), data.y.values().unwrap(), "{text:?}");
+        }
+    }
+}
+
+#[test]
+fn rows_that_sum_up_the_others_are_refused() {
+    let rows = "id,a,b\ns1,1,2\ns2,3,1\ns3,2,2\ns4,5,1\ns5,1,4\n";
+    for end in ["mean,2.4,2\nstd,1.7,1.2", "Grand Total,1,1", ",12,10", "Summe,12,10.001"] {
+        let message = read(format!("{rows}{end}")).unwrap_err().to_string();
+        assert!(message.contains("line 7") && message.contains("no sample"), "{message}");
+    }
+    for end in ["s6,12,9", "average,1,2\naverage,3,1", "Std,2,2"] {
+        assert!(read(format!("{rows}{end}")).is_ok(), "{end}");
+    }
+}
+
+#[test]
+fn columns_are_chosen_by_names_that_may_hold_commas() {
+    let (folder, options) = (tempfile::tempdir().unwrap(), &ReadOptions::default());
+    let list = |text: &str| text.split(',').map(|name| name.trim().into()).collect::<Vec<String>>();
+    let x = saved(&folder, "x", "id;a;b;a,b;2,4-D;Mass, kg\ns1;1;2;3;4;5\ns2;6;7;8;9;0\n");
+    let data = Dataset::from_file(&x, &list("2,4-d,a,b"), options).unwrap();
+    assert_eq!(data.y.names().unwrap(), ["2,4-D", "a", "b"]);
+    let data = data.without_columns(&list("Mass, kg,id")).unwrap();
+    assert_eq!(data.x.names().unwrap(), ["a,b"]);
+
+    let y = saved(&folder, "y", "a,b,c,d\n1,dry,2,3\n4,wet,5,6\n");
+    let data = Dataset::from_files((&x, options), (&y, options), Pairing::Checked).unwrap();
+    let data = data.without_columns(&list("b,a,c")).unwrap();
+    assert_eq!(data.x.names().unwrap(), ["a,b", "2,4-D", "Mass, kg"]);
+    assert_eq!(data.y.names().unwrap(), ["a", "d"]);
 }
 
 #[test]

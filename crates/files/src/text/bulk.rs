@@ -10,7 +10,7 @@ use std::path::Path;
 
 use twolayer_linalg::{threads, try_spread};
 
-use super::read::is_summary;
+use super::summary::{ends_in_sums, may_be_summary};
 use super::write::unguarded;
 use super::{DecimalMark, decode, read_text};
 use crate::{ReadOptions, Table, check_memory};
@@ -44,7 +44,7 @@ pub(crate) fn read_bulk(path: &Path, options: &ReadOptions) -> Option<Table> {
         (head.len() as u64, head[last_line..].iter().any(u8::is_ascii_digit));
     let mut table = read_text(&decode(head).ok()?, options)
         .ok()
-        .filter(|table| ends_in_row && table.groups.is_none())?;
+        .filter(|table| ends_in_row && table.is_plain)?;
     let delimiter =
         table.dialect.filter(|dialect| dialect.decimal == DecimalMark::Point)?.delimiter;
     let cells_per_byte = 1.1 * table.cells.len() as f64 / start as f64;
@@ -75,10 +75,10 @@ pub(crate) fn read_bulk(path: &Path, options: &ReadOptions) -> Option<Table> {
             .for_each(|(labels, more)| labels.values.extend(more));
     }
     table.shape.0 = table.cells.len() / table.shape.1;
-    let summed_up = table
-        .labels()
-        .and_then(|labels| labels.values.last())
-        .is_some_and(|label| is_summary(label));
+    let summed_up = ends_in_sums(&table)
+        || table
+            .labels()
+            .is_some_and(|labels| labels.values.iter().any(|label| may_be_summary(label)));
     (!summed_up).then_some(table)
 }
 
@@ -180,5 +180,6 @@ mod tests {
         {
             assert!(bulk(&text(false, odd_row)).is_none(), "{odd_row:?}");
         }
+        assert!(bulk(&text(true, "Subtotal,1,2,3\r\n")).is_none());
     }
 }

@@ -1,31 +1,10 @@
 //! Where the table is in a file: its title, header and column of labels.
 
 use super::DecimalMark;
+use super::labels::{LabelColumns, is_label_heading, names_rows};
 use super::number::{is_missing, is_number, is_word};
 use super::rows::{Row, body, most};
 use crate::{Fault, ReadOptions};
-
-/// Headings, in lower case and without punctuation, under which even numbers are labels.
-const LABEL_HEADINGS: [&str; 18] = [
-    "subject",
-    "patient",
-    "sampleno",
-    "samplenumber",
-    "",
-    "unnamed0",
-    "id",
-    "index",
-    "name",
-    "row",
-    "rowid",
-    "rowname",
-    "rownames",
-    "sample",
-    "sampleid",
-    "samplename",
-    "subjectid",
-    "patientid",
-];
 
 #[derive(Debug)]
 pub(super) struct Layout {
@@ -37,7 +16,8 @@ pub(super) struct Layout {
     pub(super) width: usize,
     /// The number of empty columns at the left.
     pub(super) margin: usize,
-    pub(super) has_labels: bool,
+    /// Counted from the margin.
+    pub(super) label_columns: LabelColumns,
 }
 
 impl Layout {
@@ -92,16 +72,12 @@ impl Layout {
             .as_ref()
             .map_or(typical, |names| names.len().max(typical.min(first.cells.len())));
         header.iter_mut().for_each(|names| names.resize(width, String::new()));
-        let heading = header.as_ref().map(|names| names[0].as_str());
-        let is_labels =
-            holds_words(data) || heading.is_some_and(|heading| labels_rows(heading, data));
-        Ok(Self {
-            titles,
-            header,
-            width,
-            margin,
-            has_labels: width > 1 && options.labels.unwrap_or(is_labels),
-        })
+        let label_columns = LabelColumns::detect(
+            header.as_deref().unwrap_or_default(),
+            data,
+            if width > 1 { options.labels } else { Some(false) },
+        );
+        Ok(Self { titles, header, width, margin, label_columns })
     }
 }
 
@@ -151,39 +127,6 @@ fn header_among(preamble: &[Row], data: &[Row], width: usize) -> Result<Option<u
             row.filled() >= (width - 1).max(2) && row.cells.len() == data[0].cells.len()
         })),
     }
-}
-
-/// Whether the first column is words, and not measurements of which some are like `<0.01` or `12%`.
-fn holds_words(data: &[Row]) -> bool {
-    let is_measurement = |row: &Row| {
-        let bare = row.cell(0).trim_matches(|c| "<>≤≥~%$€£ ".contains(c));
-        is_number(bare) && (bare != row.cell(0) || bare.contains(['.', ',']))
-    };
-    let numbers = data.iter().filter(|row| is_number(row.cell(0))).count();
-    most(data, |row| is_word(row.cell(0)))
-        && 10 * numbers <= data.len()
-        && !data.iter().any(is_measurement)
-}
-
-/// Whether the first column holds words or rising whole numbers, as R's row names do.
-fn names_rows(data: &[Row]) -> bool {
-    let numbers: Option<Vec<u64>> = data.iter().map(|row| row.cell(0).parse().ok()).collect();
-    most(data, |row| is_word(row.cell(0)))
-        || numbers.is_some_and(|numbers| numbers.is_sorted_by(|a, b| a < b))
-}
-
-fn is_label_heading(heading: &str) -> bool {
-    let plain: String =
-        heading.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
-    // readr calls a column without a name "...1".
-    LABEL_HEADINGS.contains(&plain.as_str()) || heading == "...1"
-}
-
-/// A column such as "index" is a measurement if it holds fractions.
-fn labels_rows(heading: &str, data: &[Row]) -> bool {
-    heading.is_empty()
-        || (is_label_heading(heading)
-            && !data.iter().any(|row| is_number(row.cell(0)) && row.cell(0).contains(['.', ','])))
 }
 
 /// Judges a first row that holds numbers, such as wavelengths or pandas' 0, 1, 2.

@@ -4,24 +4,19 @@ use std::collections::HashSet;
 
 use super::layout::Layout;
 use super::rows::Rows;
+use super::summary::{ends_in_sums, first_summary, may_be_summary};
 use super::write::unguarded;
-use super::{Dialect, is_missing};
+use super::{Dialect, is_index_heading, is_missing};
 use crate::error::shortened;
 use crate::table::BadCell;
 use crate::{Fault, Labels, ReadOptions, Table, check_memory};
-
-/// Whether this labels a row that sums up the others.
-pub(super) fn is_summary(label: &str) -> bool {
-    ["total", "totals", "sum", "mean", "average"]
-        .iter()
-        .any(|word| label.eq_ignore_ascii_case(word))
-}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Role {
     /// Empty cells at the left of the table.
     Margin,
     Ignored,
+    Index,
     Labels,
     /// The column's place among the numeric ones.
     Number(usize),
@@ -88,6 +83,8 @@ struct TableReader {
     /// How each column is named in an error.
     headings: Vec<String>,
     group_column: Option<usize>,
+    /// The lines and labels of the rows that may sum up the others.
+    suspects: Vec<(u64, String)>,
 }
 
 impl TableReader {
@@ -107,11 +104,11 @@ impl TableReader {
             ..Table::default()
         };
         table.names = layout.header.as_ref().map(|_| Vec::new());
-        // When pandas reads a file and saves it again, it puts a new index before the old one.
-        let old_indices = (layout.margin + 1..).take_while(|&j| {
-            j < columns.end && name(j).is_some_and(|name| name.starts_with("Unnamed: 0"))
-        });
-        let label_column = layout.has_labels.then(|| layout.margin + old_indices.count());
+        let [label_column, index_column] =
+            [layout.label_columns.labels, layout.label_columns.index]
+                .map(|column| Some(layout.margin + column?));
+        let first_used = index_column
+            .or(label_column.filter(|&column| name(column).is_some_and(is_index_heading)));
         let role = |column: usize| match name(column) {
             heading if Some(column) == label_column => {
                 table.labels = Some(Labels {
@@ -121,20 +118,33 @@ impl TableReader {
                 Role::Labels
             }
             _ if column < layout.margin => Role::Margin,
-            _ if Some(column) < label_column || Some(column) == group_column => Role::Ignored,
+            _ if Some(column) == index_column => Role::Index,
+            _ if Some(column) < first_used || Some(column) == group_column => Role::Ignored,
             heading => {
                 table.names.iter_mut().for_each(|names| names.extend(heading.map(String::from)));
                 table.shape.1 += 1;
                 Role::Number(table.shape.1 - 1)
             }
         };
-        let roles = columns.clone().map(role).collect();
+        let roles: Vec<Role> = columns.clone().map(role).collect();
+        table.is_plain = group_column.is_none()
+            && roles
+                .iter()
+                .skip(usize::from(label_column == Some(0)))
+                .all(|role| matches!(role, Role::Number(_)));
         let heading = |j| {
             name(j)
                 .filter(|name| !name.is_empty())
                 .map_or((j + 1).to_string(), |name| format!("{:?}", shortened(name)))
         };
-        Self { table, dialect, roles, headings: columns.map(heading).collect(), group_column }
+        Self {
+            table,
+            dialect,
+            roles,
+            headings: columns.map(heading).collect(),
+            group_column,
+            suspects: Vec::new(),
+        }
     }
 
     fn push(&mut self, rows: &Rows<'_>) -> Result<(), Fault> {
@@ -167,8 +177,12 @@ impl TableReader {
                     .labels
                     .iter_mut()
                     .for_each(|labels| labels.values.push(unguarded(cell).into())),
+                Role::Index => table.index.get_or_insert_default().push(cell.into()),
                 Role::Margin if !cell.is_empty() => return Err(ragged()),
                 Role::Margin | Role::Ignored => {}
+            }
+            if matches!(role, Role::Labels | Role::Index) && may_be_summary(cell) {
+                self.suspects.push((rows.line, cell.into()));
             }
             if self.group_column == Some(column) {
                 table.groups.get_or_insert_default().push(group(
@@ -187,9 +201,11 @@ impl TableReader {
         if table.cells.is_empty() {
             return Err(Fault::Empty);
         }
-        let last_label = table.labels().and_then(|labels| labels.values.last());
-        if let Some(label) = last_label.filter(|label| is_summary(label)) {
-            return Err(Fault::Summary { line: last_line, label: label.clone() });
+        if let Some((line, label)) = first_summary(&self.suspects).cloned() {
+            return Err(Fault::Summary { line, label });
+        }
+        if ends_in_sums(&table) {
+            return Err(Fault::Sums { line: last_line });
         }
         if !table.gaps.is_empty() {
             table
@@ -200,10 +216,11 @@ impl TableReader {
         if labels.is_some_and(|labels| {
             2 * labels.values.iter().collect::<HashSet<_>>().len() <= labels.values.len()
         }) {
-            table.notes.push(
-                "the first column labels the rows and is no input, though its entries repeat"
-                    .into(),
-            );
+            let column = self.roles.iter().position(|&role| role == Role::Labels).unwrap_or(0);
+            table.notes.push(format!(
+                "column {} labels the rows and is no input, though its entries repeat",
+                self.headings[column]
+            ));
         }
         table.cells.shrink_to_fit();
         Ok(table)

@@ -129,6 +129,26 @@ proptest! {
 }
 
 #[test]
+fn a_design_large_enough_to_be_turned_matches_the_definition() {
+    let (n, d, rng) = (140, 200, &mut stream(3, 0));
+    let (x, y, w) = (gaussian(n, d, rng), gaussian(n, 6, rng), gaussian(4, d, rng));
+    let regularization = Regularization { penalty: 40.0, dof_weight: 0.7 };
+    let (case, direction) = (Case { x, y, w, regularization, seed: 3 }, gaussian(4, d, rng));
+    let (design, identity) = (Design::new(case.x.as_ref()).unwrap(), Mat::<f64>::identity(n, n));
+    let row_space = RowSpaceCriterion::new(&design, case.y.as_ref(), regularization).unwrap();
+    assert_ne!(row_space.basis(identity.as_ref()), identity);
+
+    let mut criterion = Criterion::new(&design, case.y.as_ref(), regularization).unwrap();
+    let (value, gradient) = criterion.value_and_gradient(case.w.as_ref()).unwrap();
+    assert!((value - case.criterion(&case.w)).abs() < 1e-10);
+    let dof = criterion.degrees_of_freedom(case.w.as_ref()).unwrap();
+    assert!((dof - case.literal(&case.w).2).abs() < 1e-10);
+    let along = |step: &Mat<f64>| case.criterion(&(&case.w + Scale(step[(0, 0)]) * &direction));
+    let slope = (gradient * direction.transpose()).diagonal().column_vector().sum();
+    assert!((finite_differences(along, &Mat::zeros(1, 1))[(0, 0)] / slope - 1.0).abs() < 1e-6);
+}
+
+#[test]
 fn impossible_requests_give_errors_that_carry_the_value() {
     let x = gaussian(4, 3, &mut stream(0, 0));
     let design = Design::new(x.as_ref()).unwrap();

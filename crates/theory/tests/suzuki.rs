@@ -133,6 +133,19 @@ fn isotropic_ridge_has_its_textbook_risk() {
 }
 
 #[test]
+fn the_best_ridge_beats_every_penalty_on_a_grid_however_steep_the_spectrum() {
+    let variances: Vec<_> = (1..=100).map(|i| (f64::from(i).powi(-9), 1)).collect();
+    let spectra = Spectra::new(&variances, &[(1.0, 100)]).unwrap();
+    for noise in [1e-14, 1e-6, 1e3] {
+        let best = best_ridge(&spectra, 50, noise).unwrap();
+        let risk = |penalty| ridge_risk(&spectra, 50, penalty, noise).unwrap().total();
+        let least = (-200..=60).map(|i| risk(10f64.powf(f64::from(i) / 10.0))).reduce(f64::min);
+        assert!(best.risk <= least.unwrap() * (1.0 + 1e-9), "{best:?} against {least:?}");
+        assert_close(risk(best.penalty), best.risk, 1e-9);
+    }
+}
+
+#[test]
 fn the_bayes_first_layer_has_the_bayes_risk_and_a_closed_one_learns_nothing() {
     let (n, noise, penalty, spectra) = (50, 0.7, 0.3, power_laws(100, 2.0));
     let weights: Vec<f64> =

@@ -77,6 +77,14 @@ proptest! {
 }
 
 #[test]
+fn leave_one_out_is_refitting_across_blocks_of_rows() {
+    let (x, y) = (gaussian(530, 2, &mut stream(2, 0)), gaussian(530, 3, &mut stream(2, 1)));
+    let design = Design::with(x.as_ref(), Preprocessing { intercept: true, scale: false }).unwrap();
+    let found = LeaveOneOut::new(&design, y.as_ref()).unwrap().mean_squared_error(0.3);
+    assert!((found / refitted_error(&x, &y, true, 0.3) - 1.0).abs() < 1e-10);
+}
+
+#[test]
 fn large_designs_are_decomposed_accurately_at_any_scale() {
     for (n, d) in [(300, 300), (400, 150), (150, 400)] {
         for scale in [1e-8, 1.0, 1e8] {

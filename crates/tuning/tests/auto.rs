@@ -87,6 +87,17 @@ fn each_family_wins_where_its_structure_holds() {
 }
 
 #[test]
+fn a_few_inputs_are_found_anywhere_among_thousands() {
+    let (n, d, m) = (100, 4200, 10);
+    let dense = normal(d, m, 30);
+    let signal = Mat::from_fn(d, m, |i, j| if i % 1040 == 20 { dense[(i, j)] } else { 0.0 });
+    let x = normal(n, d, 31);
+    let model = auto(&x, &(&x * &signal + normal(n, m, 32))).model;
+    // Least squares on the five right inputs has risk 5/94, and missing one adds about 1.
+    assert!(risk(&model, &signal) < 2.0 * 5.0 / 94.0, "{}", risk(&model, &signal));
+}
+
+#[test]
 fn on_pure_noise_it_predicts_the_mean() {
     let excess = |trial: u64| {
         let (d, m) = [(20, 1), (300, 5), (50, 30)][trial as usize % 3];

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::columns::Columns;
 use crate::pairing::{Pairing, match_rows};
 use crate::source::Source;
 use crate::text::read_words;
@@ -107,7 +108,8 @@ impl Dataset {
             path,
             &ReadOptions { header: options.header.or(Some(true)), ..options.clone() },
         )?;
-        let outputs = table.find(&table.rejoined(targets))?;
+        let columns = Columns::of(&table);
+        let outputs = columns.find(&columns.rejoined(targets))?;
         let y = Table { notes: Vec::new(), ..table.select_columns(&outputs) };
         Ok(Self { x: table.without(&outputs, Fault::NoInputs)?, y })
     }
@@ -119,21 +121,19 @@ impl Dataset {
     /// If one is not found, or no input or no output is left.
     pub fn without_columns(self, names: &[String]) -> Result<Self, FileError> {
         let Self { x, y } = self;
-        let names = y.rejoined(&x.rejoined(names));
+        let (in_x, in_y) = (Columns::of(&x), Columns::of(&y));
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
-        for name in names {
-            let is_input = x.has_column(&name);
-            if y.has_column(&name) {
-                let column = y.find(std::slice::from_ref(&name))?[0];
+        for name in in_y.rejoined(&in_x.rejoined(names)) {
+            let (is_input, is_output) = (in_x.has(&name), in_y.has(&name));
+            if is_output {
+                let column = in_y.position(&name)?;
                 outputs.extend((!is_input || y.bad_cells.contains_key(&column)).then_some(column));
             }
-            if is_input
-                || !(y.has_column(&name) || x.is_labelled_by(&name) || y.is_labelled_by(&name))
-            {
+            if is_input || !(is_output || x.is_labelled_by(&name) || y.is_labelled_by(&name)) {
                 inputs.push(name);
             }
         }
-        let inputs = x.find(&inputs)?;
+        let inputs = in_x.find(&inputs)?;
         Ok(Self {
             x: x.without(&inputs, Fault::NoInputs)?,
             y: y.without(&outputs, Fault::EveryOutputIgnored)?,

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 use faer::MatRef;
 
+use crate::columns::Columns;
 use crate::source::Source;
 use crate::text::{Dialect, is_index_heading};
 use crate::{Fault, FileError, ReadOptions};
@@ -79,7 +80,8 @@ impl Table {
     ) -> Result<Self, FileError> {
         let (mut tables, doubt) = Source::readings_of(path, "X", options)?;
         if let Some(doubt) = doubt {
-            tables.retain(|table| names.is_some_and(|names| table.find(names).is_ok()));
+            tables
+                .retain(|table| names.is_some_and(|names| Columns::of(table).find(names).is_ok()));
             if tables.is_empty() {
                 return Err(doubt);
             }
@@ -91,7 +93,7 @@ impl Table {
         {
             let headed = Self::read(path, &ReadOptions { header: Some(true), ..options.clone() });
             table = match headed {
-                Ok(headed) if headed.find(names).is_ok() => headed,
+                Ok(headed) if Columns::of(&headed).find(names).is_ok() => headed,
                 Err(empty @ FileError { fault: Fault::Empty, .. })
                     if names
                         .iter()
@@ -104,7 +106,7 @@ impl Table {
         }
         match names.zip(table.names()) {
             Some((wanted, found)) if wanted != found => {
-                Ok(table.select_columns(&table.find(wanted)?))
+                Ok(table.select_columns(&Columns::of(&table).find(wanted)?))
             }
             _ if table.shape.1 == count => Ok(table),
             _ => Err(Fault::ColumnCount { found: table.shape.1, expected: count }.at(path)),

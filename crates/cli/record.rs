@@ -99,13 +99,13 @@ pub fn describe(record: &Value) -> String {
 
 fn gain(record: &Value) -> Option<String> {
     let gain = record["gain_over_ridge"].as_f64()?;
-    if gain >= LEAST_GAIN && record["n_samples"].as_u64() < Some(FEW_ROWS) {
-        return Some("too few rows to tell".into());
-    }
     if gain < LEAST_GAIN {
         let sharing =
             if record["n_outputs"] == 1 { "" } else { "sharing across outputs did not help, and " };
         return Some(format!("none: {sharing}ridge does as well"));
+    }
+    if record["n_samples"].as_u64() < Some(FEW_ROWS) {
+        return Some("too few rows to tell".into());
     }
     let stderr = record["gain_stderr"].as_f64();
     Some(format!(

@@ -2,9 +2,7 @@
 
 use std::fmt;
 
-use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
-use twolayer::files::{DecimalMark, ReadOptions};
+use clap::{Parser, Subcommand};
 
 use crate::{egen, evaluate, fit, inspect, predict, simulate};
 
@@ -39,54 +37,6 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Reading text files (worked out from each file unless given)")]
-pub struct Reading {
-    /// The character between cells, or "tab" or "space"
-    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
-    delimiter: Option<u8>,
-    /// The decimal mark
-    #[arg(long, value_name = "MARK", value_parser = PossibleValuesParser::new([".", ","]).map(|mark| mark == ","))]
-    decimal: Option<bool>,
-    /// Whether a first row that holds numbers is a header; "yes,no" speaks of X and Y in turn
-    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), value_delimiter = ',', hide_possible_values = true)]
-    header: Vec<bool>,
-    /// Whether the first column labels the rows; likewise
-    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), value_delimiter = ',', hide_possible_values = true)]
-    labels: Vec<bool>,
-    /// Pass over so many lines at the top; likewise
-    #[arg(long, value_name = "LINES", value_delimiter = ',')]
-    skip: Vec<usize>,
-}
-
-impl Reading {
-    /// The options for X, which is file 0, or for Y.
-    pub fn options(&self, file: usize) -> ReadOptions {
-        fn of_file<T: Copy>(values: &[T], file: usize) -> Option<T> {
-            values.get(file).or(values.first()).copied()
-        }
-        ReadOptions {
-            delimiter: self.delimiter,
-            decimal: self
-                .decimal
-                .map(|comma| if comma { DecimalMark::Comma } else { DecimalMark::Point }),
-            header: of_file(&self.header, file),
-            labels: of_file(&self.labels, file),
-            skip: of_file(&self.skip, file).unwrap_or(0),
-            group_column: None,
-        }
-    }
-}
-
-fn delimiter(text: &str) -> Result<u8, &'static str> {
-    match text.as_bytes() {
-        b"tab" | b"\\t" => Ok(b'\t'),
-        b"space" => Ok(b' '),
-        &[byte] if !matches!(byte, b'"' | b'\n' | b'\r') => Ok(byte),
-        _ => Err("give one ASCII character other than a quote, or \"tab\" or \"space\""),
-    }
 }
 
 pub fn finite(text: &str) -> Result<f64, &'static str> {

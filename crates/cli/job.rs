@@ -1,32 +1,18 @@
 //! The data and the method, as `fit` and `evaluate` both take them.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
-use twolayer::files::{Dataset, Fault, Pairing, ReadOptions, check_memory, read_groups};
+use twolayer::files::{Dataset, check_memory, side_file};
 use twolayer::tuning::{Method, Preprocessing, Resampling, Split, Tuner};
 
-use crate::arguments::{Reading, finite, misuse};
-use crate::output::{say, say_notes};
+use crate::arguments::{finite, misuse};
+use crate::output::say;
+use crate::source::Source;
 
 #[derive(Args)]
 pub struct Job {
-    /// The inputs, one row per sample: CSV, TSV or .npy. Or one .npz that holds X and Y, or a table with --targets
-    x: PathBuf,
-    /// The outputs
-    #[arg(conflicts_with = "targets")]
-    y: Option<PathBuf>,
-    /// The columns of the table to predict; the others are the inputs
-    #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
-    targets: Vec<String>,
-    /// Columns to leave out
-    #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
-    ignore: Vec<String>,
-    /// How to pair the rows of two files [default: in order, if any labels agree]
-    #[arg(long, value_name = "HOW")]
-    pair_by: Option<PairBy>,
-
     /// The estimator
     #[arg(long, value_enum, default_value_t = MethodName::Auto, help_heading = "Method", ignore_case = true)]
     method: MethodName,
@@ -54,7 +40,7 @@ pub struct Job {
     seed: u64,
 
     #[command(flatten)]
-    reading: Reading,
+    source: Source,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -89,19 +75,10 @@ impl SplitName {
     }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum PairBy {
-    Label,
-    Position,
-}
-
 impl Job {
     /// The files that will be read.
     pub fn inputs(&self) -> Vec<&Path> {
-        [Some(self.x.as_path()), self.y.as_deref(), self.groups_file()]
-            .into_iter()
-            .flatten()
-            .collect()
+        self.source.paths().into_iter().chain(self.groups.as_deref().and_then(side_file)).collect()
     }
 
     /// How the rows are held out, as it is recorded.
@@ -112,54 +89,17 @@ impl Job {
     /// Reads the data, and checks that `copies` fits at once would have enough memory.
     pub fn load(&self, copies: usize) -> Result<(Dataset, Tuner)> {
         let method = self.method()?;
-        let group_column = self.groups.clone().filter(|_| self.groups_file().is_none());
-        let options = [0, 1].map(|file| ReadOptions {
-            group_column: group_column.clone(),
-            ..self.reading.options(file)
-        });
-        let pairing = match self.pair_by {
-            None => Pairing::Checked,
-            Some(PairBy::Label) => Pairing::Label,
-            Some(PairBy::Position) => Pairing::Position,
-        };
-        let trimmed =
-            |names: &[String]| names.iter().map(|name| name.trim().to_string()).collect::<Vec<_>>();
-        let data = match &self.y {
-            Some(y) => Dataset::from_files((&self.x, &options[0]), (y, &options[1]), pairing)?,
-            None => Dataset::from_file(&self.x, &trimmed(&self.targets), &options[0])?,
-        };
-        let mut ignored = trimmed(&self.ignore);
-        // The groups' column is left out already.
-        ignored.retain(|name| {
-            !group_column.as_ref().is_some_and(|column| name.eq_ignore_ascii_case(column))
-        });
-        let data = data.without_columns(&ignored)?;
-        [&data.x, &data.y].into_iter().for_each(say_notes);
-
+        let data = self.source.read(self.groups.as_deref().as_slice(), &[])?;
         let mut resampling = Resampling::new(self.split.meaning().0);
-        if let Some(path) = self.groups_file() {
-            resampling = resampling.with_groups(read_groups(path, &data.x, pairing)?);
-        } else if let Some(column) = &self.groups {
-            resampling = resampling.with_groups(
-                data.groups(column).context("--groups is neither a file nor a column")?,
-            );
+        if let Some(groups) = &self.groups {
+            resampling = resampling.with_groups(data.keys(groups, "groups").context("--groups")?);
         }
         let preprocessing = Preprocessing { intercept: !self.no_intercept, scale: self.scale };
         let tuner = Tuner { method, preprocessing, resampling, seed: self.seed };
-        let x = data.x.values().map_err(|error| match &error.fault {
-            Fault::Cell { text, .. } if !text.is_empty() && data.x.names().is_some() => {
-                anyhow!("{error}; --ignore leaves a column out")
-            }
-            _ => error.into(),
-        })?;
-        let ((n, d), m) = (x.shape(), data.y.values()?.ncols());
+        let ((n, d), m) = (data.x.values()?.shape(), data.y.values()?.ncols());
         check_memory(copies as f64 * tuner.memory_needed(n, d, m, rayon::current_num_threads()))
             .with_context(|| format!("cannot fit {n} rows with {d} inputs and {m} outputs"))?;
         Ok((data, tuner))
-    }
-
-    fn groups_file(&self) -> Option<&Path> {
-        self.groups.as_deref().map(Path::new).filter(|path| path.exists() && !path.is_dir())
     }
 
     fn method(&self) -> Result<Method> {

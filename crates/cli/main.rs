@@ -10,6 +10,7 @@ mod output;
 mod predict;
 mod record;
 mod simulate;
+mod source;
 
 use std::io;
 use std::process::ExitCode;

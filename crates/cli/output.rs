@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use twolayer::faer::MatRef;
+pub use twolayer::files::counted;
 use twolayer::files::{Labels, OutputFile, Table, write_csv, write_npy};
 
 use crate::arguments::misuse;
@@ -43,11 +44,6 @@ pub fn digits(value: f64) -> String {
     } else {
         format!("{rounded:e}")
     }
-}
-
-pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A user's text, without characters that a terminal would act on.

@@ -4,10 +4,10 @@ use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use twolayer::files::{ModelFile, OutputFile, Table, check_memory, write_csv};
+use twolayer::files::{Expected, ModelFile, OutputFile, check_memory, write_csv};
 
-use crate::arguments::Reading;
-use crate::output::{MATRIX_FORMATS, is_second_format, matrix_file, names_or_numbered, say_notes};
+use crate::output::{MATRIX_FORMATS, is_second_format, matrix_file, names_or_numbered};
+use crate::source::Reading;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -28,13 +28,8 @@ pub fn run(options: &Options) -> Result<()> {
         OutputFile::check(path, &[&options.model, &options.x])?;
     }
     let ModelFile { model, input_names, output_names, .. } = ModelFile::load(&options.model)?;
-    let table = Table::read_inputs(
-        &options.x,
-        input_names.as_deref(),
-        model.n_features(),
-        &options.reading.options(0),
-    )?;
-    say_notes(&table);
+    let inputs = Expected { names: input_names.as_deref(), count: model.n_features() };
+    let table = options.reading.read_inputs(&options.x, inputs, &[], &[])?;
     let x = table.values()?;
     check_memory(8.0 * x.nrows() as f64 * model.n_outputs() as f64)
         .context("cannot hold the predictions")?;

@@ -109,3 +109,13 @@ impl Table {
 fn same_name(a: &str, b: &str) -> bool {
     a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
+
+/// The columns that a list names, in its order.
+///
+/// # Errors
+/// With an entry that matches no column.
+pub fn select_columns(names: &[String], wanted: &[String]) -> Result<Vec<usize>, Fault> {
+    let table = Table { names: Some(names.to_vec()), ..Table::default() };
+    let columns = Columns::of(&table);
+    columns.find(&columns.rejoined(wanted)).map_err(|error| error.fault)
+}

@@ -17,7 +17,75 @@ pub struct Dataset {
     pub y: Table,
 }
 
+/// The inputs or the outputs of a fitted model.
+#[derive(Debug, Clone, Copy)]
+pub struct Expected<'a> {
+    /// Their names, if the model's data had any.
+    pub names: Option<&'a [String]>,
+    /// Their number.
+    pub count: usize,
+}
+
+/// Where the outputs are.
+#[derive(Debug, Clone, Copy)]
+pub enum Outputs<'a> {
+    /// In a file of their own.
+    File(&'a Path, &'a ReadOptions, Pairing),
+    /// In the file of the inputs.
+    Columns(&'a [String]),
+}
+
+/// The file that a FILE|COLUMN argument names, if there is one.
+pub fn side_file(argument: &str) -> Option<&Path> {
+    Some(Path::new(argument)).filter(|path| path.exists() && !path.is_dir())
+}
+
 impl Dataset {
+    /// Reads data to score a model on, with the model's columns in its order.
+    ///
+    /// # Errors
+    /// As [`Dataset::from_files`], or if the columns are not the model's.
+    pub fn for_model(
+        x: (&Path, &ReadOptions),
+        y: Outputs<'_>,
+        ignored: &[String],
+        inputs: Expected<'_>,
+        outputs: Expected<'_>,
+    ) -> Result<Self, FileError> {
+        let data = match y {
+            Outputs::File(path, options, pairing) => Self::from_files(x, (path, options), pairing),
+            Outputs::Columns([]) => Self::from_file(x.0, outputs.names.unwrap_or_default(), x.1),
+            Outputs::Columns(targets) => Self::from_file(x.0, targets, x.1),
+        }?
+        .without_columns(ignored)?;
+        let matched = |table: Table, Expected { names, count }| match names.zip(table.names()) {
+            Some((wanted, _)) => Ok(table.select_columns(&Columns::of(&table).find(wanted)?)),
+            None if table.shape.1 == count => Ok(table),
+            None => Err(Fault::ColumnCount { found: table.shape.1, expected: count }.at(x.0)),
+        };
+        Ok(Self { x: matched(data.x, inputs)?, y: matched(data.y, outputs)? })
+    }
+
+    /// Each row's key in a FILE|COLUMN argument. From an `.npz` it takes `array`.
+    ///
+    /// # Errors
+    /// As [`Table::keys`].
+    pub fn keys(&self, argument: &str, array: &str) -> Result<Vec<String>, FileError> {
+        if self.y.groups.is_some() { &self.y } else { &self.x }.keys(argument, array)
+    }
+
+    /// Each row's number in a FILE|COLUMN argument. From an `.npz` it takes `array`.
+    ///
+    /// # Errors
+    /// As [`Table::keys`], or if an entry is no number.
+    pub fn numbers(&self, argument: &str, array: &str) -> Result<Vec<f64>, FileError> {
+        let number = |(row, text): (usize, String)| {
+            let (place, column) = (format!("row {}", row + 1), argument.into());
+            text.parse().map_err(|_| Fault::Cell { place, column, text }.at(&self.x.path))
+        };
+        self.keys(argument, array)?.into_iter().enumerate().map(number).collect()
+    }
+
     /// Reads two files. Where one is ambiguous, the other's row count or dialect may settle it.
     ///
     /// # Errors

@@ -2,6 +2,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::OutOfMemory;
+pub(crate) use crate::wording::shortened;
 
 /// Why a file could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -108,13 +109,5 @@ fn describe_cell(text: &str) -> String {
         "" => "the value is missing".into(),
         _ if crate::text::is_missing(text) => format!("the value is missing ({text})"),
         _ => format!("{:?} is not a finite number", shortened(text)),
-    }
-}
-
-/// At most forty characters of a user's text.
-pub(crate) fn shortened(text: &str) -> String {
-    match text.char_indices().nth(40) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.into(),
     }
 }

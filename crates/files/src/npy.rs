@@ -13,18 +13,51 @@ use crate::{Fault, Table, check_memory};
 const MAX_HEADER_BYTES: usize = 10_000;
 const CHUNK_VALUES: usize = 1 << 15;
 
+/// One array of an `.npz`.
+#[derive(Debug, Clone, Copy)]
+pub enum Array<'a> {
+    /// Of two dimensions.
+    Matrix(MatRef<'a, f64>),
+    /// Of one.
+    Vector(&'a [f64]),
+}
+
 /// Writes a matrix as an `.npy` of doubles, in row order.
 ///
 /// # Errors
 /// If writing fails.
 pub fn write_npy(out: &mut impl Write, matrix: MatRef<'_, f64>) -> io::Result<()> {
-    let (rows, columns) = matrix.shape();
-    let header =
-        format!("{{'descr': '<f8', 'fortran_order': False, 'shape': ({rows}, {columns}), }}");
+    write_header(out, &format!("{:?}", matrix.shape()))?;
+    matrix.row_iter().try_for_each(|row| write_doubles(out, row.iter()))
+}
+
+/// Writes named arrays of doubles as an `.npz`, uncompressed as `numpy.savez` does.
+///
+/// # Errors
+/// If writing fails, or a name repeats.
+pub fn write_npz(out: &mut impl Write, arrays: &[(&str, Array<'_>)]) -> io::Result<()> {
+    let options = zip::write::SimpleFileOptions::default()
+        .compression_method(zip::CompressionMethod::Stored)
+        .large_file(true);
+    let mut archive = zip::ZipWriter::new_stream(out);
+    for (name, array) in arrays {
+        archive.start_file(format!("{name}.npy"), options)?;
+        match *array {
+            Array::Matrix(matrix) => write_npy(&mut archive, matrix)?,
+            Array::Vector(values) => {
+                write_header(&mut archive, &format!("({},)", values.len()))?;
+                write_doubles(&mut archive, values)?;
+            }
+        }
+    }
+    Ok(archive.finish().map(drop)?)
+}
+
+fn write_header(out: &mut impl Write, shape: &str) -> io::Result<()> {
+    let header = format!("{{'descr': '<f8', 'fortran_order': False, 'shape': {shape}, }}");
     // The format pads the header, so that the data start at a multiple of 64 bytes.
     out.write_all(b"\x93NUMPY\x01\x00\x76\x00")?;
-    writeln!(out, "{header:<117}")?;
-    matrix.row_iter().try_for_each(|row| write_doubles(out, row.iter()))
+    writeln!(out, "{header:<117}")
 }
 
 /// Reads the array `wanted` in any letter case, or the only one unless the name is `required`.

@@ -14,6 +14,8 @@ pub enum Pairing {
     Position,
     /// By their labels.
     Label,
+    /// By their labels, keeping only the samples that both files have.
+    Inner,
 }
 
 /// The other file's row for each row of `x`, or nothing if they are already in order.
@@ -51,10 +53,10 @@ pub(crate) fn match_rows(
         _ => (own, theirs),
     });
     match (pairing, keys) {
-        (Pairing::Label, None) => {
+        (Pairing::Label | Pairing::Inner, None) => {
             Err(Fault::Unpairable("both files need a leading column of labels".into()))
         }
-        (Pairing::Label, Some((wanted, labels))) => {
+        (Pairing::Label | Pairing::Inner, Some((wanted, labels))) => {
             let mut unused = HashMap::new();
             if let Some((_, label)) =
                 labels.iter().enumerate().find(|&(row, label)| unused.insert(label, row).is_some())

@@ -7,24 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::error::within;
 use crate::npy::{read_npy, read_npz};
 use crate::text::{decode, read_bulk, read_text};
-use crate::{DecimalMark, Fault, FileError, Table, check_memory};
-
-/// How to read delimited text. What is left unset is worked out from the file.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct ReadOptions {
-    /// The byte between cells. A space stands for any run of spaces.
-    pub delimiter: Option<u8>,
-    /// The decimal mark.
-    pub decimal: Option<DecimalMark>,
-    /// Whether the first row of the table names the columns.
-    pub header: Option<bool>,
-    /// Whether the first column labels the rows.
-    pub labels: Option<bool>,
-    /// Lines to pass over at the top of the file.
-    pub skip: usize,
-    /// A column that holds the rows' groups and is no feature, if the file has it.
-    pub group_column: Option<String>,
-}
+use crate::{Fault, FileError, ReadOptions, Table, check_memory};
 
 /// The table; or, if its first row may or may not be a header, both tables and the error to give
 /// should nothing else decide.
@@ -126,4 +109,9 @@ impl Source {
             table => Ok((vec![table?], None)),
         }
     }
+}
+
+/// Whether the path is `-`, which stands for standard input or output.
+pub fn is_standard_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
 }

@@ -17,6 +17,14 @@ pub struct Labels {
     pub values: Vec<String>,
 }
 
+impl Labels {
+    /// If the labels are dates or times, the first row, counted from 0, that is earlier than the
+    /// one before it.
+    pub fn first_out_of_order(&self) -> Option<usize> {
+        crate::dates::first_out_of_order(&self.values)
+    }
+}
+
 /// A matrix from a file, one row per sample, with any names that came with it.
 ///
 /// A cell that is not a number is an error only when its column is used.
@@ -130,6 +138,33 @@ impl Table {
                     format!("{} {line}", if self.dialect.is_some() { "line" } else { "row" });
                 Err(Fault::Cell { place, column, text }.at(&self.path))
             }
+        }
+    }
+
+    /// The numbers, with NaN where a cell is missing.
+    ///
+    /// # Errors
+    /// With the first cell that is neither missing nor a finite number.
+    pub fn values_with_gaps(&self) -> Result<MatRef<'_, f64>, FileError> {
+        match self.bad_cells.values().all(|cell| crate::text::is_missing(&cell.text)) {
+            true => Ok(self.view()),
+            false => self.values(),
+        }
+    }
+
+    /// Each categorical column's place in [`Table::values`], and its levels by code.
+    pub fn categories(&self) -> &[(usize, Vec<String>)] {
+        &[]
+    }
+
+    /// Each row's key in a FILE|COLUMN argument. From an `.npz` it takes `array`.
+    ///
+    /// # Errors
+    /// If there is no such file or column, a key is missing, or the rows do not pair up.
+    pub fn keys(&self, argument: &str, _array: &str) -> Result<Vec<String>, FileError> {
+        match crate::side_file(argument) {
+            Some(path) => crate::read_groups(path, self, crate::Pairing::Checked),
+            None => self.groups.clone().ok_or_else(|| self.no_column(argument).at(&self.path)),
         }
     }
 

@@ -9,7 +9,7 @@ use super::write::unguarded;
 use super::{Dialect, is_index_heading, is_missing};
 use crate::error::shortened;
 use crate::table::BadCell;
-use crate::{Fault, Labels, ReadOptions, Table, check_memory};
+use crate::{Fault, Labels, ReadOptions, Table, check_memory, counted};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Role {
@@ -72,10 +72,6 @@ pub(super) fn skip_lines(text: &str, count: usize) -> (&str, u64, Option<u8>) {
     }
 }
 
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 struct TableReader {
     table: Table,
     dialect: Dialect,
@@ -93,7 +89,7 @@ impl TableReader {
             Some(unguarded(&layout.header.as_ref()?[column.checked_sub(layout.margin)?]))
         };
         let columns = 0..layout.margin + layout.width;
-        let wanted = options.group_column.as_deref();
+        let wanted = options.group_column.as_ref().or(options.aside.first()).map(String::as_str);
         let named = |same: fn(&str, &str) -> bool| {
             columns.clone().find(|&j| name(j).zip(wanted).is_some_and(|(a, b)| same(a, b)))
         };

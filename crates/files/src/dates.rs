@@ -1,0 +1,72 @@
+//! Dates and times in row labels.
+
+use chrono::format::{Parsed, StrftimeItems, parse};
+use chrono::{Datelike, NaiveDateTime, NaiveTime, TimeDelta};
+
+const DAYS: [&str; 15] = [
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%Y%m%d",
+    "%d.%m.%Y",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%d %B %Y",
+    "%d-%B-%Y",
+    "%B %d, %Y",
+    "%Y-%m",
+    "%Y/%m",
+    "%B %Y",
+];
+const TIMES: [&str; 11] = [
+    "",
+    " %H:%M",
+    " %H:%M:%S%.f",
+    " %H:%M:%S%.f %#z",
+    " %H:%M:%S%.f UTC",
+    " %I:%M %p",
+    " %I:%M:%S %p",
+    "T%H:%M",
+    "T%H:%M%#z",
+    "T%H:%M:%S%.f",
+    "T%H:%M:%S%.f%#z",
+];
+
+/// The instant in a text of this form, in UTC if it has an offset.
+fn instant(text: &str, day: &str, time: &str) -> Option<NaiveDateTime> {
+    let mut parsed = Parsed::new();
+    parse(&mut parsed, text, StrftimeItems::new(day).chain(StrftimeItems::new(time))).ok()?;
+    if !day.contains("%d") {
+        parsed.set_day(1).ok()?;
+    }
+    // chrono also reads a field from fewer digits than it has, which makes a date of any number.
+    let is_whole = day != "%Y%m%d" || text.bytes().take_while(u8::is_ascii_digit).count() >= 8;
+    let date = parsed.to_naive_date().ok().filter(|date| is_whole && date.year() >= 1000)?;
+    let time = if time.is_empty() { NaiveTime::MIN } else { parsed.to_naive_time().ok()? };
+    date.and_time(time).checked_sub_signed(TimeDelta::seconds(parsed.offset().unwrap_or(0).into()))
+}
+
+/// The instants of the labels, for each form of day that fits them all.
+fn readings<S: AsRef<str>>(labels: &[S]) -> impl Iterator<Item = Vec<NaiveDateTime>> {
+    DAYS.into_iter().filter_map(|day| {
+        let mut time = TIMES[0];
+        let read = |label: &S| {
+            // The form of time that fitted last is the likeliest.
+            [time].into_iter().chain(TIMES).find_map(|form| {
+                time = form;
+                instant(label.as_ref(), day, form)
+            })
+        };
+        labels.iter().map(read).collect()
+    })
+}
+
+/// The first row that is earlier than the one before it. Where day and month could be either way
+/// round, both readings must be out of order.
+pub(crate) fn first_out_of_order(labels: &[String]) -> Option<usize> {
+    let first_fall = |instants: Vec<_>| instants.windows(2).position(|pair| pair[1] < pair[0]);
+    let falls: Option<Vec<usize>> = readings(labels).map(first_fall).collect();
+    Some(falls?.into_iter().max()? + 1)
+}

@@ -1,0 +1,42 @@
+//! What the user says about a file.
+
+use std::ops::RangeInclusive;
+
+use encoding_rs::Encoding;
+
+use crate::text::DecimalMark;
+
+/// How to read a table. What is left unset is worked out from the file.
+///
+/// A list of columns is as in [`select_columns`](crate::select_columns).
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ReadOptions {
+    /// The byte between cells. A space stands for any run of spaces.
+    pub delimiter: Option<u8>,
+    /// The decimal mark.
+    pub decimal: Option<DecimalMark>,
+    /// The encoding of text that has no byte-order mark.
+    pub encoding: Option<&'static Encoding>,
+    /// Whether the table has exactly one line of header, or none.
+    pub header: Option<bool>,
+    /// Whether the first column labels the rows. If not, no column does.
+    pub labels: Option<bool>,
+    /// Lines to pass over at the top of a text or a sheet.
+    pub skip: usize,
+    /// Further lines to pass over, counted from 1.
+    pub skip_rows: Vec<RangeInclusive<u64>>,
+    /// Whether the samples are the file's columns. The other options speak of the table after it
+    /// is turned, but for the lines to pass over.
+    pub transpose: bool,
+    /// The sheet of a workbook.
+    pub sheet: Option<String>,
+    /// The names of columns that hold groups, weights or the like. Those that the file has are
+    /// left out of its values, and kept for [`Dataset::keys`](crate::Dataset::keys).
+    pub aside: Vec<String>,
+    /// One more column to set aside, for [`Dataset::groups`](crate::Dataset::groups).
+    pub group_column: Option<String>,
+    /// A list of input columns whose entries are levels, to be read as the codes 0, 1, ….
+    pub categorical: Vec<String>,
+    /// A list of columns to use, though they seem to identify the rows or to copy an output.
+    pub keep: Vec<String>,
+}

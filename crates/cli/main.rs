@@ -9,6 +9,7 @@ mod job;
 mod output;
 mod predict;
 mod record;
+mod signals;
 mod simulate;
 mod source;
 
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
 }
 
 fn run(Arguments { command, threads }: Arguments) -> Result<()> {
+    signals::watch()?;
     rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build_global()?;
     match command {
         Command::Fit(options) => fit::run(&options),

@@ -25,9 +25,6 @@ pub struct Source {
     /// The columns of the table to predict, as names, ranges (a:f) and patterns (gene_*); the others are the inputs
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     targets: Vec<String>,
-    /// Columns to leave out
-    #[arg(long, value_name = "COLS", value_delimiter = ',')]
-    ignore: Vec<String>,
     /// Columns to use, though they seem to identify the rows or to copy an output
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     keep: Vec<String>,
@@ -66,7 +63,7 @@ impl Source {
             Some(y) => Dataset::from_files((&self.x, &x_options), (y, &y_options), self.pairing()?),
             None => Dataset::from_file(&self.x, &self.targets, &x_options),
         };
-        Ok(with_notes(data?.without_columns(&self.ignore)?))
+        Ok(with_notes(data?.without_columns(&self.reading.ignore)?))
     }
 
     /// As [`Source::read`], with the columns of a fitted model in its order.
@@ -82,7 +79,13 @@ impl Source {
             Some(y) => Outputs::File(y, &y_options, self.pairing()?),
             None => Outputs::Columns(&self.targets),
         };
-        Ok(with_notes(Dataset::for_model((&self.x, &x_options), y, &self.ignore, inputs, outputs)?))
+        Ok(with_notes(Dataset::for_model(
+            (&self.x, &x_options),
+            y,
+            &self.reading.ignore,
+            inputs,
+            outputs,
+        )?))
     }
 
     fn options(&self, side: &[&str], categorical: &[String]) -> Result<[ReadOptions; 2]> {
@@ -124,6 +127,9 @@ fn check_standard_input(paths: &[&Path], side: &[&str]) -> Result<()> {
 #[derive(Args)]
 #[command(next_help_heading = "Reading tables (worked out from each file unless given)")]
 pub struct Reading {
+    /// Columns to leave out
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    ignore: Vec<String>,
     /// The character between cells, or "tab" or "space"
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     delimiter: Option<u8>,
@@ -182,7 +188,8 @@ impl Reading {
         categorical: &[String],
     ) -> Result<Table> {
         check_standard_input(&[path], side)?;
-        let options = self.options(Part::X, side, categorical);
+        let mut options = self.options(Part::X, side, categorical);
+        options.aside.extend(self.ignore.iter().cloned());
         let table = Table::read_inputs(path, inputs.names, inputs.count, &options)?;
         say_notes(&table);
         Ok(table)

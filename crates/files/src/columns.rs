@@ -2,120 +2,163 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::error::shortened;
-use crate::{Fault, FileError, Table};
+use wildmatch::WildMatch;
 
-/// A table's columns of numbers, by their names in lower case.
+use crate::error::Fault;
+use crate::spelling::key;
+use crate::wording::listed;
+
+/// The columns that a list names, in its order and each once.
+///
+/// An entry is a name, a range such as `900:1700` of the columns from one name to another, or a
+/// pattern such as `gene_*` or `t?`. A name is tried first. It matches in any letter case and as a
+/// number, unless a column is spelled exactly so. Entries may be joined by commas or already split
+/// at them; names that hold commas are found either way.
+///
+/// ```
+/// let names = ["id", "900.0", "902.0", "904.0", "gene_a", "2,4-D"].map(String::from);
+/// let wanted = ["2,4-d,900:902", "gene_*"].map(String::from);
+/// assert_eq!(twolayer_files::select_columns(&names, &wanted)?, [5, 1, 2, 4]);
+/// # Ok::<(), twolayer_files::Fault>(())
+/// ```
+///
+/// # Errors
+/// With an entry that matches no column, or is given twice.
+pub fn select_columns(names: &[String], wanted: &[String]) -> Result<Vec<usize>, Fault> {
+    if wanted.is_empty() {
+        return Ok(Vec::new());
+    }
+    let columns = Columns::of(names);
+    let (mut entries, mut selected, mut is_taken) =
+        (HashSet::new(), Vec::new(), vec![false; names.len()]);
+    for entry in columns.entries(wanted) {
+        let found = columns.matching(&entry);
+        if found.is_empty() {
+            return Err(columns.missing(&entry));
+        }
+        if let Some(entry) = entries.replace(entry) {
+            return Err(Fault::RepeatedName(entry));
+        }
+        selected.extend(found.into_iter().filter(|&j| !std::mem::replace(&mut is_taken[j], true)));
+    }
+    Ok(selected)
+}
+
+/// What two names share if they differ only in letter case, or are the same number.
+pub(crate) fn folded(name: &str) -> String {
+    match name.starts_with(char::is_alphabetic) {
+        true => name.to_lowercase(),
+        false => key(name).to_lowercase(),
+    }
+}
+
+/// Whether a list speaks only of columns without names, as `x1,x4:x6` does.
+pub(crate) fn is_by_number(wanted: &[String]) -> bool {
+    let is_numbered = |name: &str| {
+        name.trim().strip_prefix('x').is_some_and(|number| number.parse::<usize>().is_ok())
+    };
+    wanted.iter().flat_map(|entry| entry.split([',', ':'])).all(is_numbered)
+}
+
+/// An index of the names of columns.
 pub(crate) struct Columns<'a> {
-    table: &'a Table,
     names: &'a [String],
+    exact: HashMap<&'a str, Vec<usize>>,
     similar: HashMap<String, Vec<usize>>,
 }
 
 impl<'a> Columns<'a> {
-    pub(crate) fn of(table: &'a Table) -> Self {
-        let names = table.names().unwrap_or_default();
-        let mut similar: HashMap<String, Vec<usize>> = HashMap::new();
+    pub(crate) fn of(names: &'a [String]) -> Self {
+        let mut columns = Self { names, exact: HashMap::new(), similar: HashMap::new() };
         for (index, name) in names.iter().enumerate() {
-            similar.entry(name.to_lowercase()).or_default().push(index);
+            columns.exact.entry(name).or_default().push(index);
+            columns.similar.entry(folded(name)).or_default().push(index);
         }
-        Self { table, names, similar }
+        columns
     }
 
-    pub(crate) fn has(&self, name: &str) -> bool {
-        self.similar.contains_key(&name.to_lowercase())
+    /// The columns spelled the same if there are any, and otherwise those like it.
+    pub(crate) fn named(&self, name: &str) -> &[usize] {
+        let found = self.exact.get(name).or_else(|| self.similar.get(&folded(name)));
+        found.map_or(&[], Vec::as_slice)
     }
 
-    /// The column spelled the same if there is one, and otherwise in any letter case.
-    pub(crate) fn position(&self, name: &str) -> Result<usize, FileError> {
-        let mut found = self.similar.get(&name.to_lowercase()).cloned().unwrap_or_default();
-        if found.iter().any(|&index| self.names[index] == name) {
-            found.retain(|&index| self.names[index] == name);
-        }
-        match found[..] {
-            [index] => Ok(index),
-            [] => Err(self.table.no_column(name).at(&self.table.path)),
-            _ => Err(Fault::DuplicateColumn(name.into()).at(&self.table.path)),
-        }
-    }
-
-    /// A different column for each name.
-    pub(crate) fn find(&self, wanted: &[String]) -> Result<Vec<usize>, FileError> {
-        let mut taken = HashSet::new();
-        let column = |name: &String| match self.position(name)? {
-            index if taken.insert(index) => Ok(index),
-            _ => Err(Fault::RepeatedName(name.clone()).at(&self.table.path)),
+    /// The columns of one entry of a list.
+    pub(crate) fn matching(&self, entry: &str) -> Vec<usize> {
+        let range = |(colon, _)| {
+            let [from, to] =
+                [&entry[..colon], &entry[colon + 1..]].map(|end| self.named(end.trim()));
+            let (first, last) = (from.first()?.min(to.first()?), from.last()?.max(to.last()?));
+            Some((*first..=*last).collect())
         };
-        wanted.iter().map(column).collect()
+        let fitting = |pattern: WildMatch| {
+            let found = (0..self.names.len()).filter(|&j| pattern.matches(&self.names[j]));
+            Some(found.collect::<Vec<_>>()).filter(|found| !found.is_empty())
+        };
+        let pattern = || {
+            entry.contains(['*', '?']).then_some(())?;
+            fitting(WildMatch::new(entry))
+                .or_else(|| fitting(WildMatch::new_case_insensitive(entry)))
+        };
+        match self.named(entry) {
+            [] => entry.match_indices(':').find_map(range).or_else(pattern).unwrap_or_default(),
+            found => found.to_vec(),
+        }
     }
 
-    /// Puts together names such as "2,4-D", which splitting a list at its commas has taken apart.
-    pub(crate) fn rejoined(&self, mut pieces: &[String]) -> Vec<String> {
-        let mut by_first_part: HashMap<String, Vec<(&String, Vec<&str>)>> = HashMap::new();
-        for name in self.names {
-            let parts: Vec<&str> = name.split(',').map(str::trim).collect();
-            if parts.len() > 1 && !parts.iter().all(|part| self.has(part)) {
-                by_first_part.entry(parts[0].to_lowercase()).or_default().push((name, parts));
+    /// The columns of those entries of a list that match any.
+    pub(crate) fn any_of(&self, wanted: &[String]) -> Vec<usize> {
+        self.entries(wanted).iter().flat_map(|entry| self.matching(entry)).collect()
+    }
+
+    /// A different column for each of a model's names. A name that repeats is matched in order.
+    pub(crate) fn find(&self, wanted: &[String]) -> Result<Vec<usize>, Fault> {
+        let (own, mut found, mut taken) =
+            (Columns::of(wanted), vec![0; wanted.len()], HashSet::new());
+        for (first, name) in wanted.iter().enumerate() {
+            let (places, columns) = (own.named(name), self.named(name));
+            if places[0] != first {
+                continue;
+            }
+            match columns.len() {
+                0 => return Err(self.missing(name)),
+                count if count > places.len() => return Err(Fault::DuplicateColumn(name.clone())),
+                count if count < places.len() || !columns.iter().all(|&j| taken.insert(j)) => {
+                    return Err(Fault::RepeatedName(name.clone()));
+                }
+                _ => places.iter().zip(columns).for_each(|(&place, &column)| found[place] = column),
             }
         }
-        let mut names = Vec::new();
-        while let Some(first) = pieces.first() {
-            let candidates = by_first_part.get(&first.to_lowercase()).into_iter().flatten();
-            let whole = candidates.filter(|(_, parts)| {
-                parts.len() <= pieces.len()
-                    && parts.iter().zip(pieces).all(|(part, piece)| same_name(part, piece))
-            });
-            let (name, used) = (whole.map(|(name, parts)| (*name, parts.len())))
-                .max_by_key(|&(_, used)| used)
-                .unwrap_or((first, 1));
-            names.push(name.clone());
-            pieces = &pieces[used..];
+        Ok(found)
+    }
+
+    pub(crate) fn missing(&self, name: &str) -> Fault {
+        Fault::NoColumn { name: name.into(), known: format!("it has {}", listed(self.names)) }
+    }
+
+    /// Splits a list at its commas, but for those within names such as "2,4-D".
+    pub(crate) fn entries(&self, wanted: &[String]) -> Vec<String> {
+        let parts = |text: &str| text.split(',').map(|part| part.trim().to_lowercase()).collect();
+        let mut with_commas: HashMap<Vec<String>, &str> = HashMap::new();
+        for name in self.names.iter().filter(|name| name.contains(',')) {
+            if name.split(',').any(|part| self.named(part.trim()).is_empty()) {
+                with_commas.insert(parts(name), name);
+            }
         }
-        names
-    }
-}
-
-impl Table {
-    pub(crate) fn no_column(&self, name: &str) -> Fault {
-        let known = self.names().map_or("it has no header".into(), |names| {
-            let shown: Vec<String> =
-                names.iter().take(8).map(|name| format!("{:?}", shortened(name))).collect();
-            format!(
-                "it has {}{}",
-                shown.join(", "),
-                if names.len() > shown.len() { ", …" } else { "" }
-            )
-        });
-        Fault::NoColumn { name: name.into(), known }
-    }
-
-    pub(crate) fn is_labelled_by(&self, name: &str) -> bool {
-        self.labels().is_some_and(|labels| same_name(&labels.heading, name))
-    }
-
-    /// The table without these columns.
-    pub(crate) fn without(self, columns: &[usize], if_empty: Fault) -> Result<Self, FileError> {
-        let mut is_kept = vec![true; self.shape.1];
-        columns.iter().for_each(|&column| is_kept[column] = false);
-        let kept: Vec<usize> = (0..is_kept.len()).filter(|&column| is_kept[column]).collect();
-        match kept.len() {
-            0 => Err(if_empty.at(&self.path)),
-            all if all == is_kept.len() => Ok(self),
-            _ => Ok(self.select_columns(&kept)),
+        let longest = with_commas.keys().map(Vec::len).max().unwrap_or(0);
+        let split = |entry: &String| match self.named(entry) {
+            [] => entry.split(',').map(|piece| piece.trim().to_string()).collect(),
+            _ => vec![entry.clone()],
+        };
+        let pieces: Vec<String> = wanted.iter().flat_map(split).collect();
+        let lower: Vec<String> = pieces.iter().map(|piece| piece.to_lowercase()).collect();
+        let (mut entries, mut next) = (Vec::new(), 0);
+        while next < pieces.len() {
+            let whole = |count| Some((*with_commas.get(lower.get(next..next + count)?)?, count));
+            let (entry, count) = (2..=longest).rev().find_map(whole).unwrap_or((&pieces[next], 1));
+            entries.push(entry.to_string());
+            next += count;
         }
+        entries
     }
-}
-
-fn same_name(a: &str, b: &str) -> bool {
-    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
-}
-
-/// The columns that a list names, in its order.
-///
-/// # Errors
-/// With an entry that matches no column.
-pub fn select_columns(names: &[String], wanted: &[String]) -> Result<Vec<usize>, Fault> {
-    let table = Table { names: Some(names.to_vec()), ..Table::default() };
-    let columns = Columns::of(&table);
-    columns.find(&columns.rejoined(wanted)).map_err(|error| error.fault)
 }

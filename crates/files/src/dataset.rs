@@ -1,12 +1,18 @@
-//! Inputs, outputs and groups, read together.
+//! Inputs and outputs, read together.
 
 use std::path::Path;
 
-use crate::columns::Columns;
-use crate::pairing::{Pairing, match_rows};
-use crate::source::Source;
-use crate::text::read_words;
-use crate::{Fault, FileError, ReadOptions, Table};
+use crate::cell::is_missing;
+use crate::columns::{Columns, select_columns};
+use crate::copies::copied_outputs;
+use crate::document::Document;
+use crate::error::{Fault, FileError, within};
+use crate::join::pair_rows;
+use crate::options::ReadOptions;
+use crate::pairing::Pairing;
+use crate::readings::Readings;
+use crate::roles::{Expected, Purpose};
+use crate::table::{Doubt, Table};
 
 /// Inputs and outputs with the same rows.
 #[derive(Debug, Clone)]
@@ -17,31 +23,45 @@ pub struct Dataset {
     pub y: Table,
 }
 
-/// The inputs or the outputs of a fitted model.
-#[derive(Debug, Clone, Copy)]
-pub struct Expected<'a> {
-    /// Their names, if the model's data had any.
-    pub names: Option<&'a [String]>,
-    /// Their number.
-    pub count: usize,
-}
-
 /// Where the outputs are.
 #[derive(Debug, Clone, Copy)]
 pub enum Outputs<'a> {
     /// In a file of their own.
     File(&'a Path, &'a ReadOptions, Pairing),
-    /// In the file of the inputs.
+    /// In the file of the inputs: in this list of columns or, if it is empty, under the model's
+    /// names or in the array `Y`.
     Columns(&'a [String]),
 }
 
-/// The file that a FILE|COLUMN argument names, if there is one.
-pub fn side_file(argument: &str) -> Option<&Path> {
-    Some(Path::new(argument)).filter(|path| path.exists() && !path.is_dir())
-}
-
 impl Dataset {
-    /// Reads data to score a model on, with the model's columns in its order.
+    /// Reads two files. Where one is ambiguous, the other's row count or dialect may settle it.
+    ///
+    /// # Errors
+    /// As [`Table::read`], or if the rows do not pair up.
+    pub fn from_files(
+        x: (&Path, &ReadOptions),
+        y: (&Path, &ReadOptions),
+        pairing: Pairing,
+    ) -> Result<Self, FileError> {
+        Ok(Self::of_two(x, y, pairing, [None; 2])?.doubting_copies())
+    }
+
+    /// Reads one file: an `.npz` that holds `X` and `Y` if there are no targets, and otherwise a
+    /// table in which the targets are the outputs and all other columns the inputs. The targets
+    /// are a list, as in [`select_columns`].
+    ///
+    /// # Errors
+    /// As [`Table::read`], or if a target is not found or no input is left.
+    pub fn from_file(
+        path: &Path,
+        targets: &[String],
+        options: &ReadOptions,
+    ) -> Result<Self, FileError> {
+        Ok(Self::of_one(&Document::open(path)?, targets, options, None)?.doubting_copies())
+    }
+
+    /// Reads data to score a model on. Inputs and outputs are matched to the model's as in
+    /// [`Table::read_inputs`], once the `ignored` columns are left out.
     ///
     /// # Errors
     /// As [`Dataset::from_files`], or if the columns are not the model's.
@@ -53,209 +73,179 @@ impl Dataset {
         outputs: Expected<'_>,
     ) -> Result<Self, FileError> {
         let data = match y {
-            Outputs::File(path, options, pairing) => Self::from_files(x, (path, options), pairing),
-            Outputs::Columns([]) => Self::from_file(x.0, outputs.names.unwrap_or_default(), x.1),
-            Outputs::Columns(targets) => Self::from_file(x.0, targets, x.1),
-        }?
-        .without_columns(ignored)?;
-        let matched = |table: Table, Expected { names, count }| match names.zip(table.names()) {
-            Some((wanted, _)) => Ok(table.select_columns(&Columns::of(&table).find(wanted)?)),
-            None if table.shape.1 == count => Ok(table),
-            None => Err(Fault::ColumnCount { found: table.shape.1, expected: count }.at(x.0)),
+            Outputs::File(path, options, pairing) => {
+                Self::of_two(x, (path, options), pairing, [Some(inputs), Some(outputs)])?
+            }
+            Outputs::Columns(targets) => {
+                let document = Document::open(x.0)?;
+                let named = outputs.names.filter(|_| targets.is_empty() && !document.is_archive());
+                Self::of_one(&document, named.unwrap_or(targets), x.1, Some(inputs))?
+            }
         };
-        Ok(Self { x: matched(data.x, inputs)?, y: matched(data.y, outputs)? })
+        let Self { x, y } = data.without_columns(ignored)?;
+        Ok(Self { x: x.matched(inputs)?, y: y.matched(outputs)? })
     }
 
-    /// Each row's key in a FILE|COLUMN argument. From an `.npz` it takes `array`.
+    /// Leaves out a list of columns, as in [`select_columns`]. An output goes only if no input has
+    /// its name, or if it holds words. Labels and columns that are set aside may be named too.
+    ///
+    /// # Errors
+    /// If an entry matches nothing, or no input or no output is left.
+    pub fn without_columns(mut self, names: &[String]) -> Result<Self, FileError> {
+        if names.is_empty() {
+            return Ok(self);
+        }
+        let Self { x, y } = &mut self;
+        let (x_names, y_names) = (x.column_names(), y.column_names());
+        let gone = |table: &Table| {
+            let headings = table.identifiers.iter().map(|labels| &labels.heading);
+            headings.chain(table.aside.names.iter().flatten()).cloned().collect::<Vec<_>>()
+        };
+        let all = [&x_names[..], &y_names, &gone(x), &gone(y)].concat();
+        let [in_x, in_y, in_any] = [&x_names[..], &y_names, &all].map(Columns::of);
+        let holds_words = |k: usize| {
+            y.grid
+                .spellings(k)
+                .iter()
+                .any(|(i, text)| y.grid.column(k)[*i].is_nan() && !is_missing(text))
+        };
+        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+        for entry in in_any.entries(names) {
+            let (own, theirs) = (in_x.matching(&entry), in_y.matching(&entry));
+            if own.is_empty() && theirs.is_empty() {
+                // In one table, a range may start at its labels.
+                match select_columns(
+                    &[&gone(x), &x_names[..]].concat(),
+                    std::slice::from_ref(&entry),
+                ) {
+                    Ok(found) => {
+                        inputs.extend(found.iter().filter_map(|j| j.checked_sub(gone(x).len())))
+                    }
+                    Err(_) if !Columns::of(&gone(y)).matching(&entry).is_empty() => {}
+                    Err(_) => return Err(in_x.missing(&entry).at(&x.path)),
+                }
+            }
+            // A pattern for inputs is not meant for the outputs that it happens to fit.
+            let is_meant = |&k: &usize| own.is_empty() || holds_words(k);
+            outputs.extend(theirs.into_iter().filter(is_meant));
+            inputs.extend(own);
+        }
+        x.remove(&inputs, Fault::NoInputs).map_err(|fault| fault.at(&x.path))?;
+        y.remove(&outputs, Fault::EveryOutputIgnored).map_err(|fault| fault.at(&y.path))?;
+        // An input may have been the copy of an output that is gone.
+        x.doubts.retain(|_, doubt| matches!(doubt, Doubt::Identifier));
+        Ok(self.doubting_copies())
+    }
+
+    /// [`Table::keys`] for the dataset's rows, with a column taken from either table. A file without
+    /// labels has the rows of X's file, before any join.
     ///
     /// # Errors
     /// As [`Table::keys`].
     pub fn keys(&self, argument: &str, array: &str) -> Result<Vec<String>, FileError> {
-        if self.y.groups.is_some() { &self.y } else { &self.x }.keys(argument, array)
+        self.holder(argument).keys(argument, array)
     }
 
-    /// Each row's number in a FILE|COLUMN argument. From an `.npz` it takes `array`.
+    /// Likewise [`Table::numbers`].
     ///
     /// # Errors
-    /// As [`Table::keys`], or if an entry is no number.
+    /// As [`Table::numbers`].
     pub fn numbers(&self, argument: &str, array: &str) -> Result<Vec<f64>, FileError> {
-        let number = |(row, text): (usize, String)| {
-            let (place, column) = (format!("row {}", row + 1), argument.into());
-            text.parse().map_err(|_| Fault::Cell { place, column, text }.at(&self.x.path))
-        };
-        self.keys(argument, array)?.into_iter().enumerate().map(number).collect()
+        self.holder(argument).numbers(argument, array)
     }
 
-    /// Reads two files. Where one is ambiguous, the other's row count or dialect may settle it.
+    /// Each row's key in a column that is set aside, even if a file has that name too.
     ///
     /// # Errors
-    /// As [`Table::read`], or if the rows do not pair up.
-    pub fn from_files(
+    /// If neither table has the column, or a key is missing.
+    pub fn groups(&self, column: &str) -> Result<Vec<String>, FileError> {
+        self.holder(column).column_keys(column)
+    }
+
+    fn holder(&self, column: &str) -> &Table {
+        if self.y.has_aside(column) && !self.x.has_aside(column) { &self.y } else { &self.x }
+    }
+
+    fn of_one(
+        document: &Document,
+        targets: &[String],
+        options: &ReadOptions,
+        model: Option<Expected<'_>>,
+    ) -> Result<Self, FileError> {
+        let (path, purpose) = (&document.path, Purpose { is_outputs: false, targets, model });
+        if targets.is_empty() {
+            let for_y = ReadOptions { categorical: Vec::new(), ..options.clone() };
+            let x = Table::new(path, document.member("X", options.transpose)?, options, purpose)?;
+            let purpose = Purpose { is_outputs: true, ..Purpose::default() };
+            let turned = document.member("Y", options.transpose)?;
+            // An archive has one option for both arrays, so Y is turned only if that makes it fit.
+            let fits = turned.shape.0 == x.grid.shape.0 || !options.transpose;
+            let y = if fits { turned } else { document.member("Y", false)? };
+            return Self { x, y: Table::new(path, y, &for_y, purpose)? }.paired(Pairing::Checked);
+        }
+        let mut x = Table::of(document, "X", options, purpose)?;
+        let y = within(path, || {
+            let names = x.column_names();
+            let outputs = select_columns(&names, targets)?;
+            let columns = Columns::of(&names);
+            let is_named = |name: &&String| targets.len() < outputs.len() && targets.contains(name);
+            if let Some(name) = outputs
+                .iter()
+                .map(|&j| &names[j])
+                .filter(|name| columns.named(name).len() > 1)
+                .find(is_named)
+            {
+                return Err(Fault::DuplicateColumn(name.clone()));
+            }
+            x.split_off(&outputs)
+        })?;
+        Ok(Self { x, y })
+    }
+
+    fn of_two(
         x: (&Path, &ReadOptions),
         y: (&Path, &ReadOptions),
         pairing: Pairing,
+        models: [Option<Expected<'_>>; 2],
     ) -> Result<Self, FileError> {
-        let data = Self::of_equal_length(x, y)?;
-        let undecided = x.1.labels.or(y.1.labels).is_none();
-        // Distinct whole numbers under one heading in both files are the samples' numbers.
-        if let Some(heading) = data
-            .x
-            .numbered_by()
-            .filter(|&heading| undecided && data.y.numbered_by() == Some(heading))
-        {
-            let note =
-                format!("the column {heading:?} is in both files, and taken to label the rows");
-            let [mut x, y] = [data.x, data.y].map(Table::labelled_by_first_column);
-            x.notes.push(note);
-            return Self { x, y }.paired(pairing);
+        let purpose =
+            |file: usize| Purpose { is_outputs: file == 1, targets: &[], model: models[file] };
+        let x_document = Document::open(x.0)?;
+        let mut inputs = Readings::of(&x_document, "X", x.1, purpose(0), None)?;
+        let decimal = inputs.tables.first().and_then(|table| table.grid.decimal);
+        let for_y = ReadOptions { categorical: Vec::new(), ..y.1.clone() };
+        let y_document = Document::open(y.0)?;
+        let mut outputs = Readings::of(&y_document, "Y", &for_y, purpose(1), decimal)?;
+        let Some(doubt) = inputs.doubt.take().or(outputs.doubt.take()) else {
+            let data = Self { x: inputs.tables.swap_remove(0), y: outputs.tables.swap_remove(0) };
+            return data.paired(pairing);
+        };
+        // The one pair of readings whose rows agree in number.
+        inputs.admit_numbered_header();
+        outputs.admit_numbered_header();
+        let mut pairs = Vec::new();
+        for x in inputs.tables {
+            let index = outputs.tables.iter().position(|y| y.grid.shape.0 == x.grid.shape.0);
+            pairs.extend(index.map(|index| Self { x, y: outputs.tables.swap_remove(index) }));
         }
+        let data = pairs.pop().filter(|_| pairs.is_empty()).ok_or(doubt)?;
         data.paired(pairing)
     }
 
-    /// If either file may be read in two ways, the one pair of readings whose rows agree in number.
-    fn of_equal_length(
-        x: (&Path, &ReadOptions),
-        y: (&Path, &ReadOptions),
-    ) -> Result<Self, FileError> {
-        let (mut inputs, x_doubt) = Source::readings_of(x.0, "X", x.1)?;
-        let (mut outputs, y_doubt) =
-            match (Source::readings_of(y.0, "Y", y.1), inputs.first().and_then(|x| x.dialect)) {
-                (
-                    Err(FileError {
-                        fault: Fault::AmbiguousDelimiter { .. } | Fault::AmbiguousDecimal { .. },
-                        ..
-                    }),
-                    Some(dialect),
-                ) => Source::readings_of(
-                    y.0,
-                    "Y",
-                    &ReadOptions { decimal: Some(dialect.decimal), ..y.1.clone() },
-                )?,
-                (readings, _) => readings?,
-            };
-        let Some(doubt) = x_doubt.or(y_doubt) else {
-            return Ok(Self { x: inputs.swap_remove(0), y: outputs.swap_remove(0) });
-        };
-        // pandas' header 0, 1, … passes for data above counts, but not when the other file has it too.
-        for (tables, (path, options)) in [(&mut inputs, x), (&mut outputs, y)] {
-            if options.header.is_none()
-                && matches!(&tables[..], [only] if only.starts_with_any(&["0".into()]))
-            {
-                let headed =
-                    Table::read(path, &ReadOptions { header: Some(true), ..options.clone() });
-                tables.extend(headed.ok().filter(|headed| {
-                    headed.names.iter().flatten().zip(0..).all(|(name, i)| *name == i.to_string())
-                }));
-            }
-        }
-        let mut pairs = Vec::new();
-        for x in inputs {
-            if let Some(index) = outputs.iter().position(|y| y.shape.0 == x.shape.0) {
-                pairs.push(Self { x, y: outputs.swap_remove(index) });
-            }
-        }
-        pairs.pop().filter(|_| pairs.is_empty()).ok_or(doubt)
+    fn paired(mut self, pairing: Pairing) -> Result<Self, FileError> {
+        pair_rows(&mut self.x, &mut self.y, pairing).map_err(|fault| fault.at(&self.y.path))?;
+        Ok(self)
     }
 
-    /// Reads one file: an `.npz` that holds `X` and `Y` if there are no targets, and otherwise a
-    /// table in which the targets are the outputs and all other columns the inputs.
-    ///
-    /// # Errors
-    /// As [`Table::read`], or if a target is not found or no input is left.
-    pub fn from_file(
-        path: &Path,
-        targets: &[String],
-        options: &ReadOptions,
-    ) -> Result<Self, FileError> {
-        if targets.is_empty() {
-            let mut source = Source::open(path)?;
-            return Self { x: source.member("X")?, y: source.member("Y")? }
-                .paired(Pairing::Checked);
-        }
-        let table = Table::read(
-            path,
-            &ReadOptions { header: options.header.or(Some(true)), ..options.clone() },
-        )?;
-        let columns = Columns::of(&table);
-        let outputs = columns.find(&columns.rejoined(targets))?;
-        let y = Table { notes: Vec::new(), ..table.select_columns(&outputs) };
-        Ok(Self { x: table.without(&outputs, Fault::NoInputs)?, y })
-    }
-
-    /// Leaves out the columns with these names. An output goes only if no input has its name, or
-    /// if it is not all numbers.
-    ///
-    /// # Errors
-    /// If one is not found, or no input or no output is left.
-    pub fn without_columns(self, names: &[String]) -> Result<Self, FileError> {
-        let Self { x, y } = self;
-        let (in_x, in_y) = (Columns::of(&x), Columns::of(&y));
-        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
-        for name in in_y.rejoined(&in_x.rejoined(names)) {
-            let (is_input, is_output) = (in_x.has(&name), in_y.has(&name));
-            if is_output {
-                let column = in_y.position(&name)?;
-                outputs.extend((!is_input || y.bad_cells.contains_key(&column)).then_some(column));
-            }
-            if is_input || !(is_output || x.is_labelled_by(&name) || y.is_labelled_by(&name)) {
-                inputs.push(name);
+    fn doubting_copies(mut self) -> Self {
+        for (input, output) in copied_outputs(&self.x.grid, &self.y.grid) {
+            let place = self.x.grid.places[input];
+            if !self.x.kept.contains(&place) {
+                let name =
+                    self.y.grid.name(output).map_or(format!("y{}", output + 1), String::from);
+                self.x.doubts.insert(place, Doubt::CopyOf(name));
             }
         }
-        let inputs = in_x.find(&inputs)?;
-        Ok(Self {
-            x: x.without(&inputs, Fault::NoInputs)?,
-            y: y.without(&outputs, Fault::EveryOutputIgnored)?,
-        })
-    }
-
-    /// Each row's entry in [`ReadOptions::group_column`], given that name.
-    ///
-    /// # Errors
-    /// If neither table has the column.
-    pub fn groups(&self, column: &str) -> Result<&[String], FileError> {
-        let groups = self.x.groups.as_deref().or(self.y.groups.as_deref());
-        groups.ok_or_else(|| self.x.no_column(column).at(&self.x.path))
-    }
-
-    fn paired(self, pairing: Pairing) -> Result<Self, FileError> {
-        let Self { x, y } = self;
-        let labels = y.labels().map(|labels| labels.values.as_slice());
-        let order = match_rows(&x, labels, y.index.as_deref(), y.shape.0, pairing)
-            .map_err(|fault| fault.at(&y.path))?;
-        let unlabelled = pairing == Pairing::Checked && (x.labels.is_none() || y.labels.is_none());
-        if unlabelled && !x.gaps.is_empty() && !y.gaps.is_empty() && x.gaps != y.gaps {
-            return Err(Fault::GapMismatch(x.path).at(&y.path));
-        }
-        Ok(Self { x, y: order.map(|rows| y.select_rows(&rows)).unwrap_or(y) })
-    }
-}
-
-/// Reads the group of each row of `x` from a file of its own: an array, or one column of text with
-/// or without a header and row labels.
-///
-/// # Errors
-/// If the file is unreadable, a group is missing, or the rows do not pair up.
-pub fn read_groups(path: &Path, x: &Table, pairing: Pairing) -> Result<Vec<String>, FileError> {
-    let mut source = Source::open(path)?;
-    let (labels, groups) = match source.text() {
-        Some(text) => read_words(text, x.shape.0).map_err(|fault| fault.at(path))?,
-        None => {
-            let table = source.read("groups", &ReadOptions::default())?;
-            if table.shape.1 != 1 {
-                return Err(Fault::ColumnCount { found: table.shape.1, expected: 1 }.at(path));
-            }
-            (None, table.values()?.col(0).iter().map(f64::to_string).collect())
-        }
-    };
-    let order = match_rows(
-        x,
-        labels.as_deref(),
-        None,
-        groups.len(),
-        if labels.is_some() { pairing } else { Pairing::Position },
-    );
-    match order.map_err(|fault| fault.at(path))? {
-        Some(rows) => Ok(rows.into_iter().map(|row| groups[row].clone()).collect()),
-        None => Ok(groups),
+        self
     }
 }

@@ -1,8 +1,12 @@
 //! Dates and times in row labels.
 
+use std::ops::Range;
+
 use chrono::format::{Parsed, StrftimeItems, parse};
 use chrono::{Datelike, NaiveDateTime, NaiveTime, TimeDelta};
 
+/// Outside these, digits are more likely a code than a date.
+const YEARS: Range<i32> = 1700..2200;
 const DAYS: [&str; 15] = [
     "%Y-%m-%d",
     "%Y/%m/%d",
@@ -20,7 +24,7 @@ const DAYS: [&str; 15] = [
     "%Y/%m",
     "%B %Y",
 ];
-const TIMES: [&str; 11] = [
+const TIMES: [&str; 14] = [
     "",
     " %H:%M",
     " %H:%M:%S%.f",
@@ -32,6 +36,9 @@ const TIMES: [&str; 11] = [
     "T%H:%M%#z",
     "T%H:%M:%S%.f",
     "T%H:%M:%S%.f%#z",
+    "%H%M",
+    "%H%M%S",
+    "T%H%M%S",
 ];
 
 /// The instant in a text of this form, in UTC if it has an offset.
@@ -42,8 +49,12 @@ fn instant(text: &str, day: &str, time: &str) -> Option<NaiveDateTime> {
         parsed.set_day(1).ok()?;
     }
     // chrono also reads a field from fewer digits than it has, which makes a date of any number.
-    let is_whole = day != "%Y%m%d" || text.bytes().take_while(u8::is_ascii_digit).count() >= 8;
-    let date = parsed.to_naive_date().ok().filter(|date| is_whole && date.year() >= 1000)?;
+    let is_whole = match text.bytes().take_while(u8::is_ascii_digit).count() {
+        8 | 12 | 14 => day == "%Y%m%d",
+        _ => day != "%Y%m%d" && !time.starts_with('%'),
+    };
+    let date =
+        parsed.to_naive_date().ok().filter(|date| is_whole && YEARS.contains(&date.year()))?;
     let time = if time.is_empty() { NaiveTime::MIN } else { parsed.to_naive_time().ok()? };
     date.and_time(time).checked_sub_signed(TimeDelta::seconds(parsed.offset().unwrap_or(0).into()))
 }
@@ -61,6 +72,10 @@ fn readings<S: AsRef<str>>(labels: &[S]) -> impl Iterator<Item = Vec<NaiveDateTi
         };
         labels.iter().map(read).collect()
     })
+}
+
+pub(crate) fn is_date(text: &str) -> bool {
+    readings(&[text]).next().is_some()
 }
 
 /// The first row that is earlier than the one before it. Where day and month could be either way

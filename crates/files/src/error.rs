@@ -1,8 +1,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::OutOfMemory;
-pub(crate) use crate::wording::shortened;
+use crate::cell::is_missing;
+use crate::memory::OutOfMemory;
+use crate::wording::shortened;
 
 /// Why a file could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -24,22 +25,52 @@ pub enum Fault {
     Io(#[from] io::Error),
     #[error("{0}")]
     Memory(#[from] OutOfMemory),
-    #[error("it is not CSV, TSV, .npy or .npz; {0}")]
+    #[error("it is not CSV, TSV, .xlsx, Parquet, .npy or .npz; {0}")]
     Format(&'static str),
+    #[error("reading it needs the feature `{0}` of twolayer-files")]
+    Feature(&'static str),
+    #[error("this {format} file is damaged, truncated or of an unsupported kind: {why}")]
+    Damaged { format: &'static str, why: String },
+    #[error("it is not valid {0}; give its encoding with --encoding")]
+    Encoding(&'static str),
+    #[error("it has several sheets, {0}; choose one with --sheet")]
+    SeveralSheets(String),
+    #[error("it has no sheet {name:?}, only {known}")]
+    NoSheet { name: String, known: String },
     #[error("it has no rows of numbers")]
     Empty,
-    #[error("{place}, column {column}: {}", describe_cell(text))]
-    Cell { place: String, column: String, text: String },
+    #[error("{place}, column {column}: {}{hint}", describe_cell(text))]
+    Cell { place: String, column: String, text: String, hint: &'static str },
     #[error("the table has {expected} columns, but line {line} has {found}")]
     Ragged { line: u64, found: usize, expected: usize },
-    #[error("line {line} is labelled {label:?}, so it is no sample; remove it and any like it")]
-    Summary { line: u64, label: String },
-    #[error("line {line} is the sum of the rows above, so it is no sample; remove it")]
-    Sums { line: u64 },
+    #[error("{place} is labelled {label:?}, so it is no sample; remove it and any like it")]
+    Summary { place: String, label: String },
+    #[error("{place} is the sum of the other samples, so it is no sample; remove it")]
+    Sums { place: String },
     #[error(
-        "lines {0} and {1} both look like a header; remove the one that does not name the columns"
+        "lines {0} and {1} both look like a header; pass over what does not name the columns, as with --skip-rows {1}"
     )]
     TwoHeaders(u64, u64),
+    #[error(
+        "line {line} is unlike the rows below it; pass over it with --skip-rows {line}, or keep it as a sample with --header yes"
+    )]
+    OddRow { line: u64 },
+    #[error(
+        "its column {0} is unlike the samples beside it; remove it, or keep it with --header yes"
+    )]
+    OddColumn(u64),
+    #[error(
+        "line {line} could be a remark, or a sample labelled {label:?}; say which with --skip-rows {line} or --labels yes"
+    )]
+    AmbiguousRemark { line: u64, label: String },
+    #[error(
+        "column {0:?} seems only to identify the rows; leave it out with --ignore, or use it with --keep or --labels no"
+    )]
+    Identifier(String),
+    #[error(
+        "column {input:?} has the values of the output {output:?}; leave it out of the inputs with --ignore, or use it with --keep. If it labels the rows, put it first and use --labels yes"
+    )]
+    CopiedOutput { input: String, output: String },
     #[error(
         "line {line} could be a header of numbers or a row of data; say which with --header yes or --header no"
     )]
@@ -64,15 +95,21 @@ pub enum Fault {
     DuplicateColumn(String),
     #[error("the column {0:?} is asked for twice")]
     RepeatedName(String),
+    #[error("{0:?} is not a file, and no column has that name; {1}")]
+    NoFileOrColumn(String, String),
     #[error("it needs {expected} columns of numbers, but has {found}")]
     ColumnCount { found: usize, expected: usize },
     #[error("it has {found} rows, but {} has {expected}; {hint}", other.display())]
     RowCount { found: usize, expected: usize, other: PathBuf, hint: &'static str },
-    #[error("row {row} is labelled {found:?}, but {expected:?} in {}; use --pair-by label to match rows by their labels, or --pair-by position", other.display())]
-    LabelMismatch { row: usize, found: String, expected: String, other: PathBuf },
-    #[error(
-        "a file of groups has one column, or a different label for each row and then the groups"
-    )]
+    #[error("row {row} is labelled {found:?}, but {expected:?} in {}; {hint}", other.display())]
+    LabelMismatch {
+        row: usize,
+        found: String,
+        expected: String,
+        other: PathBuf,
+        hint: &'static str,
+    },
+    #[error("it must have one column, or a different label for each row and then that column")]
     GroupColumns,
     #[error("rows cannot be paired by label: {0}")]
     Unpairable(String),
@@ -84,13 +121,17 @@ pub enum Fault {
     Truncated { claimed: f64, held: u64 },
     #[error("it is not a twolayer model, or is damaged: {0}")]
     NotAModel(String),
-    #[error("it has model format {0}, and this release reads up to {max}; upgrade twolayer", max = crate::FORMAT_VERSION)]
+    #[error("it has model format {0}, which is newer than this release; upgrade twolayer")]
     NewerModel(u64),
     #[error("it is also an input of this command, and would be lost; choose another name")]
     WouldOverwrite,
 }
 
 impl Fault {
+    pub(crate) fn damaged(format: &'static str, why: impl ToString) -> Self {
+        Self::Damaged { format, why: why.to_string() }
+    }
+
     pub(crate) fn at(self, path: &Path) -> FileError {
         FileError { path: path.into(), fault: self }
     }
@@ -107,7 +148,7 @@ pub(crate) fn within<T>(
 fn describe_cell(text: &str) -> String {
     match text {
         "" => "the value is missing".into(),
-        _ if crate::text::is_missing(text) => format!("the value is missing ({text})"),
+        _ if is_missing(text) => format!("the value is missing ({text})"),
         _ => format!("{:?} is not a finite number", shortened(text)),
     }
 }

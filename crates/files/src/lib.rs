@@ -1,32 +1,55 @@
 #![doc = include_str!("../README.md")]
 
+mod categories;
+mod cell;
 mod columns;
+mod copies;
+mod csv_writer;
 mod dataset;
 mod dates;
+mod document;
 mod error;
+mod grid;
+mod identifiers;
+mod join;
+mod labels;
 mod memory;
 mod model;
 mod npy;
 mod options;
 mod output;
 mod pairing;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod readings;
+mod roles;
+mod sheet;
+mod side;
 mod source;
+mod spelling;
+mod summary;
 mod table;
 mod text;
 mod wording;
+#[cfg(feature = "xlsx")]
+mod workbook;
 
+pub use cell::DecimalMark;
 pub use columns::select_columns;
-pub use dataset::{Dataset, Expected, Outputs, read_groups, side_file};
+pub use csv_writer::write_csv;
+pub use dataset::{Dataset, Outputs};
 pub use encoding_rs::Encoding;
 pub use error::{Fault, FileError};
 pub use faer;
+pub use labels::Labels;
 pub use memory::{OutOfMemory, check_memory};
 pub use model::{FORMAT_VERSION, ModelFile};
 pub use npy::{Array, write_npy, write_npz};
 pub use options::ReadOptions;
 pub use output::OutputFile;
 pub use pairing::Pairing;
+pub use roles::Expected;
+pub use side::{read_groups, side_file};
 pub use source::is_standard_stream;
-pub use table::{Labels, Table};
-pub use text::{DecimalMark, write_csv};
+pub use table::Table;
 pub use wording::counted;

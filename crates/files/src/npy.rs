@@ -4,14 +4,18 @@ use std::io::{self, Read, Seek, Write};
 
 use faer::MatRef;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+use zip::ZipArchive;
 
+use crate::cell::number;
+use crate::error::Fault;
+use crate::grid::Grid;
+use crate::memory::check_memory;
 use crate::output::write_doubles;
-use crate::table::BadCell;
-use crate::{Fault, Table, check_memory};
+use crate::spelling::INEXACT;
 
 /// NumPy's own limit on the length of a header.
 const MAX_HEADER_BYTES: usize = 10_000;
-const CHUNK_VALUES: usize = 1 << 15;
+const CHUNK_BYTES: usize = 1 << 18;
 
 /// One array of an `.npz`.
 #[derive(Debug, Clone, Copy)]
@@ -62,33 +66,38 @@ fn write_header(out: &mut impl Write, shape: &str) -> io::Result<()> {
 
 /// Reads the array `wanted` in any letter case, or the only one unless the name is `required`.
 pub(crate) fn read_npz(
-    stream: impl Read + Seek,
+    mut archive: ZipArchive<impl Read + Seek>,
     wanted: &str,
     required: bool,
-) -> Result<Table, Fault> {
-    let damaged = |error| Fault::Array(format!("the archive is damaged: {error}"));
-    let mut archive = zip::ZipArchive::new(stream).map_err(damaged)?;
-    let mut names: Vec<&str> =
-        archive.file_names().filter_map(|name| name.strip_suffix(".npy")).collect();
+    transpose: bool,
+) -> Result<Grid, Fault> {
+    let files: Vec<String> = archive.file_names().flatten().map(String::from).collect();
+    let mut names: Vec<&str> = files.iter().filter_map(|name| name.strip_suffix(".npy")).collect();
     names.sort_unstable();
     let named = names
         .iter()
         .find(|&&name| name == wanted)
         .or(names.iter().find(|name| name.eq_ignore_ascii_case(wanted)));
     let name = match (named, &names[..]) {
-        (_, []) => return Err(Fault::Format("if it is a workbook, save the sheet as CSV")),
+        (_, []) => {
+            return Err(Fault::Format("unpack the archive, or save the sheet as .xlsx or CSV"));
+        }
         (Some(name), _) => format!("{name}.npy"),
         (None, [only]) if !required => format!("{only}.npy"),
         (None, _) => return Err(Fault::Array(format!("it has no array {wanted}, only {names:?}"))),
     };
-    let mut member = archive.by_name(&name).map_err(damaged)?;
+    let mut member = archive.by_name(&name).map_err(|why| Fault::damaged("zip", why))?;
     let length = member.size();
-    let table = read_npy(&mut member, length)?;
+    let grid = read_npy(&mut member, length, transpose)?;
     // The checksum is compared only at the end of a member.
-    member.read(&mut [0]).map(|_| table).map_err(Fault::from)
+    member.read(&mut [0]).map(|_| grid).map_err(Fault::from)
 }
 
-pub(crate) fn read_npy(stream: &mut impl Read, length: u64) -> Result<Table, Fault> {
+pub(crate) fn read_npy(
+    stream: &mut impl Read,
+    length: u64,
+    transpose: bool,
+) -> Result<Grid, Fault> {
     let (header, header_bytes) = read_header(stream)?;
     let shape = match *header.shape() {
         [rows] => (rows, 1),
@@ -104,8 +113,8 @@ pub(crate) fn read_npy(stream: &mut impl Read, length: u64) -> Result<Table, Fau
         ))
     };
     let DType::Plain(element) = header.dtype() else { return Err(unsupported()) };
-    let size = element.size_field() as usize;
-    let convert = converter(element.type_char(), size).ok_or_else(unsupported)?;
+    let (kind, size) = (element.type_char(), element.num_bytes().unwrap_or(0));
+    let convert = converter(kind, size).filter(|_| size > 0).ok_or_else(unsupported)?;
     let (count, held) = (shape.0 as f64 * shape.1 as f64, length.saturating_sub(header_bytes));
     if count * size as f64 > held as f64 {
         return Err(Fault::Truncated { claimed: count * size as f64, held });
@@ -113,28 +122,56 @@ pub(crate) fn read_npy(stream: &mut impl Read, length: u64) -> Result<Table, Fau
     if count == 0.0 {
         return Err(Fault::Empty);
     }
-    check_memory(8.0 * count)?;
+    check_memory(8.0 * count + size as f64)?;
 
-    let (shape, count) = ((shape.0 as usize, shape.1 as usize), count as usize);
-    let (mut cells, mut buffer) =
-        (Vec::with_capacity(count), vec![0; size * CHUNK_VALUES.min(count)]);
-    let mut finite = true;
-    while cells.len() < count {
-        let start = cells.len();
-        let bytes = &mut buffer[..size * CHUNK_VALUES.min(count - start)];
+    let (mut shape, count) = ((shape.0 as usize, shape.1 as usize), count as usize);
+    let mut column_major = header.order() == Order::Fortran;
+    if transpose && header.shape().len() == 2 {
+        (shape, column_major) = ((shape.1, shape.0), !column_major);
+    }
+    let mut grid = Grid::new(0..shape.1);
+    (grid.shape, grid.column_major) = (shape, column_major);
+    grid.cells.reserve_exact(count);
+    let chunk = (CHUNK_BYTES / size).clamp(1, count);
+    let mut buffer = vec![0; size * chunk];
+    while grid.cells.len() < count {
+        let start = grid.cells.len();
+        let bytes = &mut buffer[..size * chunk.min(count - start)];
         stream.read_exact(bytes)?;
         if element.endianness() == Endianness::Big {
-            bytes.chunks_exact_mut(size).for_each(<[u8]>::reverse);
+            let unit = if kind == TypeChar::UnicodeStr { 4 } else { size };
+            bytes.chunks_exact_mut(unit).for_each(<[u8]>::reverse);
         }
-        convert(bytes, &mut cells);
-        finite &= cells[start..].iter().fold(true, |all, value| all & value.is_finite());
+        convert(bytes, &mut grid.cells);
+        if kind != TypeChar::Float {
+            for (index, bytes) in (start..).zip(bytes.chunks_exact(size)) {
+                keep_text(&mut grid, index, kind, bytes)?;
+            }
+        }
     }
-    let mut table =
-        Table { cells, shape, column_major: header.order() == Order::Fortran, ..Table::default() };
-    if !finite {
-        mark_bad_cells(&mut table);
+    Ok(grid)
+}
+
+/// Keeps what a double cannot hold: a string, or every digit of a large integer.
+fn keep_text(grid: &mut Grid, index: usize, kind: TypeChar, bytes: &[u8]) -> Result<(), Fault> {
+    let text: String = match (kind, bytes.try_into()) {
+        (TypeChar::UnicodeStr, _) => {
+            let points = bytes.as_chunks().0.iter().map(|&point| u32::from_le_bytes(point));
+            let text: String = points.filter_map(char::from_u32).collect();
+            let text = text.trim_end_matches('\0').trim();
+            grid.cells[index] = number(text, None).unwrap_or(f64::NAN);
+            text.into()
+        }
+        _ if grid.cells[index].abs() < INEXACT => return Ok(()),
+        (TypeChar::Int, Ok(bytes)) => i64::from_le_bytes(bytes).to_string(),
+        (_, Ok(bytes)) => u64::from_le_bytes(bytes).to_string(),
+        _ => return Ok(()),
+    };
+    let (rows, columns) = grid.shape;
+    match grid.column_major {
+        true => grid.spell(index % rows, index / rows, &text),
+        false => grid.spell(index / columns, index % columns, &text),
     }
-    Ok(table)
 }
 
 /// The header, and the number of bytes before the data.
@@ -164,12 +201,14 @@ fn read_header(stream: &mut impl Read) -> Result<(NpyHeader, u64), Fault> {
 }
 
 /// Appends little-endian values to a list of doubles.
-type Converter = fn(&[u8], &mut Vec<f64>);
+type Converter = Box<dyn Fn(&[u8], &mut Vec<f64>)>;
 
 fn converter(kind: TypeChar, size: usize) -> Option<Converter> {
     macro_rules! each {
         ($size:literal, $convert:expr) => {
-            |bytes, out| out.extend(bytes.as_chunks::<$size>().0.iter().copied().map($convert))
+            Box::new(|bytes, out| {
+                out.extend(bytes.as_chunks::<$size>().0.iter().copied().map($convert))
+            })
         };
     }
     Some(match (kind, size) {
@@ -185,6 +224,9 @@ fn converter(kind: TypeChar, size: usize) -> Option<Converter> {
         (TypeChar::Uint, 2) => each!(2, |b| f64::from(u16::from_le_bytes(b))),
         (TypeChar::Uint, 4) => each!(4, |b| f64::from(u32::from_le_bytes(b))),
         (TypeChar::Uint, 8) => each!(8, |b| u64::from_le_bytes(b) as f64),
+        (TypeChar::UnicodeStr, _) => {
+            Box::new(move |bytes, out| out.extend(bytes.chunks(size).map(|_| f64::NAN)))
+        }
         _ => return None,
     })
 }
@@ -197,18 +239,4 @@ fn long_double(bits: u128) -> f64 {
     };
     let size = significand as f64 / 2f64.powi(63) * (f64::from(head & 0x7fff) - 16383.0).exp2();
     if head >> 15 == 1 { -size } else { size }
-}
-
-fn mark_bad_cells(table: &mut Table) {
-    let (rows, columns) = table.shape;
-    for (index, value) in table.cells.iter().enumerate().filter(|(_, value)| !value.is_finite()) {
-        let (i, j) = if table.column_major {
-            (index % rows, index / rows)
-        } else {
-            (index / columns, index % columns)
-        };
-        let cell =
-            || BadCell { line: i as u64 + 1, column: (j + 1).to_string(), text: value.to_string() };
-        table.bad_cells.entry(j).or_insert_with(cell);
-    }
 }

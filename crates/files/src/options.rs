@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use encoding_rs::Encoding;
 
-use crate::text::DecimalMark;
+use crate::cell::DecimalMark;
 
 /// How to read a table. What is left unset is worked out from the file.
 ///
@@ -39,4 +39,14 @@ pub struct ReadOptions {
     pub categorical: Vec<String>,
     /// A list of columns to use, though they seem to identify the rows or to copy an output.
     pub keep: Vec<String>,
+}
+
+impl ReadOptions {
+    pub(crate) fn skips(&self, line: u64) -> bool {
+        line <= self.skip as u64 || self.skip_rows.iter().any(|lines| lines.contains(&line))
+    }
+
+    pub(crate) fn with_header(&self, header: bool) -> Self {
+        Self { header: Some(header), ..self.clone() }
+    }
 }

@@ -2,7 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::{Fault, Table};
+use crate::cell::is_missing;
+use crate::columns::folded;
+use crate::error::Fault;
+use crate::grid::Grid;
+use crate::labels::{Labels, is_index_heading};
+use crate::spelling::key;
 
 /// How the rows of two files are paired.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -18,69 +23,157 @@ pub enum Pairing {
     Inner,
 }
 
-/// The other file's row for each row of `x`, or nothing if they are already in order.
-pub(crate) fn match_rows(
-    x: &Table,
-    labels: Option<&[String]>,
-    index: Option<&[String]>,
-    rows: usize,
-    pairing: Pairing,
-) -> Result<Option<Vec<usize>>, Fault> {
-    let (expected, other) = (x.shape.0, x.path.clone());
-    if rows != expected {
-        let hint = match rows.abs_diff(expected) {
-            _ if x.shape.1 == rows => "samples must be rows, so one file may need transposing",
-            1 => {
-                "both need one row per sample. If a header was taken for data, or data for one, use --header"
-            }
-            _ => "both need one row per sample",
-        };
-        return Err(Fault::RowCount { found: rows, expected, other, hint });
+impl Pairing {
+    pub(crate) fn is_by_label(self) -> bool {
+        matches!(self, Self::Label | Self::Inner)
     }
-    let both = x.labels().map(|labels| labels.values.as_slice()).zip(labels);
-    let among = |some: &[String], all: &[String]| {
-        let all: HashSet<_> = all.iter().collect();
-        some.iter().all(|label| all.contains(label))
-    };
-    // Where only one file has labels beside its index, the other's are either of the two.
-    let keys = both.map(|(own, theirs)| match (x.index.as_deref(), index) {
-        (Some(index), None) if !among(theirs, own) && among(theirs, index) => (index, theirs),
-        (None, Some(index)) if !among(own, theirs) && among(own, index) => (own, index),
-        // Labels that repeat do not show a change of order among themselves.
-        (Some(a), Some(b)) if own == theirs && own.iter().collect::<HashSet<_>>().len() < rows => {
-            (a, b)
-        }
-        _ => (own, theirs),
-    });
-    match (pairing, keys) {
-        (Pairing::Label | Pairing::Inner, None) => {
-            Err(Fault::Unpairable("both files need a leading column of labels".into()))
-        }
-        (Pairing::Label | Pairing::Inner, Some((wanted, labels))) => {
-            let mut unused = HashMap::new();
-            if let Some((_, label)) =
-                labels.iter().enumerate().find(|&(row, label)| unused.insert(label, row).is_some())
-            {
-                return Err(Fault::Unpairable(format!("{label:?} labels several rows")));
-            }
-            let row = |label| {
-                unused
-                    .remove(label)
-                    .ok_or_else(|| Fault::Unpairable(format!("no row is left for {label:?}")))
+}
+
+/// The columns on which the rows of two files are compared.
+pub(crate) struct Keys<'a>(Vec<[&'a Labels; 2]>);
+
+impl<'a> Keys<'a> {
+    /// Those that both files name alike, or else the chief one of each.
+    pub(crate) fn of(x: &'a [Labels], y: &'a [Labels]) -> Option<Self> {
+        let chiefs = [Labels::chief(x)?, Labels::chief(y)?];
+        let namesake = |own: &'a Labels| {
+            let is_alike = |other: &&Labels| {
+                !is_index_heading(&own.heading) && folded(&own.heading) == folded(&other.heading)
             };
-            wanted.iter().map(row).collect::<Result<_, _>>().map(Some)
+            Some([own, y.iter().find(is_alike)?])
+        };
+        let mut pairs: Vec<_> = x.iter().filter_map(namesake).collect();
+        let indexes = |all: &'a [Labels]| all.iter().rev().filter(|labels| labels.is_index());
+        if pairs.is_empty() {
+            // Where only one file has labels beside its index, the other's are either of the two.
+            let other = match (x.len(), y.len()) {
+                (2.., 1) => indexes(x).next().map(|index| [index, chiefs[1]]),
+                (1, 2..) => indexes(y).next().map(|index| [chiefs[0], index]),
+                _ => None,
+            };
+            let shared = |pair| Self(vec![pair]).shared();
+            pairs.push(other.filter(|&other| shared(other) > shared(chiefs)).unwrap_or(chiefs));
         }
-        (Pairing::Checked, Some((wanted, labels))) => {
-            match (0..rows).find(|&row| wanted[row] != labels[row]) {
-                Some(row) => Err(Fault::LabelMismatch {
-                    row: row + 1,
-                    found: labels[row].clone(),
-                    expected: wanted[row].clone(),
-                    other,
-                }),
-                None => Ok(None),
+        let mut keys = Self(pairs);
+        // Labels that repeat do not show a change of order among themselves.
+        if x.len() > 1
+            && y.len() > 1
+            && (chiefs[0].is_index() || keys.are_in_order())
+            && !keys.are_distinct(0)
+        {
+            keys.0.extend(indexes(x).zip(indexes(y)).map(<[_; 2]>::from));
+        }
+        Some(keys)
+    }
+
+    pub(crate) fn from_pairs(pairs: Vec<[&'a Labels; 2]>) -> Self {
+        Self(pairs)
+    }
+
+    /// One text for each row of a file. Numbers are spelled alike, unless that would make two
+    /// labels one, as it would 1.1 and 1.10.
+    fn texts(&self) -> [Vec<String>; 2] {
+        let spelled = |as_numbers: bool| {
+            [0, 1].map(|file| {
+                let text = |row: usize| {
+                    let cells = self.0.iter().map(|pair| &pair[file].values[row]);
+                    cells
+                        .map(|cell| if as_numbers { key(cell) } else { cell.into() })
+                        .collect::<Vec<_>>()
+                        .join(" / ")
+                };
+                (0..self.0[0][file].values.len()).map(text).collect::<Vec<_>>()
+            })
+        };
+        let (plain, keys) = (spelled(false), spelled(true));
+        let merges = |file: usize| distinct(&keys[file]) < distinct(&plain[file]);
+        if keys != plain && (merges(0) || merges(1)) { plain } else { keys }
+    }
+
+    fn are_in_order(&self) -> bool {
+        self.0.iter().all(|[x, y]| x.values == y.values)
+    }
+
+    pub(crate) fn are_distinct(&self, file: usize) -> bool {
+        let texts = &self.texts()[file];
+        distinct(texts) == texts.len()
+    }
+
+    /// The number of different labels that both files have.
+    pub(crate) fn shared(&self) -> usize {
+        let [x, y] = self.texts().map(HashSet::<String>::from_iter);
+        x.intersection(&y).count()
+    }
+
+    /// The first row whose labels differ, and the two labels.
+    pub(crate) fn first_mismatch(&self) -> Option<(usize, [String; 2])> {
+        let [x, y] = (!self.are_in_order()).then(|| self.texts())?;
+        let row = x.iter().zip(&y).position(|(a, b)| a != b)?;
+        Some((row, [x[row].clone(), y[row].clone()]))
+    }
+
+    /// Each row of the first file with its row in the second. Rows without one are left out if
+    /// `may_lack`.
+    pub(crate) fn matches(&self, may_lack: bool) -> Result<Vec<(usize, usize)>, Fault> {
+        let [x, y] = self.texts();
+        let mut rows_of_y = HashMap::new();
+        for labels in [&x, &y] {
+            rows_of_y.clear();
+            for (row, label) in labels.iter().enumerate() {
+                if label.is_empty() {
+                    return Err(Fault::Unpairable(format!("sample {} has no label", row + 1)));
+                } else if rows_of_y.insert(label, row).is_some() {
+                    return Err(Fault::Unpairable(format!("{label:?} labels several rows")));
+                }
             }
         }
-        _ => Ok(None),
+        let pairs: Vec<_> =
+            (0..x.len()).filter_map(|row| Some((row, *rows_of_y.get(&x[row])?))).collect();
+        match x.iter().find(|label| !rows_of_y.contains_key(label)) {
+            Some(label) if !may_lack || pairs.is_empty() => {
+                let hint = if pairs.is_empty() {
+                    ", or any other"
+                } else {
+                    "; --join inner keeps the samples that X and Y share"
+                };
+                Err(Fault::Unpairable(format!("it has no row {label:?}{hint}")))
+            }
+            _ => Ok(pairs),
+        }
     }
+}
+
+fn distinct(texts: &[String]) -> usize {
+    texts.iter().collect::<HashSet<_>>().len()
+}
+
+/// The row of Y for each row of X, if Y's empty rows make up the difference between them: as
+/// missing outputs beside a row of X, which gives `Err` with their line, and as nothing beside an
+/// empty one.
+pub(crate) fn rows_with_gaps(x: &Grid, y: &Grid) -> Option<Vec<Result<usize, u64>>> {
+    let slots = |grid: &Grid| {
+        let (mut gaps, mut slots) = (grid.gaps.iter().copied().peekable(), Vec::new());
+        for row in 0..grid.shape.0 {
+            slots.extend(std::iter::from_fn(|| gaps.next_if(|gap| gap.row == row)).map(Err));
+            slots.push(Ok(row));
+        }
+        slots.extend(gaps.map(Err));
+        slots
+    };
+    // A blank line is a missing value only in one column, and at its end only if it has others.
+    let has_inner_gaps = y.gaps.iter().any(|gap| gap.row < y.shape.0);
+    let (mut outputs, mut rows) = (slots(y).into_iter(), Vec::new());
+    let is_empty = |row: usize| (0..y.shape.1).all(|column| is_missing(&y.text(row, column)));
+    for input in slots(x) {
+        match (input, outputs.next()) {
+            (Ok(_), Some(Ok(row))) => rows.push(Ok(row)),
+            (Ok(_), Some(Err(gap))) if !gap.is_blank || (y.shape.1 == 1 && has_inner_gaps) => {
+                rows.push(Err(gap.line))
+            }
+            (Err(_), Some(Ok(row))) if is_empty(row) => {}
+            (Err(_), Some(Err(_)) | None) => {}
+            _ => return None,
+        }
+    }
+    outputs.all(|slot| slot.is_err()).then_some(rows)
 }

@@ -1,117 +1,148 @@
-//! Opening a file, and telling its format from its first bytes.
+//! The bytes of a file or a stream, which is opened once and can then be read at any place.
 
+use std::borrow::Cow;
 use std::fs::File;
-use std::io::{Cursor, Read, Seek};
-use std::path::{Path, PathBuf};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
 
-use crate::error::within;
-use crate::npy::{read_npy, read_npz};
-use crate::text::{decode, read_bulk, read_text};
-use crate::{Fault, FileError, ReadOptions, Table, check_memory};
-
-/// The table; or, if its first row may or may not be a header, both tables and the error to give
-/// should nothing else decide.
-pub(crate) type Readings = (Vec<Table>, Option<FileError>);
-
-trait Stream: Read + Seek {}
-impl<T: Read + Seek> Stream for T {}
-
-/// An open file, which can be read in more than one way.
-pub(crate) struct Source {
-    pub(crate) path: PathBuf,
-    contents: Contents,
-}
-
-enum Contents {
-    Text(String),
-    Npy(Box<dyn Stream>, u64),
-    Npz(Box<dyn Stream>),
-}
-
-impl Source {
-    pub(crate) fn open(path: &Path) -> Result<Self, FileError> {
-        within(path, || {
-            let mut file = File::open(path)?;
-            let mut length = file.metadata()?.len();
-            let mut stream: Box<dyn Stream> = if file.metadata()?.is_file() {
-                Box::new(file)
-            } else {
-                // A pipe cannot be read twice.
-                let mut bytes = Vec::new();
-                length = file.read_to_end(&mut bytes)? as u64;
-                Box::new(Cursor::new(bytes))
-            };
-            let mut bytes = Vec::new();
-            stream.by_ref().take(6).read_to_end(&mut bytes)?;
-            let contents = match bytes.as_slice() {
-                b"\x93NUMPY" => Contents::Npy(stream, length),
-                [b'P', b'K', 3 | 5, ..] => Contents::Npz(stream),
-                [0x1f, 0x8b, ..] => {
-                    Err(Fault::Format("it is compressed with gzip, so unpack it first"))?
-                }
-                _ => {
-                    check_memory(length as f64)?;
-                    bytes.reserve_exact(length as usize);
-                    stream.read_to_end(&mut bytes)?;
-                    Contents::Text(decode(bytes)?)
-                }
-            };
-            Ok(Self { path: path.into(), contents })
-        })
-    }
-
-    pub(crate) fn text(&self) -> Option<&str> {
-        if let Contents::Text(text) = &self.contents { Some(text) } else { None }
-    }
-
-    /// The array of this name, if the file is an archive.
-    pub(crate) fn member(&mut self, array: &str) -> Result<Table, FileError> {
-        let table = within(&self.path, || match &mut self.contents {
-            Contents::Npz(stream) => read_npz(stream, array, true),
-            _ => Err(Fault::NoOutputs),
-        })?;
-        Ok(Table { path: self.path.clone(), ..table })
-    }
-
-    /// [`Source::readings`] of a file, which is not loaded whole if it is large and regular.
-    pub(crate) fn readings_of(
-        path: &Path,
-        array: &str,
-        options: &ReadOptions,
-    ) -> Result<Readings, FileError> {
-        match read_bulk(path, options) {
-            Some(table) => Ok((vec![Table { path: path.into(), ..table }], None)),
-            None => Self::open(path)?.readings(array, options),
-        }
-    }
-
-    /// `array` names the member that is wanted from an archive of several.
-    pub(crate) fn read(&mut self, array: &str, options: &ReadOptions) -> Result<Table, FileError> {
-        let table = within(&self.path, || match &mut self.contents {
-            Contents::Text(text) => read_text(text, options),
-            Contents::Npy(stream, length) => {
-                stream.rewind()?;
-                read_npy(stream, *length)
-            }
-            Contents::Npz(stream) => read_npz(stream, array, false),
-        })?;
-        Ok(Table { path: self.path.clone(), ..table })
-    }
-
-    fn readings(&mut self, array: &str, options: &ReadOptions) -> Result<Readings, FileError> {
-        match self.read(array, options) {
-            Err(doubt @ FileError { fault: Fault::AmbiguousHeader { .. }, .. }) => {
-                let read = |header| {
-                    self.read(array, &ReadOptions { header: Some(header), ..options.clone() })
-                };
-                Ok(([true, false].map(read).into_iter().flatten().collect(), Some(doubt)))
-            }
-            table => Ok((vec![table?], None)),
-        }
-    }
-}
+use crate::error::Fault;
+use crate::memory::check_memory;
 
 /// Whether the path is `-`, which stands for standard input or output.
 pub fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
+}
+
+pub(crate) enum Source {
+    /// A regular file and its length.
+    File(File, u64),
+    Memory(Vec<u8>),
+}
+
+impl Source {
+    /// Opens a path, and unpacks it if it is gzip.
+    pub(crate) fn open(path: &Path) -> Result<Self, Fault> {
+        let source = if is_standard_stream(path) {
+            Self::Memory(read_to_end(io::stdin().lock())?)
+        } else {
+            let file = File::open(path)?;
+            match file.metadata()? {
+                regular if regular.is_file() && regular.len() > 0 => {
+                    Self::File(file, regular.len())
+                }
+                _ => Self::Memory(read_to_end(file)?),
+            }
+        };
+        if source.start()?.starts_with(&[0x1f, 0x8b]) { source.unpacked() } else { Ok(source) }
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        match self {
+            Self::File(_, length) => *length,
+            Self::Memory(bytes) => bytes.len() as u64,
+        }
+    }
+
+    /// Enough of the first bytes to tell the format.
+    pub(crate) fn start(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.reader(0).take(8).read_to_end(&mut bytes).map(|_| bytes)
+    }
+
+    pub(crate) fn bytes(&self) -> Result<Cow<'_, [u8]>, Fault> {
+        if let Self::Memory(bytes) = self {
+            return Ok(bytes.into());
+        }
+        check_memory(self.len() as f64)?;
+        let mut bytes = Vec::with_capacity(self.len() as usize);
+        self.reader(0).read_to_end(&mut bytes)?;
+        Ok(bytes.into())
+    }
+
+    /// A reader with a position of its own, so that threads can share the source.
+    pub(crate) fn reader(&self, position: u64) -> Reader<'_> {
+        Reader { source: self, position }
+    }
+
+    #[cfg(feature = "gzip")]
+    fn unpacked(&self) -> Result<Self, Fault> {
+        /// Past this size, the rest is measured before any more of it is held.
+        const UNMEASURED_BYTES: u64 = 1 << 28;
+        let unpack = || flate2::read::MultiGzDecoder::new(self.reader(0));
+        let read = || {
+            let mut stream = unpack();
+            let mut bytes = read_to_end(stream.by_ref().take(UNMEASURED_BYTES))?;
+            let mut length = bytes.len() as u64;
+            while let more @ 1.. =
+                io::copy(&mut stream.by_ref().take(length / 4 + 1), &mut io::sink())?
+            {
+                length += more;
+                check_memory(length as f64)?;
+            }
+            if length > bytes.len() as u64 {
+                bytes = Vec::with_capacity(length as usize);
+                unpack().read_to_end(&mut bytes)?;
+            }
+            Ok(Self::Memory(bytes))
+        };
+        read().map_err(|fault| match fault {
+            Fault::Io(why) => Fault::damaged("gzip", why),
+            other => other,
+        })
+    }
+
+    #[cfg(not(feature = "gzip"))]
+    fn unpacked(&self) -> Result<Self, Fault> {
+        Err(Fault::Feature("gzip"))
+    }
+}
+
+/// Reads a stream of unknown length, for as long as there is memory for it.
+fn read_to_end(mut stream: impl Read) -> Result<Vec<u8>, Fault> {
+    let mut bytes = Vec::new();
+    loop {
+        let room = (bytes.len() / 2).max(1 << 16);
+        check_memory((bytes.len() + room) as f64)?;
+        bytes.reserve_exact(room);
+        if stream.by_ref().take(room as u64).read_to_end(&mut bytes)? < room {
+            return Ok(bytes);
+        }
+    }
+}
+
+pub(crate) struct Reader<'a> {
+    source: &'a Source,
+    position: u64,
+}
+
+impl Read for Reader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = match self.source {
+            #[cfg(unix)]
+            Source::File(file, _) => {
+                std::os::unix::fs::FileExt::read_at(file, buffer, self.position)?
+            }
+            #[cfg(windows)]
+            Source::File(file, _) => {
+                std::os::windows::fs::FileExt::seek_read(file, buffer, self.position)?
+            }
+            Source::Memory(bytes) => {
+                bytes.get(self.position as usize..).unwrap_or(&[]).read(buffer)?
+            }
+        };
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for Reader<'_> {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        let position = match target {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+            SeekFrom::End(offset) => self.source.len().checked_add_signed(offset),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
 }

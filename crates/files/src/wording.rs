@@ -13,3 +13,9 @@ pub(crate) fn shortened(text: &str) -> String {
         None => text.into(),
     }
 }
+
+/// The first few names, quoted.
+pub(crate) fn listed(names: &[String]) -> String {
+    let shown: Vec<_> = names.iter().take(8).map(|name| format!("{:?}", shortened(name))).collect();
+    shown.join(", ") + if names.len() > shown.len() { ", …" } else { "" }
+}

@@ -127,7 +127,7 @@ fn unusable_arrays_say_why() {
             ),
             "row 1, column 2",
         ),
-        (npz(&[("xl/workbook.xml", Vec::new())]), "save the sheet as CSV"),
+        (npz(&[("content.xml", Vec::new())]), "save the sheet as .xlsx"),
     ];
     for (bytes, expected) in cases {
         let message =

@@ -111,7 +111,7 @@ fn rows_that_may_not_belong_together_are_never_paired() {
         (",id,a\n0,7,1.5\n1,9,2.5\n", ",id,y\n0,9,1.5\n1,7,2.5\n", "labelled \"9\""),
         (",mouse,a\n0,7,1.5\n1,9,2.5\n", ",mouse,y\n0,9,1.5\n1,7,2.5\n", "labelled \"9\""),
         (",id,a\n0,s1,1.5\n1,s2,2.5\n", ",y\n1,1.5\n0,2.5\n", "labelled \"1\""),
-        (",subject,a\n0,s1,1.5\n1,s1,2.5\n", ",subject,y\n1,s1,1.5\n0,s1,2.5\n", "labelled \"1\""),
+        (",subject,a\n0,s1,1.5\n1,s1,2.5\n", ",subject,y\n1,s1,1.5\n0,s1,2.5\n", "\"s1 / 1\""),
         ("mouse,a\n7,1.5\n9,2.5\n", "mouse,y\n9,1.5\n7,2.5\n", "labelled \"9\""),
     ];
     for (x, y, expected) in cases {

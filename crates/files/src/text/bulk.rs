@@ -1,145 +1,147 @@
-//! Large files of plain numbers, read in parallel and never held whole.
+//! Large texts, read in parallel and never held whole.
 //!
-//! The general reader takes the first rows, and so decides the layout. Anything in the rest but an
-//! optional label and plain numbers hands the whole file back to it.
+//! The general reader takes the first rows, and so decides the layout. Anything in the rest but
+//! one regular row to a line hands the whole text back to it.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
-use std::path::Path;
 
 use twolayer_linalg::{threads, try_spread};
 
-use super::summary::{ends_in_sums, may_be_summary};
-use super::write::unguarded;
-use super::{DecimalMark, decode, read_text};
-use crate::{ReadOptions, Table, check_memory};
+use super::read::{Format, read_whole};
+use crate::cell::{DecimalMark, is_number, is_word, number};
+use crate::grid::Grid;
+use crate::memory::check_memory;
+use crate::options::ReadOptions;
+use crate::sheet::Header;
+use crate::source::Source;
+use crate::spelling::INEXACT;
 
 const MIN_FILE_BYTES: u64 = 1 << 22;
 /// The general reader gets this many lines, or fewer if they are very long.
-const HEAD_LINES: Range<usize> = 16..256;
+const HEAD_LINES: Range<u64> = 16..256;
 const HEAD_BYTES: usize = 1 << 21;
+/// Longer lines may be no lines at all, and are left to a reader that asks for memory first.
+const MAX_LINE_BYTES: u64 = 1 << 24;
 
-#[derive(Default)]
-struct Part {
-    cells: Vec<f64>,
-    labels: Vec<String>,
-}
-
-pub(crate) fn read_bulk(path: &Path, options: &ReadOptions) -> Option<Table> {
+pub(super) fn read_bulk(source: &Source, options: &ReadOptions, known: Header<'_>) -> Option<Grid> {
     let length =
-        path.metadata().ok().filter(|file| file.is_file() && file.len() >= MIN_FILE_BYTES)?.len();
-    let (mut file, mut head) = (BufReader::new(File::open(path).ok()?), Vec::new());
-    if file.fill_buf().ok()?.contains(&0) {
+        Some(source.len()).filter(|&length| length >= MIN_FILE_BYTES && !options.transpose)?;
+    let (mut reader, mut head, mut lines) = (BufReader::new(source.reader(0)), Vec::new(), 0);
+    while lines < HEAD_LINES.start || (lines < HEAD_LINES.end && head.len() < HEAD_BYTES) {
+        read_line(&mut reader, &mut head)?;
+        lines += 1;
+    }
+    // In UTF-16, a line does not end with this byte.
+    if head.contains(&0) || options.skip_rows.iter().any(|skipped| *skipped.end() > lines) {
         return None;
     }
-    let mut last_line = 0;
-    for line in 0..HEAD_LINES.end {
-        if line < HEAD_LINES.start || head.len() < HEAD_BYTES {
-            last_line = head.len();
-            file.read_until(b'\n', &mut head).ok()?;
-        }
+    let (mut grid, format) = read_whole(&head, options, known).ok()?;
+    if grid.line(grid.shape.0 - 1) != lines || grid.places[0] != 0 {
+        return None;
     }
-    let (start, ends_in_row) =
-        (head.len() as u64, head[last_line..].iter().any(u8::is_ascii_digit));
-    let mut table = read_text(&decode(head).ok()?, options)
-        .ok()
-        .filter(|table| ends_in_row && table.is_plain)?;
-    let delimiter =
-        table.dialect.filter(|dialect| dialect.decimal == DecimalMark::Point)?.delimiter;
-    let cells_per_byte = 1.1 * table.cells.len() as f64 / start as f64;
-    check_memory(12.0 * cells_per_byte * length as f64).ok()?;
+    let start = head.len() as u64;
+    let cells_per_byte = 1.1 * grid.cells.len() as f64 / start as f64;
+    check_memory(16.0 * cells_per_byte * length as f64).ok()?;
 
-    let format = Format { delimiter, columns: table.shape.1, labelled: table.labels.is_some() };
     let (count, rest) = (threads() as u64, length.checked_sub(start)?);
     let parts = try_spread(count as usize, |index| {
         let [from, to] = [0, 1].map(|end| start + rest * (index as u64 + end) / count);
         // The first part starts with the head and has room for all, so only the others are copied.
-        let mut part = Part::default();
+        let mut part = if index == 0 { grid.clone() } else { Grid::new(0..grid.shape.1) };
+        part.decimal = grid.decimal;
         part.cells.reserve(
             (cells_per_byte * if index == 0 { length } else { to - from } as f64) as usize,
         );
-        part.cells.extend_from_slice(if index == 0 { &table.cells } else { &[] });
-        format.read_lines(path, from..to, length, part).ok_or(())
+        format.read_lines(source, from..to, part).ok_or(())
     });
-    for (index, part) in parts.ok()?.into_iter().enumerate() {
-        if index == 0 {
-            table.cells = part.cells
-        } else {
-            table.cells.extend(part.cells)
-        }
-        table
-            .labels
-            .iter_mut()
-            .zip([part.labels])
-            .for_each(|(labels, more)| labels.values.extend(more));
-    }
-    table.shape.0 = table.cells.len() / table.shape.1;
-    let summed_up = ends_in_sums(&table)
-        || table
-            .labels()
-            .is_some_and(|labels| labels.values.iter().any(|label| may_be_summary(label)));
-    (!summed_up).then_some(table)
+    let mut parts = parts.ok()?.into_iter();
+    grid = parts.next()?;
+    parts.for_each(|part| grid.append(part));
+    Some(grid)
 }
 
-struct Format {
-    delimiter: u8,
-    columns: usize,
-    labelled: bool,
+/// Appends a line, and returns its length.
+fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> Option<u64> {
+    let count = reader.take(MAX_LINE_BYTES).read_until(b'\n', line).ok()? as u64;
+    (1..MAX_LINE_BYTES).contains(&count).then_some(count)
 }
 
 impl Format {
     /// Adds the lines that start within the range.
-    fn read_lines(
-        &self,
-        path: &Path,
-        range: Range<u64>,
-        length: u64,
-        mut part: Part,
-    ) -> Option<Part> {
-        let (mut file, mut line) =
-            (BufReader::with_capacity(1 << 17, File::open(path).ok()?), Vec::new());
-        let mut position = file.seek(SeekFrom::Start(range.start - 1)).ok()?;
-        position += file.skip_until(b'\n').ok()? as u64;
+    fn read_lines(&self, source: &Source, range: Range<u64>, mut part: Grid) -> Option<Grid> {
+        let mut reader = BufReader::with_capacity(1 << 17, source.reader(range.start - 1));
+        let mut position = range.start - 1 + reader.skip_until(b'\n').ok()? as u64;
+        let mut line = Vec::new();
         while position < range.end {
             line.clear();
-            position += file.read_until(b'\n', &mut line).ok().filter(|&count| count > 0)? as u64;
+            position += read_line(&mut reader, &mut line)?;
             match line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(&line) {
-                [] if position == length => {}
+                [] if position == source.len() => {}
                 row => self.read_row(row, &mut part)?,
             }
         }
         Some(part)
     }
 
-    fn read_row(&self, mut row: &[u8], part: &mut Part) -> Option<()> {
-        if self.labelled {
-            let (cell, rest) = row.split_at(row.iter().position(|&byte| byte == self.delimiter)?);
-            let label =
-                cell.strip_prefix(b"\"").and_then(|cell| cell.strip_suffix(b"\"")).unwrap_or(cell);
-            let is_plain = |&byte: &u8| (b' '..=b'~').contains(&byte) && byte != b'"';
-            let label = str::from_utf8(label)
-                .ok()
-                .filter(|_| !label.is_empty() && label.iter().all(is_plain))?;
-            part.labels.push(unguarded(label.trim()).into());
-            row = &rest[1..];
+    fn read_row(&self, mut row: &[u8], part: &mut Grid) -> Option<()> {
+        let (has_points, mut empty_cells) = (part.decimal == Some(DecimalMark::Point), 0);
+        for (column, &keep_text) in self.keeps_text.iter().enumerate() {
+            if column > 0 {
+                row = row.strip_prefix(&[self.delimiter])?;
+            }
+            if self.delimiter == b' ' {
+                row = Some(row.trim_ascii_start()).filter(|row| !row.is_empty())?;
+            }
+            if let Some((value, rest)) =
+                (has_points && !keep_text).then(|| self.plain_number(row)).flatten()
+            {
+                part.cells.push(value);
+                row = rest;
+                continue;
+            }
+            let cell;
+            (cell, row) = self.split_cell(row)?;
+            let value = number(cell, part.decimal);
+            // What the other mark reads too may change the file's, and a hash may start a remark.
+            let other_mark = if has_points { ',' } else { '.' };
+            if (cell.contains(other_mark) && is_number(cell))
+                || (column == 0 && cell.starts_with('#') && is_word(cell))
+            {
+                return None;
+            }
+            empty_cells += usize::from(cell.is_empty());
+            part.push(column, cell, value, keep_text).ok()?;
         }
-        for remaining in (0..self.columns).rev() {
-            // The sign is taken without a branch, which would be mispredicted half the time.
-            let negative = *row.first()? == b'-';
-            row = Some(&row[usize::from(negative)..])
-                .filter(|size| size.first().is_some_and(|&byte| byte >= b'.'))?;
-            let (size, used) = fast_float2::parse_partial::<f64, _>(row)
-                .ok()
-                .filter(|(size, _)| size.is_finite())?;
-            part.cells.push(f64::from_bits(size.to_bits() | u64::from(negative) << 63));
-            row = if remaining > 0 {
-                row[used..].strip_prefix(&[self.delimiter])?
-            } else {
-                &row[used..]
-            };
-        }
-        row.is_empty().then_some(())
+        part.shape.0 += 1;
+        (empty_cells < part.shape.1 && row.iter().all(|&byte| byte == self.delimiter)).then_some(())
+    }
+
+    /// The number that fills the first cell, and what follows it.
+    #[inline]
+    fn plain_number<'a>(&self, row: &'a [u8]) -> Option<(f64, &'a [u8])> {
+        // The sign is taken without a branch, which would be mispredicted half the time.
+        let negative = *row.first()? == b'-';
+        let digits =
+            Some(&row[usize::from(negative)..]).filter(|size| size.first() >= Some(&b'.'))?;
+        let (size, used) = fast_float2::parse_partial::<f64, _>(digits).ok()?;
+        let rest = &digits[used..];
+        (size < INEXACT && rest.first().is_none_or(|&byte| byte == self.delimiter))
+            .then(|| (f64::from_bits(size.to_bits() | u64::from(negative) << 63), rest))
+    }
+
+    /// The text of the first cell, and what follows it.
+    fn split_cell<'a>(&self, row: &'a [u8]) -> Option<(&'a str, &'a [u8])> {
+        let end_at = |bytes: &[u8], end: u8| bytes.iter().position(|&byte| byte == end);
+        let (cell, rest) = match row {
+            [b'"', quoted @ ..] => {
+                end_at(quoted, b'"').map(|end| (&quoted[..end], &quoted[end + 1..]))?
+            }
+            _ => row.split_at(end_at(row, self.delimiter).unwrap_or(row.len())),
+        };
+        let is_plain =
+            |&byte: &u8| byte >= b' ' && byte != b'"' && (self.is_utf8 || byte.is_ascii());
+        Some((str::from_utf8(cell).ok().filter(|_| cell.iter().all(is_plain))?.trim(), rest))
     }
 }
 
@@ -147,39 +149,59 @@ impl Format {
 mod tests {
     use super::*;
 
-    fn text(labelled: bool, odd_row: &str) -> String {
+    fn text(label: &str, odd_row: &str) -> String {
         let row = |i: u32| {
-            let label = if labelled { format!("\"s{i}\",") } else { String::new() };
+            let label = label.replace("{}", &i.to_string());
             format!("{label}{},{:e},-{i}\r\n", f64::from(i).sin(), f64::from(i).sqrt())
         };
         let rows = |range: Range<u32>| range.map(row).collect::<String>();
-        format!(
-            "Title\r\n{}a,b,c\r\n{}{odd_row}{}",
-            if labelled { "id," } else { "" },
-            rows(0..70_000),
-            rows(70_000..100_000)
-        )
+        let corner = if label.is_empty() { "" } else { "id," };
+        format!("Title\r\n{corner}a,b,c\r\n{}{odd_row}{}", rows(0..70_000), rows(70_000..100_000))
+    }
+
+    fn bulk(text: &str) -> Option<Grid> {
+        read_bulk(&Source::Memory(text.into()), &ReadOptions::default(), Header::Unknown)
     }
 
     #[test]
-    fn it_agrees_with_the_general_reader_or_stands_back() {
-        let (file, options) = (tempfile::NamedTempFile::new().unwrap(), ReadOptions::default());
-        let bulk = |text: &str| {
-            std::fs::write(file.path(), text).map(|()| read_bulk(file.path(), &options)).unwrap()
-        };
-        for text in [text(false, ""), text(true, "")] {
-            let (found, expected) = (bulk(&text).unwrap(), read_text(&text, &options).unwrap());
-            assert!(found.cells == expected.cells && found.labels == expected.labels);
-            assert_eq!(
-                (found.shape, found.names, found.notes),
-                (expected.shape, expected.names, expected.notes)
-            );
-        }
-        for odd_row in
-            ["\r\n", "1,2\r\n", "1,2,3,4\r\n", "1,nan,3\r\n", "1,2,3x\r\n", "1,\"2\",3\r\n"]
+    fn it_agrees_with_the_general_reader() {
+        let odd_rows = "1,NA,3x\r\n,\"2\", 3,\r\nTrue,9007199254740993,inf\r\n";
+        let spaced = text("", "").replace(',', "  ");
+        let european = text("é{},", "").replace(',', ";").replace('.', ",");
+        for text in [text("", odd_rows), text("\"s,{}\",", ""), text("0{},", ""), spaced, european]
         {
-            assert!(bulk(&text(false, odd_row)).is_none(), "{odd_row:?}");
+            let options = ReadOptions::default();
+            let (expected, _) = read_whole(text.as_bytes(), &options, Header::Unknown).unwrap();
+            let describe = |grid: &Grid| {
+                let (rows, columns) = grid.shape;
+                let row = |i| {
+                    (grid.line(i), (0..columns).map(|j| grid.text(i, j).into_owned()).collect())
+                };
+                (
+                    (0..rows).map(row).collect::<Vec<(_, Vec<_>)>>(),
+                    grid.names.clone(),
+                    grid.notes.clone(),
+                )
+            };
+            assert!(describe(&bulk(&text).unwrap()) == describe(&expected), "{}", &text[..99]);
         }
-        assert!(bulk(&text(true, "Subtotal,1,2,3\r\n")).is_none());
+    }
+
+    #[test]
+    fn it_stands_back_from_what_is_no_regular_row() {
+        let odd_rows = [
+            "",
+            ",,",
+            "1,2",
+            "1,2,3,4",
+            "#1,2,3",
+            "1,\"2\n\",3",
+            "1,\"2,5\",3",
+            "1,2\r3,4",
+            "1,\"2\"\"\",3",
+        ];
+        for odd_row in odd_rows {
+            assert!(bulk(&text("", &format!("{odd_row}\r\n"))).is_none(), "{odd_row:?}");
+        }
     }
 }

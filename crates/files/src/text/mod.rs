@@ -1,21 +1,25 @@
-//! Delimited text: from bytes to a table, and back.
+//! Delimited text: from bytes to a grid.
 
 mod bulk;
 mod dialect;
-mod groups;
-mod labels;
-mod layout;
-mod number;
 mod read;
 mod rows;
-mod summary;
-mod write;
 
-pub(crate) use bulk::read_bulk;
-pub(crate) use dialect::{Dialect, decode};
-pub(crate) use groups::read_words;
-pub(crate) use labels::is_index_heading;
-pub use number::DecimalMark;
-pub(crate) use number::is_missing;
-pub(crate) use read::read_text;
-pub use write::write_csv;
+pub(crate) use read::read_text_words;
+
+use crate::error::Fault;
+use crate::grid::Grid;
+use crate::options::ReadOptions;
+use crate::sheet::Header;
+use crate::source::Source;
+
+pub(crate) fn read_text(
+    source: &Source,
+    options: &ReadOptions,
+    known: Header<'_>,
+) -> Result<Grid, Fault> {
+    match bulk::read_bulk(source, options, known) {
+        Some(grid) => Ok(grid),
+        None => Ok(read::read_whole(&source.bytes()?, options, known)?.0),
+    }
+}

@@ -1,118 +1,115 @@
-//! Splitting text into rows of trimmed cells.
+//! Splitting text into rows.
 
-use csv::{Reader, ReaderBuilder, StringRecord};
+use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
-/// Enough rows to see past any title and judge the columns.
-const SAMPLE_ROWS: usize = 200;
-/// Very wide files are judged on fewer rows.
-const SAMPLE_CELLS: usize = 200_000;
+use crate::options::ReadOptions;
+use crate::sheet::Row;
 
-/// A row kept for working out the layout.
-#[derive(Debug, Clone)]
-pub(super) struct Row {
-    pub(super) line: u64,
-    pub(super) cells: Vec<String>,
-}
-
-impl Row {
-    pub(super) fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).map_or("", String::as_str)
-    }
-
-    pub(super) fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.is_empty()).count()
-    }
-}
-
-/// The rows of a text, without the empty ones.
+/// The rows of a text, but for the lines that the options pass over and Excel's `sep=;`.
+///
+/// The parser is fed a line at a time, so that lines keep their numbers, and a stray quote in a
+/// remark or a skipped line does not swallow the rest.
 pub(super) struct Rows<'a> {
-    text: &'a [u8],
-    reader: Reader<&'a [u8]>,
-    record: StringRecord,
-    spaced: bool,
-    /// The line on which the current row starts.
-    pub(super) line: u64,
-    /// Whether empty rows came before the current one.
-    pub(super) after_gap: bool,
-    /// Whether any of those had delimiters, as a row whose every value is missing does.
-    pub(super) after_empty_cells: bool,
-    /// The line on which the current row ends, and the offset of its last byte.
-    end: (u64, usize),
+    rest: &'a str,
+    /// The number of lines taken.
+    line: u64,
+    delimiter: u8,
+    options: &'a ReadOptions,
+    parser: Reader,
+    cells: Vec<u8>,
+    ends: Vec<usize>,
 }
 
 impl<'a> Rows<'a> {
-    /// `skipped` lines of the file come before the text.
-    pub(super) fn new(text: &'a str, delimiter: u8, skipped: u64) -> Self {
-        let mut builder = ReaderBuilder::new();
-        builder.has_headers(false).flexible(true).delimiter(delimiter).buffer_capacity(1 << 16);
+    pub(super) fn new(text: &'a str, delimiter: u8, options: &'a ReadOptions) -> Self {
+        let parser = ReaderBuilder::new().delimiter(delimiter).build();
         Self {
-            text: text.as_bytes(),
-            reader: builder.from_reader(text.as_bytes()),
-            record: StringRecord::new(),
-            spaced: delimiter == b' ',
-            line: skipped,
-            after_gap: false,
-            after_empty_cells: false,
-            end: (skipped + 1, 0),
+            rest: text,
+            line: 0,
+            delimiter,
+            options,
+            parser,
+            cells: Vec::new(),
+            ends: Vec::new(),
         }
     }
 
-    /// Moves to the next row, if there is one.
-    pub(super) fn advance(&mut self) -> bool {
-        let previous = self.end.0;
-        self.after_empty_cells = false;
-        // Reading valid text from memory, with any number of cells, cannot fail.
-        while self.reader.read_record(&mut self.record).unwrap_or(false) {
-            let raw = &self.text[self.end.1..self.reader.position().byte() as usize];
-            let is_content = |byte: &u8| !matches!(byte, b'\r' | b'\n');
-            let start = raw.iter().position(is_content).unwrap_or(0);
-            let end = raw.iter().rposition(is_content).map_or(start, |last| last + 1);
-            self.line = self.end.0 + line_breaks(&raw[..start]);
-            self.end = (self.line + line_breaks(&raw[start..end]), self.end.1 + end);
-            // A lone "" is how pandas writes a missing value in a single column.
-            if self.cells().any(|cell| !cell.is_empty()) || &raw[start..end] == b"\"\"" {
-                self.after_gap = self.line > previous + 1;
-                return true;
+    /// The delimiter that Excel's first line names.
+    pub(super) fn declared_delimiter(text: &'a str, options: &'a ReadOptions) -> Option<u8> {
+        declared(Self::new(text, b',', options).next_wanted_line()?)
+    }
+
+    /// The next line with its ending, which is LF, CRLF or a lone CR.
+    fn next_line(&mut self) -> Option<&'a str> {
+        let bytes = Some(self.rest.as_bytes()).filter(|bytes| !bytes.is_empty())?;
+        let past = |end: usize| end + 1 + usize::from(bytes[end..].starts_with(b"\r\n"));
+        let line;
+        (line, self.rest) =
+            self.rest.split_at(memchr::memchr2(b'\n', b'\r', bytes).map_or(bytes.len(), past));
+        self.line += 1;
+        Some(line)
+    }
+
+    fn next_wanted_line(&mut self) -> Option<&'a str> {
+        loop {
+            let line = self.next_line()?;
+            if !self.options.skips(self.line) {
+                return Some(line);
             }
-            self.after_empty_cells |= self.cells().count() > 1;
         }
-        false
     }
 
-    pub(super) fn cells(&self) -> impl Iterator<Item = &str> {
-        self.record.iter().map(str::trim).filter(|cell| !(self.spaced && cell.is_empty()))
-    }
-
-    /// The first rows.
-    pub(super) fn sample(mut self) -> Vec<Row> {
-        let (mut rows, mut cells) = (Vec::new(), 0);
-        while rows.len() < SAMPLE_ROWS
-            && (cells < SAMPLE_CELLS || rows.len() < 12)
-            && self.advance()
-        {
-            rows.push(Row { line: self.line, cells: self.cells().map(String::from).collect() });
-            cells += self.record.len();
+    /// Parses the record that starts on this line, and returns its number of cells.
+    fn parse(&mut self, first_line: &'a str) -> usize {
+        let (mut input, mut bytes, mut cells) = (first_line.as_bytes(), 0, 0);
+        self.parser.reset();
+        loop {
+            let (result, read, written, ended) =
+                self.parser.read_record(input, &mut self.cells[bytes..], &mut self.ends[cells..]);
+            (input, bytes, cells) = (&input[read..], bytes + written, cells + ended);
+            match result {
+                ReadRecordResult::Record | ReadRecordResult::End => return cells,
+                ReadRecordResult::OutputFull => self.cells.resize(2 * bytes + 64, 0),
+                ReadRecordResult::OutputEndsFull => self.ends.resize(2 * cells + 8, 0),
+                // Empty input ends the record.
+                ReadRecordResult::InputEmpty if first_line.starts_with('#') => {}
+                ReadRecordResult::InputEmpty => input = self.next_line().unwrap_or("").as_bytes(),
+            }
         }
-        rows
     }
 }
 
-/// Counts LF, CRLF and a lone CR alike. The csv crate's own count misses empty lines and CR.
-fn line_breaks(bytes: &[u8]) -> u64 {
-    if !bytes.contains(&b'\n') && !bytes.contains(&b'\r') {
-        return 0;
+fn declared(line: &str) -> Option<u8> {
+    match *line.trim_end_matches(['\r', '\n']).as_bytes() {
+        [b's', b'e', b'p', b'=', delimiter] => Some(delimiter),
+        _ => None,
     }
-    let ends_line =
-        |&i: &usize| bytes[i] == b'\n' || (bytes[i] == b'\r' && bytes.get(i + 1) != Some(&b'\n'));
-    (0..bytes.len()).filter(ends_line).count() as u64
 }
 
-/// The later half of a sample, which titles and headers do not reach.
-pub(super) fn body(sample: &[Row]) -> &[Row] {
-    &sample[sample.len() / 2..]
-}
+impl Iterator for Rows<'_> {
+    type Item = Row;
 
-/// Whether at least half of the rows pass a test.
-pub(super) fn most(rows: &[Row], test: impl Fn(&Row) -> bool) -> bool {
-    !rows.is_empty() && 2 * rows.iter().filter(|row| test(row)).count() >= rows.len()
+    fn next(&mut self) -> Option<Row> {
+        let mut line = self.next_wanted_line()?;
+        if declared(line).is_some() {
+            line = self.next_wanted_line()?;
+        }
+        let (number, is_spaced) = (self.line, self.delimiter == b' ');
+        let is_space =
+            |c: char| c.is_whitespace() && (is_spaced || c != char::from(self.delimiter));
+        let count = if line.chars().all(is_space) { 0 } else { self.parse(line) };
+        let (ends, mut start) = (&self.ends[..count], 0);
+        // An ASCII delimiter leaves whole characters.
+        let text = String::from_utf8_lossy(&self.cells[..ends.last().copied().unwrap_or(0)]);
+        let mut row = Row::with_room(number, count, text.len());
+        row.is_spaced = is_spaced;
+        for &end in ends {
+            let cell = text.get(start..end).unwrap_or_default();
+            if !(is_spaced && cell.trim().is_empty()) {
+                row.push(cell);
+            }
+            start = end;
+        }
+        Some(row)
+    }
 }

@@ -1,15 +1,12 @@
 //! Writing CSV that a spreadsheet shows as it is.
 
-use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use faer::MatRef;
 
-use crate::Labels;
-
-/// A spreadsheet takes a cell that starts with one of these for a formula.
-const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+use crate::labels::Labels;
+use crate::spelling::guarded;
 
 /// Writes a matrix under a header, in digits that read back exactly. A name that could be taken for
 /// a formula gets a leading apostrophe, which [`Table::read`](crate::Table::read) removes.
@@ -49,17 +46,4 @@ pub fn write_csv(
         csv::ErrorKind::Io(error) => error,
         other => io::Error::other(format!("{other:?}")),
     })
-}
-
-fn is_formula(text: &str) -> bool {
-    let text = text.trim_start_matches('\'');
-    text.starts_with(FORMULA_STARTS) && !text.parse::<f64>().is_ok_and(f64::is_finite)
-}
-
-fn guarded(text: &str) -> Cow<'_, str> {
-    if is_formula(text) { format!("'{text}").into() } else { text.into() }
-}
-
-pub(super) fn unguarded(text: &str) -> &str {
-    text.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(text)
 }

@@ -9,17 +9,21 @@ pub enum DecimalMark {
     Comma,
 }
 
-impl DecimalMark {
-    /// The finite number in a trimmed cell.
-    pub(super) fn parse(self, cell: &str) -> Option<f64> {
-        let plain = (self == Self::Point).then(|| cell.parse().ok()).flatten();
-        plain.or_else(|| self.parse_formatted(cell)).filter(|value: &f64| value.is_finite())
-    }
+/// The finite number in a trimmed cell. Without a mark, it must be written as programs write it.
+pub(crate) fn number(cell: &str, mark: Option<DecimalMark>) -> Option<f64> {
+    let plain = (mark != Some(DecimalMark::Comma)).then(|| cell.parse().ok()).flatten();
+    let truth = || ["false", "true"].iter().position(|word| cell.eq_ignore_ascii_case(word));
+    (plain.or_else(|| mark?.parse_formatted(cell)))
+        .or_else(|| Some(truth()? as f64))
+        .filter(|value| value.is_finite())
+}
 
+impl DecimalMark {
     /// Reads a typographic minus, and thousands that are set off in groups of three.
     fn parse_formatted(self, cell: &str) -> Option<f64> {
         let (mark, other) = if self == Self::Point { ('.', ',') } else { (',', '.') };
-        let unsigned = cell.strip_prefix(['-', '−', '+']).unwrap_or(cell);
+        let unsigned = (cell.strip_prefix(['-', '−', '+']).or(Some(cell)))
+            .filter(|size| size.starts_with(|c: char| c.is_ascii_digit() || c == mark))?;
         let (whole, fraction) = unsigned.split_once(mark).unwrap_or((unsigned, ""));
         let mut groups = whole.split([other, ' ', '\u{a0}', '\u{202f}', '\'', '’']);
         let mut plain = String::from(groups.next()?);
@@ -33,25 +37,30 @@ impl DecimalMark {
         if whole.len() < unsigned.len() {
             plain.extend([".", fraction]);
         }
-        let size: f64 = plain.parse().ok().filter(|_| !plain.starts_with(['-', '+']))?;
+        let size: f64 = plain.replace('−', "-").parse().ok()?;
         Some(if cell.starts_with(['-', '−']) { -size } else { size })
     }
 }
 
 /// Whether the cell is a number under either mark.
-pub(super) fn is_number(cell: &str) -> bool {
-    DecimalMark::Point.parse(cell).or_else(|| DecimalMark::Comma.parse(cell)).is_some()
+pub(crate) fn is_number(cell: &str) -> bool {
+    [DecimalMark::Point, DecimalMark::Comma].iter().any(|&mark| number(cell, Some(mark)).is_some())
 }
 
-/// Whether the cell is empty, or is how some program writes a missing value.
+/// Whether the cell is empty, or is how some program writes a missing number.
 pub(crate) fn is_missing(cell: &str) -> bool {
-    const MARKERS: [&str; 12] =
-        ["", "na", "n/a", "nan", "-nan", "null", "none", "?", "-", ".", "#n/a", "<na>"];
+    is_missing_level(cell) || matches!(cell, "?" | "-" | ".") || cell.eq_ignore_ascii_case("none")
+}
+
+/// Likewise for a category, of which "none" and "-" may be levels.
+pub(crate) fn is_missing_level(cell: &str) -> bool {
+    const MARKERS: [&str; 8] = ["", "na", "n/a", "nan", "-nan", "null", "#n/a", "<na>"];
     MARKERS.iter().any(|marker| cell.eq_ignore_ascii_case(marker))
 }
 
 /// Whether the cell is text, as opposed to a number or a failed one.
-pub(super) fn is_word(cell: &str) -> bool {
-    let spreadsheet_error = cell.starts_with('#') && cell.ends_with('!');
+pub(crate) fn is_word(cell: &str) -> bool {
+    let spreadsheet_error =
+        cell.starts_with('#') && cell.ends_with(['!', '?']) && !cell.contains(char::is_lowercase);
     !(is_missing(cell) || spreadsheet_error || cell.parse::<f64>().is_ok() || is_number(cell))
 }

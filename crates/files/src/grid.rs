@@ -1,0 +1,294 @@
+//! The cells of a table, as every format gives them and before any column has a role.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use faer::{ColRef, MatRef};
+
+use crate::cell::DecimalMark;
+use crate::error::Fault;
+use crate::memory::check_memory;
+use crate::spelling::{INEXACT, number_key, unguarded};
+use crate::wording::shortened;
+
+/// What a cell's text takes to keep, with the slack of a growing list.
+const SPELLING_BYTES: f64 = 80.0;
+
+/// What a file's samples are, for a message that points at one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Samples {
+    #[default]
+    OfArray,
+    Rows,
+    Lines,
+    Columns,
+}
+
+/// An empty row, which has been left out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Gap {
+    /// The number of rows above it.
+    pub(crate) row: usize,
+    pub(crate) line: u64,
+    /// Whether it had no delimiters either.
+    pub(crate) is_blank: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Grid {
+    /// NaN where a cell is no number.
+    pub(crate) cells: Vec<f64>,
+    pub(crate) shape: (usize, usize),
+    pub(crate) column_major: bool,
+    pub(crate) names: Option<Vec<String>>,
+    /// Each column's place in the file, which stays the same when others go.
+    pub(crate) places: Vec<usize>,
+    /// By place, the rows and texts of the cells that their numbers do not describe.
+    spellings: BTreeMap<usize, Vec<(usize, String)>>,
+    spelled_cells: usize,
+    pub(crate) samples: Samples,
+    /// Each row whose line does not follow from that of the row before.
+    jumps: Vec<(usize, u64)>,
+    pub(crate) gaps: Vec<Gap>,
+    /// So many leading columns are the rows' index, by the file's own word.
+    pub(crate) index_columns: usize,
+    pub(crate) decimal: Option<DecimalMark>,
+    pub(crate) notes: Vec<String>,
+}
+
+impl Grid {
+    /// A grid without rows.
+    pub(crate) fn new(places: Range<usize>) -> Self {
+        Self { shape: (0, places.len()), places: places.collect(), ..Self::default() }
+    }
+
+    /// Adds the next cell of the row that is being filled.
+    pub(crate) fn push(
+        &mut self,
+        column: usize,
+        text: &str,
+        value: Option<f64>,
+        keep_text: bool,
+    ) -> Result<(), Fault> {
+        self.cells.push(value.unwrap_or(f64::NAN));
+        let has_more_digits = |value: f64| value.abs() >= INEXACT && !text.contains(['e', 'E']);
+        match keep_text || value.is_none_or(has_more_digits) {
+            true => self.spell(self.shape.0, column, unguarded(text)),
+            false => Ok(()),
+        }
+    }
+
+    pub(crate) fn end_row(&mut self, line: u64) {
+        let (row, last) = (self.shape.0, self.jumps.last().copied().unwrap_or((0, 1)));
+        if line != last.1 + (row - last.0) as u64 {
+            self.jumps.push((row, line));
+        }
+        self.shape.0 += 1;
+    }
+
+    /// Keeps the text of a cell. A column's cells must come in the order of their rows.
+    pub(crate) fn spell(&mut self, row: usize, column: usize, text: &str) -> Result<(), Fault> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        self.spelled_cells += 1;
+        if self.spelled_cells.is_power_of_two() && self.spelled_cells >= 1 << 16 {
+            check_memory(self.spelled_cells as f64 * (SPELLING_BYTES + text.len() as f64))?;
+        }
+        self.spellings.entry(self.places[column]).or_default().push((row, text.into()));
+        Ok(())
+    }
+
+    /// Adds the rows of the lines that follow.
+    pub(crate) fn append(&mut self, below: Self) {
+        for (place, texts) in below.spellings {
+            let moved = texts.into_iter().map(|(row, text)| (self.shape.0 + row, text));
+            self.spellings.entry(place).or_default().extend(moved);
+        }
+        self.cells.extend(below.cells);
+        self.shape.0 += below.shape.0;
+    }
+
+    pub(crate) fn view(&self) -> MatRef<'_, f64> {
+        match self.column_major {
+            true => MatRef::from_column_major_slice(&self.cells, self.shape.0, self.shape.1),
+            false => MatRef::from_row_major_slice(&self.cells, self.shape.0, self.shape.1),
+        }
+    }
+
+    pub(crate) fn column(&self, column: usize) -> ColRef<'_, f64> {
+        self.view().col(column)
+    }
+
+    pub(crate) fn name(&self, column: usize) -> Option<&str> {
+        Some(&self.names.as_ref()?[column])
+    }
+
+    /// The columns' names, or x1, x2, … with this letter.
+    pub(crate) fn names_or_numbered(&self, letter: char) -> Cow<'_, [String]> {
+        let numbered = || (1..=self.shape.1).map(|number| format!("{letter}{number}")).collect();
+        self.names.as_deref().map_or_else(numbered, Cow::Borrowed)
+    }
+
+    /// The kept texts of a column, with their rows.
+    pub(crate) fn spellings(&self, column: usize) -> &[(usize, String)] {
+        self.spellings.get(&self.places[column]).map_or(&[], Vec::as_slice)
+    }
+
+    fn spelling(&self, row: usize, column: usize) -> Option<&str> {
+        let texts = self.spellings(column);
+        let found = texts.get(row).filter(|(own, _)| *own == row).or_else(|| {
+            texts.binary_search_by_key(&row, |(own, _)| *own).ok().map(|index| &texts[index])
+        });
+        found.map(|(_, text)| text.as_str())
+    }
+
+    pub(crate) fn text(&self, row: usize, column: usize) -> Cow<'_, str> {
+        match (self.spelling(row, column), self.view()[(row, column)]) {
+            (Some(text), _) => text.into(),
+            (None, value) if value.is_nan() && self.samples != Samples::OfArray => "".into(),
+            (None, value) => value.to_string().into(),
+        }
+    }
+
+    /// A cell in the one spelling that all equal cells share.
+    pub(crate) fn key(&self, row: usize, column: usize) -> Cow<'_, str> {
+        match self.view()[(row, column)] {
+            value if value.is_finite() => {
+                number_key(value, self.spelling(row, column).unwrap_or_default()).into()
+            }
+            _ => self.text(row, column),
+        }
+    }
+
+    /// Moves out the texts of a column that is about to go.
+    pub(crate) fn take_texts(&mut self, column: usize) -> Vec<String> {
+        if self.spellings(column).len() < self.shape.0 {
+            return (0..self.shape.0).map(|row| self.text(row, column).into()).collect();
+        }
+        let texts = self.spellings.remove(&self.places[column]).unwrap_or_default();
+        texts.into_iter().map(|(_, text)| text).collect()
+    }
+
+    /// Replaces the numbers of a column, and forgets the texts of those that are finite.
+    pub(crate) fn set_column(&mut self, column: usize, values: &[f64]) {
+        let (rows, columns) = self.shape;
+        for (row, &value) in values.iter().enumerate() {
+            self.cells
+                [if self.column_major { column * rows + row } else { row * columns + column }] =
+                value;
+        }
+        if let Some(texts) = self.spellings.get_mut(&self.places[column]) {
+            texts.retain(|&(row, _)| !values[row].is_finite());
+        }
+    }
+
+    /// The line or row of the file that a row came from, counted from 1.
+    pub(crate) fn line(&self, row: usize) -> u64 {
+        let before = &self.jumps[..self.jumps.partition_point(|&(first, _)| first <= row)];
+        let (first, line) = before.last().copied().unwrap_or((0, 1));
+        line + (row - first) as u64
+    }
+
+    /// How a message points at a row.
+    pub(crate) fn place(&self, row: usize) -> String {
+        let unit = match self.samples {
+            Samples::OfArray | Samples::Rows => "row",
+            Samples::Lines => "line",
+            Samples::Columns => "the sample in column",
+        };
+        format!("{unit} {}", self.line(row))
+    }
+
+    /// How a message points at a column.
+    pub(crate) fn heading(&self, column: usize) -> String {
+        let name = self.name(column).filter(|name| !name.is_empty());
+        name.map_or((self.places[column] + 1).to_string(), |name| format!("{:?}", shortened(name)))
+    }
+
+    pub(crate) fn bad_cell(&self, row: usize, column: usize, hint: &'static str) -> Fault {
+        let text = self.text(row, column).into();
+        Fault::Cell { place: self.place(row), column: self.heading(column), text, hint }
+    }
+
+    /// A copy of some columns.
+    pub(crate) fn columns(&self, columns: &[usize]) -> Result<Self, Fault> {
+        check_memory(8.0 * self.shape.0 as f64 * columns.len() as f64)?;
+        let mut cells = Vec::with_capacity(self.shape.0 * columns.len());
+        self.view().row_iter().for_each(|row| cells.extend(columns.iter().map(|&j| row[j])));
+        let places = pick(&self.places, columns);
+        let texts = |place: &usize| Some((*place, self.spellings.get(place)?.clone()));
+        Ok(Self {
+            cells,
+            shape: (self.shape.0, columns.len()),
+            names: self.names.as_deref().map(|names| pick(names, columns)),
+            spellings: places.iter().filter_map(texts).collect(),
+            places,
+            samples: self.samples,
+            jumps: self.jumps.clone(),
+            gaps: self.gaps.clone(),
+            decimal: self.decimal,
+            ..Self::default()
+        })
+    }
+
+    /// Removes columns in place, and returns those that are left.
+    pub(crate) fn remove_columns(&mut self, columns: &[usize]) -> Vec<usize> {
+        let (rows, width) = self.shape;
+        let mut is_kept = vec![true; width];
+        for &column in columns {
+            is_kept[column] = false;
+            self.spellings.remove(&self.places[column]);
+        }
+        let kept: Vec<usize> = (0..width).filter(|&column| is_kept[column]).collect();
+        if kept.len() == width {
+            return kept;
+        }
+        let runs: Vec<_> =
+            kept.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run.len())).collect();
+        let (repeats, unit) = if self.column_major { (1, rows) } else { (rows, 1) };
+        let mut end = 0;
+        for row in 0..repeats {
+            for &(first, count) in &runs {
+                let start = (row * width + first) * unit;
+                self.cells.copy_within(start..start + count * unit, end);
+                end += count * unit;
+            }
+        }
+        self.cells.truncate(end);
+        self.shape.1 = kept.len();
+        self.names = self.names.as_deref().map(|names| pick(names, &kept));
+        self.places = pick(&self.places, &kept);
+        kept
+    }
+
+    /// Keeps these rows in this order. An `Err` adds a row of missing cells, from that line.
+    pub(crate) fn select_rows(&mut self, rows: &[Result<usize, u64>]) -> Result<(), Fault> {
+        check_memory(8.0 * rows.len() as f64 * self.shape.1 as f64)?;
+        let mut new =
+            Self { cells: Vec::with_capacity(rows.len() * self.shape.1), ..Self::default() };
+        let mut moved_to = vec![None; self.shape.0];
+        for &row in rows {
+            match row {
+                Ok(row) => {
+                    moved_to[row] = Some(new.shape.0);
+                    new.cells.extend(self.view().row(row).iter());
+                }
+                Err(_) => new.cells.extend(std::iter::repeat_n(f64::NAN, self.shape.1)),
+            }
+            new.end_row(row.map_or_else(|line| line, |row| self.line(row)));
+        }
+        for texts in self.spellings.values_mut() {
+            texts.retain_mut(|(row, _)| moved_to[*row].map(|new| *row = new).is_some());
+            texts.sort_unstable_by_key(|&(row, _)| row);
+        }
+        (self.cells, self.jumps, self.shape.0) = (new.cells, new.jumps, rows.len());
+        self.column_major = false;
+        Ok(())
+    }
+}
+
+pub(crate) fn pick<T: Clone>(items: &[T], indices: &[usize]) -> Vec<T> {
+    indices.iter().map(|&index| items[index].clone()).collect()
+}

@@ -1,0 +1,40 @@
+//! The names of the rows.
+
+use crate::dates;
+
+/// The names of the rows.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Labels {
+    /// The name of their column, which may be empty.
+    pub heading: String,
+    /// One label for each row.
+    pub values: Vec<String>,
+}
+
+impl Labels {
+    /// If the labels are dates or times, the first row, counted from 0, that is earlier than the
+    /// one before it. Dates such as 01/02/2031 must be out of order whichever is the month.
+    pub fn first_out_of_order(&self) -> Option<usize> {
+        dates::first_out_of_order(&self.values)
+    }
+
+    /// Whether these are only the row numbers that pandas or R wrote.
+    pub(crate) fn is_index(&self) -> bool {
+        is_index_heading(&self.heading)
+            && self.values.iter().all(|label| label.parse::<u64>().is_ok())
+    }
+
+    /// Of several columns that identify the rows, the one to call them by. pandas puts a new index
+    /// before an old one, so the last says most.
+    pub(crate) fn chief(columns: &[Self]) -> Option<&Self> {
+        match columns {
+            [only] => Some(only),
+            _ => columns.iter().find(|labels| !labels.is_index()).or(columns.last()),
+        }
+    }
+}
+
+/// Whether this is what pandas or readr calls an index without a name.
+pub(crate) fn is_index_heading(heading: &str) -> bool {
+    matches!(heading, "" | "...1" | "level_0") || heading.starts_with("Unnamed: 0")
+}

@@ -1,0 +1,120 @@
+//! Filling a grid from rows of text.
+
+use super::layout::{Header, Layout};
+use super::row::{Row, sample};
+use super::transpose::transposed;
+use crate::cell::{DecimalMark, is_word, number};
+use crate::error::Fault;
+use crate::grid::{Gap, Grid, Samples};
+use crate::identifiers::is_label_heading;
+use crate::memory::check_memory;
+use crate::options::ReadOptions;
+use crate::spelling::unguarded;
+use crate::wording::{counted, shortened};
+
+/// What the rows of a sheet are like.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Sheet {
+    pub(crate) samples: Samples,
+    /// None if numbers have no thousands marks, as in a workbook.
+    pub(crate) decimal: Option<DecimalMark>,
+    /// No fewer than it has.
+    pub(crate) cells: usize,
+}
+
+/// The grid, and for each column whether it keeps the text of its numbers too.
+pub(crate) fn read_sheet(
+    rows: impl Iterator<Item = Row>,
+    sheet: Sheet,
+    options: &ReadOptions,
+    known: Header<'_>,
+) -> Result<(Grid, Vec<bool>), Fault> {
+    if !options.transpose {
+        return fill(rows, sheet, options, known);
+    }
+    // The rows and the columns are both held as text.
+    check_memory(64.0 * sheet.cells as f64)?;
+    let sheet = Sheet { samples: Samples::Columns, ..sheet };
+    fill(transposed(rows)?.into_iter(), sheet, options, known).map_err(|fault| match fault {
+        Fault::TwoHeaders(_, line) | Fault::OddRow { line } => Fault::OddColumn(line),
+        other => other,
+    })
+}
+
+fn fill(
+    mut rows: impl Iterator<Item = Row>,
+    sheet: Sheet,
+    options: &ReadOptions,
+    known: Header<'_>,
+) -> Result<(Grid, Vec<bool>), Fault> {
+    let first_rows = sample(&mut rows);
+    let layout = Layout::detect(&first_rows, sheet.decimal, options, known)?;
+    let (mut grid, keeps_text) = (empty_grid(&layout, sheet)?, may_label_rows(&layout, options));
+    let (margin, end) = (layout.margin, layout.margin + layout.width);
+    let above = layout.titles.iter().chain(&layout.header).map(|row| row.line).max().unwrap_or(0);
+    let mut remarks = Vec::new();
+    for row in first_rows.into_iter().chain(rows).filter(|row| row.line > above) {
+        if row.is_empty() {
+            grid.gaps.push(Gap { row: grid.shape.0, line: row.line, is_blank: row.is_blank() });
+        } else if is_remark(&row, &layout)? {
+            remarks.push(row.line);
+        } else if row.len() < end
+            || row.used() > end
+            || (0..margin).any(|j| !row.cell(j).is_empty())
+        {
+            return Err(Fault::Ragged { line: row.line, found: row.len(), expected: end });
+        } else {
+            for (column, &keep_text) in keeps_text.iter().enumerate() {
+                let cell = row.cell(margin + column);
+                grid.push(column, cell, number(cell, sheet.decimal), keep_text)?;
+            }
+            grid.end_row(row.line);
+        }
+    }
+    if let Some(first) = remarks.first() {
+        grid.notes.push(format!("{} skipped, from line {first}", counted(remarks.len(), "remark")));
+    }
+    if grid.cells.is_empty() { Err(Fault::Empty) } else { Ok((grid, keeps_text)) }
+}
+
+fn empty_grid(layout: &Layout, sheet: Sheet) -> Result<Grid, Fault> {
+    let mut grid = Grid::new(layout.margin..layout.margin + layout.width);
+    let names =
+        |header: &Row| (0..layout.width).map(|j| unguarded(header.cell(j)).into()).collect();
+    grid.names = layout.header.as_ref().map(names);
+    (grid.samples, grid.decimal) = (sheet.samples, sheet.decimal);
+    check_memory(8.0 * sheet.cells as f64)?;
+    grid.cells.reserve_exact(sheet.cells);
+    if let Some(title) = layout.titles.first() {
+        let start = shortened(title.cells().find(|cell| !cell.is_empty()).unwrap_or_default());
+        let lines = counted(layout.titles.len(), "line");
+        grid.notes.push(format!("{lines} above the table, from {start:?}, skipped"));
+    }
+    Ok(grid)
+}
+
+/// Labels are carried as they are written, even those such as 007 or 1E5.
+fn may_label_rows(layout: &Layout, options: &ReadOptions) -> Vec<bool> {
+    let may_label = |column: usize| {
+        let has_heading =
+            layout.header.as_ref().is_some_and(|names| is_label_heading(names.cell(column)));
+        let has_words = layout.data.iter().take(8).any(|row| is_word(row.cell(column)));
+        has_heading || has_words || (column == 0 && options.labels == Some(true))
+    };
+    (0..layout.width).map(may_label).collect()
+}
+
+fn is_remark(row: &Row, layout: &Layout) -> Result<bool, Fault> {
+    let may_be_sample = || row.is_tagged() && row.len() >= layout.width;
+    match layout.tags_are_labels {
+        _ if !row.is_hashed() => Ok(false),
+        // A sample whose values are all missing has no number to show that it is one.
+        Some(true) => {
+            Ok(row.len() < layout.width || !row.cell(0)[1..].starts_with(char::is_alphanumeric))
+        }
+        None if may_be_sample() => {
+            Err(Fault::AmbiguousRemark { line: row.line, label: shortened(row.cell(0)) })
+        }
+        _ => Ok(true),
+    }
+}

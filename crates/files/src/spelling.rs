@@ -1,0 +1,43 @@
+//! How a cell is spelled to be compared, and to be written.
+
+use std::borrow::Cow;
+
+use crate::cell::number;
+
+/// From here on, a double no longer tells whole numbers apart.
+pub(crate) const INEXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+/// A spreadsheet takes a cell that starts with one of these for a formula.
+const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
+/// One spelling for all that are the same number: 7 for 7.0 and 007. Whole numbers keep every digit.
+pub(crate) fn key(cell: &str) -> Cow<'_, str> {
+    number(cell, None).map_or(cell.into(), |value| number_key(value, cell).into())
+}
+
+/// [`key`] of a number that has been read from this spelling.
+pub(crate) fn number_key(value: f64, spelling: &str) -> String {
+    let unsigned = spelling.trim_start_matches(['+', '-']);
+    let (digits, fraction) = unsigned.split_once(['.', ',']).unwrap_or((unsigned, ""));
+    let is_exact = digits.len() > 15
+        && digits.bytes().all(|byte| byte.is_ascii_digit())
+        && fraction.bytes().all(|byte| byte == b'0');
+    match value.abs() >= INEXACT && is_exact {
+        true => format!("{}{}", if value < 0.0 { "-" } else { "" }, digits.trim_start_matches('0')),
+        // Adding zero turns −0 into 0.
+        false => (value + 0.0).to_string(),
+    }
+}
+
+fn is_formula(text: &str) -> bool {
+    let text = text.trim_start_matches('\'');
+    text.starts_with(FORMULA_STARTS) && !text.parse::<f64>().is_ok_and(f64::is_finite)
+}
+
+/// The text, behind an apostrophe if a spreadsheet would run it.
+pub(crate) fn guarded(text: &str) -> Cow<'_, str> {
+    if is_formula(text) { format!("'{text}").into() } else { text.into() }
+}
+
+pub(crate) fn unguarded(text: &str) -> &str {
+    text.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(text)
+}

@@ -1,0 +1,128 @@
+//! Excel's `.xlsx`.
+
+use std::io::{Read, Seek};
+
+use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+
+use crate::error::Fault;
+use crate::memory::check_memory;
+use crate::options::ReadOptions;
+use crate::sheet::Row;
+use crate::wording::listed;
+
+/// Excel's own limits.
+const MAX_ROWS: u32 = 1 << 20;
+const MAX_COLUMNS: u32 = 1 << 14;
+
+/// The rows of the chosen sheet, or of the only visible one that holds anything.
+pub(crate) fn read_workbook(
+    stream: impl Read + Seek,
+    options: &ReadOptions,
+) -> Result<Vec<Row>, Fault> {
+    let mut book = Xlsx::new(stream).map_err(damaged)?;
+    let sheets: Vec<_> = book
+        .sheets_metadata()
+        .iter()
+        .filter(|sheet| sheet.typ == SheetType::WorkSheet)
+        .cloned()
+        .collect();
+    let names: Vec<String> = sheets.iter().map(|sheet| sheet.name.clone()).collect();
+    if let Some(name) = &options.sheet {
+        // Excel allows no two names that differ only in letter case.
+        let found = names.iter().find(|own| own.to_lowercase() == name.to_lowercase());
+        let missing = || Fault::NoSheet { name: name.clone(), known: listed(&names) };
+        return read_rows(&mut book, found.ok_or_else(missing)?, options);
+    }
+    let mut filled = Vec::new();
+    for sheet in sheets.into_iter().filter(|sheet| sheet.visible == SheetVisible::Visible) {
+        if has_cells(&mut book, &sheet.name).map_err(damaged)? {
+            filled.push(sheet.name);
+        }
+    }
+    match &filled[..] {
+        [] => Err(Fault::Empty),
+        [only] => read_rows(&mut book, only, options),
+        several => Err(Fault::SeveralSheets(listed(several))),
+    }
+}
+
+fn damaged(why: XlsxError) -> Fault {
+    Fault::damaged(".xlsx", why)
+}
+
+fn has_cells(book: &mut Xlsx<impl Read + Seek>, sheet: &str) -> Result<bool, XlsxError> {
+    let mut cells = book.worksheet_cells_reader(sheet)?;
+    while let Some(cell) = cells.next_cell()? {
+        if !matches!(cell.get_value(), DataRef::Empty) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Cell by cell, since calamine's ranges are dense however far apart two cells lie.
+fn read_rows(
+    book: &mut Xlsx<impl Read + Seek>,
+    sheet: &str,
+    options: &ReadOptions,
+) -> Result<Vec<Row>, Fault> {
+    let mut cells = book.worksheet_cells_reader(sheet).map_err(damaged)?;
+    let (mut rows, mut held, mut granted) = (Vec::<Row>::new(), 0, 0);
+    while let Some(cell) = cells.next_cell().map_err(damaged)? {
+        let ((i, j), text) = (cell.get_position(), text(cell.get_value()));
+        if text.is_empty() {
+            continue;
+        }
+        let is_behind =
+            rows.last().is_some_and(|last| (i as usize + 1, j as usize) < (rows.len(), last.len()));
+        if i >= MAX_ROWS || j >= MAX_COLUMNS || is_behind {
+            return Err(Fault::damaged(".xlsx", "a cell is out of place"));
+        }
+        rows.extend((rows.len() as u64..=i.into()).map(|above| Row::with_room(above + 1, 0, 0)));
+        let row = &mut rows[i as usize];
+        // Shared strings and skipped cells can make a sheet far larger than its file.
+        held += 2 * (text.len() + 8 * (j as usize + 1 - row.len()));
+        if held > granted {
+            check_memory(held as f64)?;
+            granted = 2 * held + (1 << 20);
+        }
+        (row.len()..j as usize).for_each(|_| row.push(""));
+        row.push(&text);
+    }
+    rows.retain(|row| !options.skips(row.line));
+    let width = rows.iter().map(Row::len).max().unwrap_or(0);
+    check_memory(16.0 * rows.len() as f64 * width as f64)?;
+    for row in &mut rows {
+        // A single empty cell would be a missing value, and not an empty row.
+        let cells = if row.is_blank() { 2 } else { width };
+        (row.len()..cells).for_each(|_| row.push(""));
+    }
+    Ok(rows)
+}
+
+fn text(cell: &DataRef<'_>) -> String {
+    match cell {
+        DataRef::Empty => String::new(),
+        DataRef::Int(value) => value.to_string(),
+        DataRef::Float(value) => value.to_string(),
+        DataRef::Bool(value) => value.to_string(),
+        DataRef::SharedString(text) => text.to_string(),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            text.clone()
+        }
+        DataRef::Error(error) => error.to_string(),
+        DataRef::DateTime(span) if span.is_duration() || span.as_f64() < 1.0 => {
+            let seconds = (span.as_f64() * 86_400.0).round() as i64;
+            format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+        }
+        DataRef::DateTime(instant) => {
+            let (year, month, day, hour, minute, second, milli) = instant.to_ymd_hms_milli();
+            let date = format!("{year:04}-{month:02}-{day:02}");
+            match (hour, minute, second, milli) {
+                (0, 0, 0, 0) => date,
+                (.., 0) => format!("{date} {hour:02}:{minute:02}:{second:02}"),
+                _ => format!("{date} {hour:02}:{minute:02}:{second:02}.{milli:03}"),
+            }
+        }
+    }
+}

@@ -1,10 +1,8 @@
-//! The commands, and the options that several of them share.
-
-use std::fmt;
+//! The commands.
 
 use clap::{Parser, Subcommand};
 
-use crate::{egen, evaluate, fit, inspect, predict, simulate};
+use super::{egen, evaluate, fit, inspect, predict, score, simulate};
 
 /// Multi-output linear regression with a learned first layer
 #[derive(Parser)]
@@ -24,7 +22,9 @@ pub enum Command {
     Fit(fit::Options),
     /// Predict the outputs of new rows
     Predict(predict::Options),
-    /// Compare a method with the mean, ridge and reduced-rank ridge, by nested cross-validation
+    /// Score a model on a test set
+    Score(score::Options),
+    /// Compare a method with the usual baselines, by nested cross-validation
     Evaluate(evaluate::Options),
     /// Show what a model has learned
     Inspect(inspect::Options),
@@ -37,28 +37,4 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
-}
-
-pub fn finite(text: &str) -> Result<f64, &'static str> {
-    text.trim()
-        .parse()
-        .ok()
-        .filter(|value: &f64| value.is_finite())
-        .ok_or("give a finite number, such as 0.5 or 1e-3")
-}
-
-/// Options that do not go together. It ends the program with status 2, as clap's own errors do.
-#[derive(Debug)]
-pub struct UsageError(pub String);
-
-impl fmt::Display for UsageError {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for UsageError {}
-
-pub fn misuse<T>(message: impl Into<String>) -> anyhow::Result<T> {
-    Err(UsageError(message.into()).into())
 }

@@ -2,14 +2,16 @@
 
 use anyhow::{Result, ensure};
 use serde_json::json;
+use twolayer::model::digits;
 use twolayer::rmt::RmtError;
+use twolayer::text::aligned;
 use twolayer::theory::TheoryError;
 use twolayer::theory::fukumizu::{
     Shape, expected_error, gaussian_inflation, large_size_error, regular_error,
 };
 
-use crate::arguments::finite;
-use crate::output::{aligned, digits, print, say};
+use super::output::{print, say};
+use super::usage::finite;
 
 #[derive(clap::Args)]
 pub struct Options {

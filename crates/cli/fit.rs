@@ -2,55 +2,62 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use twolayer::files::{ModelFile, OutputFile, Table};
-use twolayer::spectral::Standard;
+use anyhow::{Context, Result};
+use twolayer::files::OutputFile;
+use twolayer::model::{counted, printable};
+use twolayer::{ModelFile, Table};
 
-use crate::job::Job;
-use crate::output::{counted, print, printable, progress};
-use crate::record::{describe, record};
+use super::job::Job;
+use super::output::{Spinner, headed, print_beside, text_file};
 
 #[derive(clap::Args)]
 pub struct Options {
     /// The model file to write
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
     job: Job,
 }
 
-pub fn run(Options { output, json, job }: &Options) -> Result<()> {
-    OutputFile::check(output, &job.inputs())?;
-    let (data, tuner) = job.load(1)?;
-    let (x, y) = (data.x.values()?, data.y.values()?);
-    let spinner = progress("{spinner} {msg}, {elapsed}");
-    let tuned = tuner.fit_with_progress(x, y, &|stage| spinner.set_message(stage.to_string()))?;
-    let file = ModelFile {
-        fit: record(&tuner, &tuned, x.nrows(), job.split()),
-        model: tuned.model,
-        input_names: data.x.names().map(<[String]>::to_vec),
-        output_names: data.y.names().map(<[String]>::to_vec),
-        input_spreads: Standard::new(x, true).spreads,
-        output_spreads: Standard::new(y, true).spreads,
-    };
-    spinner.set_message("saving");
-    file.save(output)?;
-    drop(spinner);
-    if *json {
-        return print(&format!("{:#}", file.fit));
+pub fn run(Options { output, job }: &Options, typed: &str) -> Result<()> {
+    let loaded = job.load(Some(output))?;
+    let (data, mut tuner) = (job.data(&loaded, [1, 1])?, loaded.tuner.clone());
+    tuner.resampling = tuner.resampling.with_folds(job.rows.folds.map(|count| count as usize));
+    let spinner = Spinner::new();
+    let tuned = tuner.fit_data(&data, &spinner.monitor())?;
+    let mut files = Vec::new();
+    if let Some(path) = &job.report {
+        files.push(text_file(
+            path,
+            &loaded.report(&data, typed).of_fit(&tuned, &spinner.monitor())?,
+        )?);
     }
-    let labelled = if data.x.labels().is_some() { " labelled" } else { "" };
-    print(&format!(
-        "Read      {}{labelled} rows, {}, {}\n{}Saved     {}",
-        x.nrows(),
-        columns(&data.x, x.ncols(), "input"),
-        columns(&data.y, y.ncols(), "output"),
-        describe(&file.fit),
-        output.display()
-    ))
+    drop(spinner);
+    loaded.say_notes(&tuned.record.notes, &tuned.record.wild_rows);
+    if let Some(path) = &job.predictions {
+        let held_out = tuned
+            .held_out
+            .as_ref()
+            .context("--predictions: there are too few rows to hold any out")?;
+        files.push(loaded.predictions(path, held_out.as_ref())?);
+    }
+    let file = ModelFile { model: tuned.model, record: tuned.record };
+    [file.prepare(output)?].into_iter().chain(files).try_for_each(OutputFile::commit)?;
+
+    let (x, y) = (&loaded.dataset.x, &loaded.dataset.y);
+    let read = format!(
+        "{}{} rows, {}, {}",
+        data.y().nrows(),
+        if x.labels().is_some() { " labelled" } else { "" },
+        columns(x, data.inputs().x.ncols(), "input"),
+        columns(y, data.y().ncols(), "output"),
+    );
+    let lines = [("Read", vec![read])].into_iter().chain(file.record.describe());
+    let text = match job.json {
+        true => serde_json::to_string_pretty(&file.record)?,
+        false => headed(lines.chain([("Saved", vec![output.display().to_string()])])),
+    };
+    print_beside(&[Some(output), job.predictions.as_ref(), job.report.as_ref()], &text)
 }
 
 /// The count, with the first and last names, so that a misread header shows.

@@ -4,19 +4,19 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 use twolayer::estimators::Profile;
 use twolayer::faer::Mat;
-use twolayer::files::{Labels, ModelFile, OutputFile};
+use twolayer::files::{Labels, OutputFile};
+use twolayer::model::{counted, digits, listed, printable};
+use twolayer::text::aligned;
+use twolayer::{Model, ModelFile};
 use twolayer_plot::{Axis, Chart, Colour, Legend, Series, Style};
 
-use crate::output::{
-    MATRIX_FORMATS, aligned, counted, digits, is_second_format, matrix_file, names_or_numbered,
-    print,
+use super::output::{
+    MATRIX_FORMATS, check_outputs, has_extension, headed, matrix_file, print_beside,
 };
-use crate::record::describe;
 
-const PLOT_FORMATS: [&str; 2] = ["svg", "png"];
 /// How many inputs and singular values the text shows; JSON has them all.
 const SHOWN: usize = 10;
 
@@ -35,75 +35,94 @@ pub struct Options {
     plot: Option<PathBuf>,
 }
 
-pub fn run(options: &Options) -> Result<()> {
-    for (path, formats) in [(&options.coefficients, MATRIX_FORMATS), (&options.plot, PLOT_FORMATS)]
-    {
-        if let Some(path) = path {
-            is_second_format(path, formats)?;
-            OutputFile::check(path, &[&options.model])?;
-        }
+pub fn run(Options { model, json, coefficients, plot }: &Options) -> Result<()> {
+    check_outputs(
+        &[(coefficients.as_deref(), &MATRIX_FORMATS), (plot.as_deref(), &["svg", "png"])],
+        &[model],
+    )?;
+    let ModelFile { model, record } = ModelFile::load(model)?;
+    if coefficients.is_some() && !model.kernels.is_empty() {
+        anyhow::bail!(
+            "--coefficients: this model is nonlinear, so coefficients would not give its predictions"
+        );
     }
-    let file = ModelFile::load(&options.model)?;
-    let (d, m) = (file.model.n_features(), file.model.n_outputs());
-    let profile = Profile::new(&file.model, &file.input_spreads, &file.output_spreads)?;
-    let inputs = names_or_numbered(file.input_names.as_deref(), 'x', d);
-    let coefficients = options
-        .coefficients
-        .as_ref()
-        .map(|path| coefficients_file(path, &file, &inputs))
-        .transpose()?;
-    let plot = options.plot.as_ref().map(|path| plot_file(path, &profile)).transpose()?;
-    coefficients.into_iter().chain(plot).try_for_each(OutputFile::commit)?;
+    let (profile, names) = (model.profile(record.n_samples)?, model.features.names());
+    let files = coefficients.iter().map(|path| coefficients_file(path, &model, &names));
+    let files = files.chain(plot.iter().map(|path| plot_file(path, &profile)));
+    files.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(OutputFile::commit)?;
 
+    let (schema, outputs) = (model.schema(), [coefficients.as_ref(), plot.as_ref()]);
     let mut ranked: Vec<(&String, f64)> =
-        inputs.iter().zip(profile.importances.iter().copied()).collect();
+        names.iter().zip(profile.importances.iter().copied()).collect();
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-    if options.json {
-        let mut record = Value::Object(file.fit.as_object().cloned().unwrap_or_default());
-        record["input_names"] = json!(file.input_names);
-        record["output_names"] = json!(file.output_names);
-        record["spectrum"] = json!(profile.spectrum);
-        record["effective_rank"] = json!(profile.effective_rank());
-        record["importances"] = ranked
-            .iter()
-            .map(|(name, importance)| json!({"input": name, "importance": importance}))
-            .collect();
-        return print(&format!("{record:#}"));
+    if *json {
+        let mut all = serde_json::to_value(&record)?;
+        (all["input_names"], all["output_names"]) =
+            (json!(schema.input_names), json!(schema.output_names));
+        (all["spectrum"], all["spectrum_complete"]) =
+            (json!(profile.spectrum), json!(profile.complete));
+        all["effective_rank"] = json!(profile.effective_rank());
+        all["importances"] =
+            ranked.iter().map(|(name, size)| json!({"input": name, "importance": size})).collect();
+        return print_beside(&outputs, &format!("{all:#}"));
     }
     let mut spectrum: Vec<String> =
         profile.spectrum.iter().take(SHOWN).map(|&value| digits(value)).collect();
     spectrum.extend((profile.spectrum.len() > SHOWN).then(|| "…".into()));
-    let mut rows = vec![vec!["input".into(), "importance".into()]];
-    rows.extend(
-        ranked.iter().take(SHOWN).map(|&(name, importance)| vec![name.clone(), digits(importance)]),
-    );
-    print(&format!(
-        "Model     {}, {}, fitted to {}\n{}Rank      {}, effectively {:.1}\nSpectrum  {}\n\n{}\
-         Importance is by how many standard deviations the outputs move, for one of the input.",
-        counted(d, "input"),
-        counted(m, "output"),
-        file.fit["n_samples"].as_u64().map_or("unknown rows".into(), |rows| counted(rows, "row")),
-        describe(&file.fit),
+    spectrum.extend(spectrum.is_empty().then(|| "none: every coefficient is zero".into()));
+    let sizes = [
+        (model.features.n_inputs(), "input"),
+        (model.n_outputs(), "output"),
+        (record.n_samples, "row"),
+    ];
+    let [d, m, n] = sizes.map(|(count, noun)| counted(count, noun));
+    let rank = format!(
+        "{}{}, effectively {:.1}{}",
         profile.spectrum.len(),
+        if profile.complete { "" } else { " or more" },
         profile.effective_rank(),
-        if spectrum.is_empty() {
-            "none: every coefficient is zero".into()
-        } else {
-            spectrum.join(", ")
-        },
-        aligned(&rows),
-    ))
+        if model.kernels.is_empty() { "" } else { ", in the linear part" },
+    );
+    let lines = [("Model", vec![format!("{d}, {m}, fitted to {n}")]), ("Design", design(&model))]
+        .into_iter();
+    let lines = lines
+        .chain(record.describe())
+        .chain([("Rank", vec![rank]), ("Spectrum", vec![spectrum.join(", ")])]);
+    let rows = ranked.iter().take(SHOWN).map(|&(name, size)| vec![name.clone(), digits(size)]);
+    let table = aligned(
+        &[vec!["input".into(), "importance".into()]].into_iter().chain(rows).collect::<Vec<_>>(),
+    );
+    let meaning =
+        "Importance is by how many standard deviations the outputs move, for one of the input.";
+    print_beside(&outputs, &format!("{}\n{table}{meaning}", headed(lines)))
 }
 
-fn coefficients_file(path: &Path, file: &ModelFile, inputs: &[String]) -> Result<OutputFile> {
-    let (intercepts, slopes) = (file.model.intercepts(), file.model.coefficients());
-    let matrix = Mat::from_fn(1 + slopes.nrows(), slopes.ncols(), |i, j| {
-        if i == 0 { intercepts[j] } else { slopes[(i - 1, j)] }
-    });
+fn design(model: &Model) -> Vec<String> {
+    let schema = model.schema();
+    let parts = [
+        ("steps", listed(&schema.steps)),
+        ("covariates", listed(schema.covariates.iter().map(|&j| schema.input_name(j)))),
+        ("categorical", listed(super::saved::categorical(model))),
+        ("blocks", listed(schema.blocks.iter().map(|block| &block.name))),
+    ];
+    parts
+        .iter()
+        .filter(|part| !part.1.is_empty())
+        .map(|(name, own)| format!("{name}: {}", printable(own)))
+        .collect()
+}
+
+fn coefficients_file(path: &Path, model: &Model, features: &[String]) -> Result<OutputFile> {
+    let (intercepts, slopes) = (model.intercepts(), model.coefficients());
+    let entry = |i: usize, j: usize| if i == 0 { intercepts[j] } else { slopes[(i - 1, j)] };
     let labels =
-        Labels { heading: "input".into(), values: [&["(intercept)".into()], inputs].concat() };
-    let outputs = names_or_numbered(file.output_names.as_deref(), 'y', slopes.ncols());
-    matrix_file(path, &outputs, Some(&labels), matrix.as_ref())
+        Labels { heading: "input".into(), values: [&["(intercept)".into()], features].concat() };
+    matrix_file(
+        path,
+        &model.output_names(),
+        Some(&labels),
+        Mat::from_fn(1 + slopes.nrows(), slopes.ncols(), entry).as_ref(),
+    )
 }
 
 fn plot_file(path: &Path, profile: &Profile) -> Result<OutputFile> {
@@ -115,7 +134,6 @@ fn plot_file(path: &Path, profile: &Profile) -> Result<OutputFile> {
         legend: Legend::TopRight,
         series: vec![Series::new("spectrum", "", Style::Points, Colour::Blue, points)],
     };
-    let bytes =
-        if is_second_format(path, PLOT_FORMATS)? { chart.png()? } else { chart.svg().into_bytes() };
+    let bytes = if has_extension(path, "png") { chart.png()? } else { chart.svg().into_bytes() };
     Ok(OutputFile::filled(path, |file| file.write_all(&bytes))?)
 }

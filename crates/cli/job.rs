@@ -1,62 +1,67 @@
-//! The data and the method, as `fit` and `evaluate` both take them.
+//! The data, their design and the method, as `fit` and `evaluate` both take them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
-use twolayer::files::{Dataset, check_memory, side_file};
-use twolayer::tuning::{Method, Preprocessing, Resampling, Split, Tuner};
+use twolayer::faer::MatRef;
+use twolayer::files::{OutputFile, check_memory, side_file};
+use twolayer::model::{counted, listed};
+use twolayer::report::Report;
+use twolayer::{Data, Dataset, Folds, Resampling, Split, Step, Tuner};
 
-use crate::arguments::{finite, misuse};
-use crate::output::say;
-use crate::source::Source;
+use super::method::MethodOptions;
+use super::output::{
+    MATRIX_FORMATS, REPORT_FORMATS, check_outputs, matrix_file, names_or_numbered, say,
+};
+use super::source::Source;
 
 #[derive(Args)]
 pub struct Job {
-    /// The estimator
-    #[arg(long, value_enum, default_value_t = MethodName::Auto, help_heading = "Method", ignore_case = true)]
-    method: MethodName,
-    /// The penalty λ; for ridge, also a list to choose from [default: from the data]
-    #[arg(long, value_name = "L", value_parser = finite, value_delimiter = ',', allow_hyphen_values = true, help_heading = "Method")]
-    lambda: Vec<f64>,
-    /// The rank, for reduced-rank [default: from the data]
-    #[arg(long, value_name = "H", help_heading = "Method")]
-    rank: Option<usize>,
-    /// Scale each input to unit variance before the penalty applies
-    #[arg(long, help_heading = "Method")]
-    scale: bool,
-    /// Fit no intercept
-    #[arg(long, help_heading = "Method")]
-    no_intercept: bool,
-
-    /// How rows are held out, in tuning too
-    #[arg(long, value_enum, default_value_t = SplitName::Random, help_heading = "Validation", ignore_case = true)]
-    split: SplitName,
-    /// A file or a column with each row's group; a group is never split
-    #[arg(long, value_name = "FILE|COLUMN", help_heading = "Validation")]
-    groups: Option<String>,
-    /// The seed of the folds
-    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Validation")]
-    seed: u64,
-
+    /// Write each row's held-out prediction to a .csv or .npy file
+    #[arg(long, value_name = "FILE")]
+    pub predictions: Option<PathBuf>,
+    /// Write a page with charts to an .html file
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
     #[command(flatten)]
     source: Source,
+    #[command(flatten)]
+    method: MethodOptions,
+    #[command(flatten)]
+    pub rows: Rows,
+    #[command(flatten)]
+    design: Design,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Rows")]
+pub struct Rows {
+    /// How rows are held out, in tuning too [default: random, unless neighbouring rows resemble each other]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub split: Option<SplitName>,
+    /// A file or a column with each row's group; a group is never split
+    #[arg(long, value_name = "FILE|COLUMN")]
+    groups: Option<String>,
+    /// The number of folds [default: 5 for evaluate; for fit, to suit the rows]
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(2..))]
+    pub folds: Option<u32>,
+    /// A file or a column with each row's fold
+    #[arg(long, value_name = "FILE|COLUMN", conflicts_with_all = ["folds", "split"])]
+    fold_ids: Option<String>,
+    /// A file or a column with each row's weight
+    #[arg(long, value_name = "FILE|COLUMN")]
+    weights: Option<String>,
+    /// The seed of the folds
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum MethodName {
-    /// A cross-validated blend of learned first layers, with no settings
-    Auto,
-    /// Ridge regression
-    Ridge,
-    /// Ridge regression of limited rank
-    ReducedRank,
-    /// Langevin training on Suzuki's criterion R(W)
-    Criterion,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum SplitName {
+pub enum SplitName {
     /// At random
     Random,
     /// In consecutive blocks
@@ -65,65 +70,156 @@ enum SplitName {
     Forward,
 }
 
-impl SplitName {
-    fn meaning(self) -> (Split, &'static str) {
-        match self {
-            Self::Random => (Split::Random, "random"),
-            Self::Blocks => (Split::Blocks, "blocks"),
-            Self::Forward => (Split::Forward, "forward"),
-        }
-    }
+#[derive(Args)]
+#[command(next_help_heading = "Design")]
+struct Design {
+    /// Inputs that are fitted like the intercept, without a penalty
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    covariates: Vec<String>,
+    /// Inputs whose values are levels, each of which gets a column
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    categorical: Vec<String>,
+    /// Inputs that belong together; give it once for each block
+    #[arg(long, value_name = "NAME=COLS", value_parser = block)]
+    block: Vec<(String, Vec<String>)>,
+    /// Steps along each row, in order: snv, savgol:WINDOW:ORDER:DERIVATIVE
+    #[arg(long, value_name = "STEPS", value_delimiter = ',')]
+    preprocess: Vec<Step>,
+    /// Use the inputs of so many rows earlier in the same group, such as 0,1,2
+    #[arg(long, value_name = "LAGS", value_delimiter = ',')]
+    lags: Vec<usize>,
+}
+
+fn block(text: &str) -> Result<(String, Vec<String>), &'static str> {
+    let parts = text.split_once('=').filter(|(name, _)| !name.trim().is_empty());
+    let (name, columns) = parts.ok_or("give a name and its columns, such as nir=900:1700")?;
+    Ok((name.trim().into(), columns.split(',').map(String::from).collect()))
+}
+
+/// What a job has read.
+pub struct Loaded {
+    pub dataset: Dataset,
+    pub tuner: Tuner,
+    groups: Option<Vec<String>>,
+    weights: Option<Vec<f64>>,
 }
 
 impl Job {
-    /// The files that will be read.
-    pub fn inputs(&self) -> Vec<&Path> {
-        self.source.paths().into_iter().chain(self.groups.as_deref().and_then(side_file)).collect()
-    }
+    /// Checks the outputs, which are `model` and the job's own, and reads the data.
+    pub fn load(&self, model: Option<&Path>) -> Result<Loaded> {
+        let Rows { split, groups, fold_ids, weights, seed, .. } = &self.rows;
+        let side: Vec<&str> =
+            [groups, fold_ids, weights].into_iter().flatten().map(String::as_str).collect();
+        let inputs: Vec<&Path> = self
+            .source
+            .paths()
+            .into_iter()
+            .chain(side.iter().copied().filter_map(side_file))
+            .collect();
+        let outputs = [
+            (model, &[][..]),
+            (self.predictions.as_deref(), &MATRIX_FORMATS),
+            (self.report.as_deref(), &REPORT_FORMATS),
+        ];
+        check_outputs(&outputs, &inputs)?;
+        let method = self.method.method()?;
+        let dataset = self.source.read(&side, &self.design.categorical, &self.design.covariates)?;
 
-    /// How the rows are held out, as it is recorded.
-    pub fn split(&self) -> (&'static str, bool) {
-        (self.split.meaning().1, self.groups.is_some())
-    }
-
-    /// Reads the data, and checks that `copies` fits at once would have enough memory.
-    pub fn load(&self, copies: usize) -> Result<(Dataset, Tuner)> {
-        let method = self.method()?;
-        let data = self.source.read(self.groups.as_deref().as_slice(), &[])?;
-        let mut resampling = Resampling::new(self.split.meaning().0);
-        if let Some(groups) = &self.groups {
-            resampling = resampling.with_groups(data.keys(groups, "groups").context("--groups")?);
+        let keys = |argument: &Option<String>, array, flag: &'static str| {
+            argument
+                .as_ref()
+                .map(|argument| dataset.keys(argument, array).context(flag))
+                .transpose()
+        };
+        let (groups, fold_ids) =
+            (keys(groups, "groups", "--groups")?, keys(fold_ids, "folds", "--fold-ids")?);
+        let weights = weights
+            .as_ref()
+            .map(|own| dataset.numbers(own, "weights").context("--weights"))
+            .transpose()?;
+        let resampling = match (fold_ids, split) {
+            (Some(ids), _) => Resampling::given(Folds::from_ids(ids).context("--fold-ids")?),
+            (_, None) => Resampling::default(),
+            (_, Some(SplitName::Random)) => Resampling::new(Split::Random),
+            (_, Some(SplitName::Blocks)) => Resampling::new(Split::Blocks),
+            (_, Some(SplitName::Forward)) => Resampling::new(Split::Forward),
+        };
+        if let Some(labels) = dataset.x.labels().filter(|_| *split == Some(SplitName::Forward))
+            && let Some(row) = labels.first_out_of_order()
+        {
+            let [before, here] = [row - 1, row].map(|row| &labels.values[row]);
+            bail!(
+                "--split forward needs the rows in order of time, but row {} ({here}) comes after {before}; sort them",
+                row + 1
+            );
         }
-        let preprocessing = Preprocessing { intercept: !self.no_intercept, scale: self.scale };
-        let tuner = Tuner { method, preprocessing, resampling, seed: self.seed };
-        let ((n, d), m) = (data.x.values()?.shape(), data.y.values()?.ncols());
-        check_memory(copies as f64 * tuner.memory_needed(n, d, m, rayon::current_num_threads()))
+        let resampling = groups.iter().fold(resampling, Resampling::with_groups);
+        let tuner =
+            Tuner { method, preprocessing: self.method.preprocessing(), resampling, seed: *seed };
+        Ok(Loaded { dataset, tuner, groups, weights })
+    }
+
+    /// The data with their design, if there is memory for so many fits at once and held-out predictions.
+    pub fn data<'a>(
+        &self,
+        loaded: &'a Loaded,
+        [fits, predictions]: [usize; 2],
+    ) -> Result<Data<'a>> {
+        let (data, design) =
+            (loaded.dataset.data()?.with_weights(loaded.weights.as_deref())?, &self.design);
+        let covariates =
+            loaded.dataset.input_columns(&design.covariates).context("--covariates")?;
+        let lags = (!design.lags.is_empty()).then(|| Step::Lags(design.lags.clone()));
+        let mut schema = data
+            .schema()
+            .clone()
+            .with_covariates(covariates)
+            .with_steps(design.preprocess.iter().cloned().chain(lags));
+        for (name, columns) in &design.block {
+            schema =
+                schema.with_block(name, loaded.dataset.input_columns(columns).context("--block")?);
+        }
+        let data = data.with_schema(schema)?;
+        let ((n, m), d) = (data.y().shape(), data.n_features());
+        let of_fit = loaded.tuner.memory_needed(n, d, m, rayon::current_num_threads());
+        check_memory(fits as f64 * of_fit + 8.0 * (predictions * n) as f64 * (m + 1) as f64)
             .with_context(|| format!("cannot fit {n} rows with {d} inputs and {m} outputs"))?;
-        Ok((data, tuner))
+        Ok(data)
+    }
+}
+
+impl Loaded {
+    pub fn report<'a>(&'a self, data: &'a Data<'a>, command: &'a str) -> Report<'a> {
+        let labels = self.dataset.x.labels().map(|labels| labels.values.as_slice());
+        Report { data, labels, groups: self.groups.as_deref(), command }
     }
 
-    fn method(&self) -> Result<Method> {
-        let penalty = self.lambda.first().copied();
-        match self.method {
-            MethodName::Ridge | MethodName::Criterion | MethodName::Auto if self.rank.is_some() => {
-                misuse("--rank needs --method reduced-rank")
-            }
-            MethodName::Auto if penalty.is_some() => misuse(
-                "auto chooses its own penalties; --lambda needs another --method, such as ridge",
-            ),
-            _ if self.lambda.len() == 2 => misuse(
-                "write the decimals of --lambda with a point; a list needs three values or more",
-            ),
-            MethodName::Ridge => Ok(Method::Ridge { penalties: self.lambda.clone() }),
-            _ if self.lambda.len() > 1 => misuse("only ridge takes a list for --lambda"),
-            MethodName::ReducedRank => Ok(Method::ReducedRank { penalty, n_hidden: self.rank }),
-            MethodName::Criterion => Ok(Method::Criterion { penalty }),
-            MethodName::Auto => {
-                if self.scale {
-                    say("note: auto decides the scaling itself, whatever --scale says");
-                }
-                Ok(Method::Auto)
-            }
+    /// Prints notes, and the labels of the wild rows that they name.
+    pub fn say_notes(&self, notes: &[String], wild_rows: &[usize]) {
+        notes.iter().for_each(|note| say(&format!("note: {note}")));
+        if let Some(labels) = self.dataset.x.labels().filter(|_| !wild_rows.is_empty()) {
+            say(&format!(
+                "note: {}",
+                listed(
+                    wild_rows
+                        .iter()
+                        .map(|row| format!("row {row} is {:?}", labels.values[row - 1]))
+                )
+            ));
         }
+    }
+
+    /// The file of held-out predictions.
+    pub fn predictions(&self, path: &Path, values: MatRef<'_, f64>) -> Result<OutputFile> {
+        let untested = values.col(0).iter().filter(|value| value.is_nan()).count();
+        if untested > 0 {
+            say(&format!(
+                "note: no fold predicts {}, which {} leaves missing",
+                counted(untested, "row"),
+                path.display()
+            ));
+        }
+        let names = names_or_numbered(self.dataset.y.names(), 'y', values.ncols());
+        matrix_file(path, &names, self.dataset.x.labels(), values)
     }
 }

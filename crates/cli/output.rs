@@ -1,20 +1,37 @@
-//! What goes to the terminal, and matrices that go to files.
+//! What goes to the terminal, and to files.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use twolayer::faer::MatRef;
-pub use twolayer::files::counted;
-use twolayer::files::{Labels, OutputFile, Table, write_csv, write_npy};
+use twolayer::files::{Labels, OutputFile, is_standard_stream, write_csv, write_npy};
+use twolayer::{Progress, Table};
 
-use crate::arguments::misuse;
+use super::usage::misuse;
+
+pub const MATRIX_FORMATS: [&str; 2] = ["csv", "npy"];
+pub const REPORT_FORMATS: [&str; 2] = ["html", "htm"];
 
 /// Writes a result to standard output.
 pub fn print(text: &str) -> Result<()> {
     Ok(writeln!(io::stdout().lock(), "{}", text.trim_end())?)
+}
+
+/// The same, unless one of these files has gone there: then to standard error.
+pub fn print_beside(files: &[Option<&PathBuf>], text: &str) -> Result<()> {
+    let is_stdout = |path: &&PathBuf| {
+        is_standard_stream(path)
+            || ["/dev/stdout", "/dev/fd/1"].iter().any(|own| *path == Path::new(own))
+    };
+    if files.iter().flatten().any(is_stdout) {
+        say(text.trim_end());
+        return Ok(());
+    }
+    print(text)
 }
 
 /// Writes a message to standard error, if anyone is listening.
@@ -26,46 +43,50 @@ pub fn say_notes(table: &Table) {
     table.notes().iter().for_each(|note| say(&format!("note: {}: {note}", table.path().display())));
 }
 
-/// A spinner or a bar on standard error, hidden unless that is a terminal.
-pub fn progress(template: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template(template).expect("the templates are valid");
-    let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(120));
-    }
-    bar
+/// Lines under headings of ten columns.
+pub fn headed(sections: impl IntoIterator<Item = (&'static str, Vec<String>)>) -> String {
+    let lines = sections.into_iter().flat_map(|(heading, lines)| {
+        lines
+            .into_iter()
+            .enumerate()
+            .map(move |(k, line)| format!("{:<10}{line}\n", if k == 0 { heading } else { "" }))
+    });
+    lines.collect()
 }
 
-/// A number to four significant digits.
-pub fn digits(value: f64) -> String {
-    let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
-    if rounded == 0.0 || (1e-4..1e6).contains(&rounded.abs()) {
-        rounded.to_string()
-    } else {
-        format!("{rounded:e}")
-    }
-}
-
-/// A user's text, without characters that a terminal would act on.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
-/// Rows of cells, with the first column set to the left and the others to the right.
-pub fn aligned(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max()
+/// The command as it was typed, near enough to run again.
+pub fn command_line(words: &[std::ffi::OsString]) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_./,:=+".contains(c);
+    let quoted = |word: String| match !word.is_empty() && word.chars().all(is_plain) {
+        true => word,
+        false => format!("'{}'", word.replace('\'', r"'\''")),
     };
-    let widths: Vec<usize> = (0..).map_while(width).map(|width| width.min(60)).collect();
-    let cell = |(column, text): (usize, &String)| match (column, widths[column]) {
-        (0, width) => format!("{:<width$}", printable(text)),
-        (_, width) => format!("  {text:>width$}"),
-    };
-    rows.iter()
-        .map(|row| {
-            row.iter().enumerate().map(cell).collect::<String>().trim_end().to_string() + "\n"
-        })
-        .collect()
+    let words = words.iter().skip(1).map(|word| quoted(word.to_string_lossy().into()));
+    ["twolayer".into()].into_iter().chain(words).collect::<Vec<_>>().join(" ")
+}
+
+/// Progress on standard error, hidden unless that is a terminal.
+pub struct Spinner(ProgressBar);
+
+impl Spinner {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{spinner} {msg}, {elapsed}")
+            .expect("the template is valid");
+        let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(Duration::from_millis(120));
+        }
+        Self(bar)
+    }
+
+    pub fn monitor(&self) -> impl Fn(Progress) -> ControlFlow<()> + Sync {
+        |progress| {
+            if !self.0.is_hidden() {
+                self.0.set_message(progress.to_string());
+            }
+            ControlFlow::Continue(())
+        }
+    }
 }
 
 /// The names from a file, or x1, x2, … if it had none.
@@ -76,18 +97,38 @@ pub fn names_or_numbered(names: Option<&[String]>, prefix: char, count: usize) -
     )
 }
 
-/// Whether an output has the second of two extensions. Without one, it has the first.
-pub fn is_second_format(path: &Path, [first, second]: [&str; 2]) -> Result<bool> {
-    match path.extension() {
-        Some(found) if found.eq_ignore_ascii_case(second) => Ok(true),
-        Some(found) if !found.eq_ignore_ascii_case(first) => {
-            misuse(format!("{} must end in .{first} or .{second}", path.display()))
-        }
-        _ => Ok(false),
-    }
+pub fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
-pub const MATRIX_FORMATS: [&str; 2] = ["csv", "npy"];
+/// Checks, before any work, that each output has one of its extensions or none, and can be written
+/// without loss.
+pub fn check_outputs(outputs: &[(Option<&Path>, &[&str])], inputs: &[&Path]) -> Result<()> {
+    let mut earlier = Vec::new();
+    for (path, formats) in outputs.iter().filter_map(|(path, formats)| Some(((*path)?, formats))) {
+        if path.extension().is_some()
+            && !formats.is_empty()
+            && !formats.iter().any(|own| has_extension(path, own))
+        {
+            return misuse(format!("{} must end in .{}", path.display(), formats.join(" or .")));
+        }
+        OutputFile::check(path, inputs)?;
+        let folder =
+            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        let place = path.canonicalize().or_else(|_| {
+            folder.canonicalize().map(|own| own.join(path.file_name().unwrap_or_default()))
+        });
+        let place = place.unwrap_or_else(|_| path.into());
+        if earlier.contains(&place) && place != Path::new("/dev/null") {
+            return misuse(format!(
+                "{} is named for two outputs, and one would be lost",
+                path.display()
+            ));
+        }
+        earlier.push(place);
+    }
+    Ok(())
+}
 
 /// Starts a CSV or `.npy` file, by its extension, and fills it.
 pub fn matrix_file(
@@ -96,8 +137,12 @@ pub fn matrix_file(
     labels: Option<&Labels>,
     matrix: MatRef<'_, f64>,
 ) -> Result<OutputFile> {
-    let is_npy = is_second_format(path, MATRIX_FORMATS)?;
-    Ok(OutputFile::filled(path, |file| {
-        if is_npy { write_npy(file, matrix) } else { write_csv(file, names, labels, matrix) }
+    Ok(OutputFile::filled(path, |file| match has_extension(path, "npy") {
+        true => write_npy(file, matrix),
+        false => write_csv(file, names, labels, matrix),
     })?)
+}
+
+pub fn text_file(path: &Path, text: &str) -> Result<OutputFile> {
+    Ok(OutputFile::filled(path, |file| file.write_all(text.as_bytes()))?)
 }

@@ -1,13 +1,16 @@
 //! `twolayer predict`.
 
-use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use twolayer::files::{Expected, ModelFile, OutputFile, check_memory, write_csv};
+use twolayer::faer::Mat;
+use twolayer::files::{Array, Labels, OutputFile, check_memory, write_npz};
+use twolayer::model::Interval;
 
-use crate::output::{MATRIX_FORMATS, is_second_format, matrix_file, names_or_numbered};
-use crate::source::Reading;
+use super::output::{MATRIX_FORMATS, check_outputs, has_extension, matrix_file};
+use super::saved;
+use super::source::Reading;
+use super::usage::finite;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -15,29 +18,75 @@ pub struct Options {
     model: PathBuf,
     /// The inputs. Columns are matched by name if both they and the model have names
     x: PathBuf,
-    /// A .csv or .npy file to write [default: CSV on standard output]
+    /// A .csv or .npy file to write; with --interval, .csv or .npz [default: CSV on standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Add bounds that hold a new value with this probability, such as 0.9, and flag unfamiliar rows
+    #[arg(long, value_name = "LEVEL", value_parser = finite)]
+    interval: Option<f64>,
+    /// For a model with lags: a file or a column with each row's group
+    #[arg(long, value_name = "FILE|COLUMN")]
+    groups: Option<String>,
     #[command(flatten)]
     reading: Reading,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    if let Some(path) = &options.output {
-        is_second_format(path, MATRIX_FORMATS)?;
-        OutputFile::check(path, &[&options.model, &options.x])?;
-    }
-    let ModelFile { model, input_names, output_names, .. } = ModelFile::load(&options.model)?;
-    let inputs = Expected { names: input_names.as_deref(), count: model.n_features() };
-    let table = options.reading.read_inputs(&options.x, inputs, &[], &[])?;
-    let x = table.values()?;
-    check_memory(8.0 * x.nrows() as f64 * model.n_outputs() as f64)
+    let (output, side) = (
+        options.output.as_deref().unwrap_or(Path::new("-")),
+        Vec::from_iter(options.groups.as_deref()),
+    );
+    let formats = if options.interval.is_some() { ["csv", "npz"] } else { MATRIX_FORMATS };
+    let inputs = [options.model.as_path(), &options.x]
+        .into_iter()
+        .chain(side.iter().copied().filter_map(twolayer::files::side_file));
+    check_outputs(&[(options.output.as_deref(), &formats)], &inputs.collect::<Vec<_>>())?;
+    let model = saved::load(&options.model, !side.is_empty())?.model;
+    let table = options.reading.read_inputs(
+        &options.x,
+        saved::expected(&model)[0],
+        &side,
+        &saved::categorical(&model),
+    )?;
+    let groups =
+        side.first().map(|groups| table.keys(groups, "groups").context("--groups")).transpose()?;
+    let runs = saved::runs(groups.as_ref());
+    let (inputs, names) = (table.inputs()?.with_runs(runs.as_deref()), model.output_names());
+    let copies = if options.interval.is_some() { 6.0 } else { 2.0 };
+    check_memory(8.0 * copies * inputs.x.nrows() as f64 * names.len() as f64)
         .context("cannot hold the predictions")?;
-    let predictions = model.predict(x)?;
-    let names = names_or_numbered(output_names.as_deref(), 'y', model.n_outputs());
-    match &options.output {
-        Some(path) => matrix_file(path, &names, table.labels(), predictions.as_ref())?.commit()?,
-        None => write_csv(&mut io::stdout().lock(), &names, table.labels(), predictions.as_ref())?,
+    let file = match options.interval {
+        Some(level) => {
+            interval_file(output, &names, table.labels(), &model.interval(inputs, level)?)?
+        }
+        None => matrix_file(output, &names, table.labels(), model.predict(inputs)?.as_ref())?,
+    };
+    file.commit()?;
+    saved::warn_of_outside(&model, inputs)
+}
+
+fn interval_file(
+    path: &Path,
+    outputs: &[String],
+    labels: Option<&Labels>,
+    interval: &Interval,
+) -> Result<OutputFile> {
+    let outside: Vec<f64> = interval.outside.iter().map(|&outside| f64::from(outside)).collect();
+    let parts = [
+        ("prediction", &interval.prediction),
+        ("lower", &interval.lower),
+        ("upper", &interval.upper),
+    ];
+    if has_extension(path, "npz") {
+        let arrays = parts.into_iter().map(|(name, part)| (name, Array::Matrix(part.as_ref())));
+        let arrays: Vec<_> = arrays.chain([("outside", Array::Vector(&outside))]).collect();
+        return Ok(OutputFile::filled(path, |file| write_npz(file, &arrays))?);
     }
-    Ok(())
+    let names =
+        outputs.iter().flat_map(|name| ["", "_lower", "_upper"].map(|end| format!("{name}{end}")));
+    let names: Vec<String> = names.chain(["outside".into()]).collect();
+    let cell = |i: usize, k: usize| {
+        if k / 3 < outputs.len() { parts[k % 3].1[(i, k / 3)] } else { outside[i] }
+    };
+    matrix_file(path, &names, labels, Mat::from_fn(outside.len(), names.len(), cell).as_ref())
 }

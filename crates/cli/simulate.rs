@@ -11,8 +11,8 @@ use twolayer::data::{Example, Problem, Spectrum, diagonal_target, stream};
 use twolayer::files::{Labels, OutputFile, check_memory};
 use twolayer::theory::suzuki::{Spectra, bayes_risk};
 
-use crate::arguments::{finite, misuse};
-use crate::output::{matrix_file, names_or_numbered, print};
+use super::output::{matrix_file, names_or_numbered, print};
+use super::usage::{finite, misuse};
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -11,8 +11,8 @@ use twolayer::files::{
     is_standard_stream, side_file,
 };
 
-use crate::arguments::misuse;
-use crate::output::say_notes;
+use super::output::say_notes;
+use super::usage::misuse;
 
 /// Inputs and outputs, in two files or in one.
 #[derive(Args)]
@@ -57,8 +57,14 @@ impl Source {
 
     /// Reads the data and prints its notes. `side` holds the FILE|COLUMN arguments that will be
     /// asked of it.
-    pub fn read(&self, side: &[&str], categorical: &[String]) -> Result<Dataset> {
-        let [x_options, y_options] = self.options(side, categorical)?;
+    pub fn read(
+        &self,
+        side: &[&str],
+        categorical: &[String],
+        covariates: &[String],
+    ) -> Result<Dataset> {
+        let [mut x_options, y_options] = self.options(side, categorical)?;
+        x_options.keep.extend_from_slice(covariates);
         let data = match &self.y {
             Some(y) => Dataset::from_files((&self.x, &x_options), (y, &y_options), self.pairing()?),
             None => Dataset::from_file(&self.x, &self.targets, &x_options),
@@ -67,7 +73,6 @@ impl Source {
     }
 
     /// As [`Source::read`], with the columns of a fitted model in its order.
-    #[allow(dead_code, reason = "no command scores a model yet")]
     pub fn read_for_model(
         &self,
         [inputs, outputs]: [Expected<'_>; 2],

@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 use faer::{Mat, MatMut, MatRef};
 use twolayer_criterion::{Regularization, RowSpaceCriterion};
 use twolayer_linalg::{
-    gaussian, gram, multiply_add, product, scale_columns, semidefinite_root, stream, zeros,
+    gaussian, gram, multiply_add, product, reciprocals, scaled_columns, semidefinite_root, stream,
+    zeros,
 };
 use twolayer_optim::Langevin;
 use twolayer_spectral::Design;
@@ -47,6 +48,8 @@ pub struct LangevinFit {
     pub step: usize,
     /// Its R(W).
     pub criterion: f64,
+    /// With W held fixed, the map from `UᵀY` to the coefficients of the design's inputs.
+    pub smoother: Mat<f64>,
 }
 
 /// What an observer of Langevin training sees, at the start and after every step.
@@ -65,7 +68,7 @@ impl LangevinCheckpoint<'_> {
     /// # Errors
     /// If its coefficients overflow.
     pub fn model(&self) -> Result<LinearModel, FitError> {
-        self.run.model(self.z, self.step)
+        self.run.model(&self.run.smoother(self.z, self.step)?)
     }
 }
 
@@ -91,23 +94,21 @@ impl LangevinTrained {
     ) -> Result<LangevinFit, FitError> {
         let criterion = RowSpaceCriterion::new(design, y, self.regularization)?;
         let (outputs, svd) = (design.outputs(y)?, design.svd()?);
-        let mut least_squares = product(outputs.values.transpose(), svd.left.as_ref());
-        scale_columns(
-            least_squares.as_mut(),
-            &svd.values.iter().map(|s| s.recip()).collect::<Vec<_>>(),
-        );
+        let rank = svd.values.len();
+        let inverse = scaled_columns(Mat::identity(rank, rank).as_ref(), &reciprocals(&svd.values));
         let run = Run {
             settings: self,
             design,
             basis: criterion.basis(svd.right.as_ref()),
-            least_squares: criterion.basis(least_squares.as_ref()),
+            inverse: criterion.basis(inverse.as_ref()),
+            coordinates: product(svd.left.transpose(), outputs.values.as_ref()),
             criterion: RefCell::new(criterion),
             output_means: outputs.means,
         };
 
         let start = match self.start {
             Start::Identity => run.basis.clone(),
-            Start::RowSpace => Mat::identity(svd.values.len(), svd.values.len()),
+            Start::RowSpace => Mat::identity(rank, rank),
         };
         let mut objective = |z: MatRef<'_, f64>, gradient: MatMut<'_, f64>| {
             run.criterion.borrow_mut().evaluate(z, gradient).unwrap_or(f64::NAN)
@@ -121,8 +122,9 @@ impl LangevinTrained {
                     run: &run,
                 })
             })?;
-        let model = run.model(best.point.as_ref(), best.step)?;
-        Ok(LangevinFit { model, step: best.step, criterion: best.value })
+        let smoother = run.smoother(best.point.as_ref(), best.step)?;
+        let model = run.model(&smoother)?;
+        Ok(LangevinFit { model, step: best.step, criterion: best.value, smoother })
     }
 }
 
@@ -139,16 +141,22 @@ struct Run<'a> {
     criterion: RefCell<RowSpaceCriterion>,
     /// The criterion's basis of the row space, written V below.
     basis: Mat<f64>,
-    /// The least-squares coefficients in that basis, a row for each output.
-    least_squares: Mat<f64>,
+    /// Transposed, it takes `UᵀY` to the least-squares coefficients in that basis.
+    inverse: Mat<f64>,
+    /// `UᵀY`.
+    coordinates: Mat<f64>,
     output_means: Vec<f64>,
 }
 
 impl Run<'_> {
-    fn model(&self, z: MatRef<'_, f64>, step: usize) -> Result<LinearModel, FitError> {
+    fn smoother(&self, z: MatRef<'_, f64>, step: usize) -> Result<Mat<f64>, FitError> {
         let map = self.criterion.borrow_mut().second_layer_map(z)?;
-        let weights = product(map.as_ref(), self.least_squares.transpose());
-        let coefficients = product(self.back_projection(z, step)?.as_ref(), weights.as_ref());
+        let weights = product(map.as_ref(), self.inverse.transpose());
+        Ok(product(self.back_projection(z, step)?.as_ref(), weights.as_ref()))
+    }
+
+    fn model(&self, smoother: &Mat<f64>) -> Result<LinearModel, FitError> {
+        let coefficients = product(smoother.as_ref(), self.coordinates.as_ref());
         LinearModel::on_design(self.design, coefficients, self.output_means.clone())
     }
 

@@ -60,6 +60,11 @@ impl LinearModel {
         Self::new(coefficients, design.means().to_vec(), output_means)
     }
 
+    /// The coefficients, the input means and the output means.
+    pub fn into_parts(self) -> (Mat<f64>, Vec<f64>, Vec<f64>) {
+        (self.coefficients, self.input_means, self.output_means)
+    }
+
     /// d.
     pub fn n_features(&self) -> usize {
         self.coefficients.nrows()

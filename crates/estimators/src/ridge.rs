@@ -32,7 +32,10 @@ impl Ridge {
     }
 
     /// The coefficients of the preprocessed inputs, for outputs that are already centred.
-    pub(crate) fn solve(self, design: &Design, y: MatRef<'_, f64>) -> Result<Mat<f64>, FitError> {
+    ///
+    /// # Errors
+    /// As [`Ridge::check`].
+    pub fn solve(self, design: &Design, y: MatRef<'_, f64>) -> Result<Mat<f64>, FitError> {
         let svd = design.svd()?;
         let shifted = shifted_eigenvalues(design, self.penalty)?;
         let filter: Vec<f64> =
@@ -48,8 +51,13 @@ impl Ridge {
             multiply_add(residuals.as_mut(), design.inputs(), coefficients.as_ref(), -1.0);
             let mut missed = product(svd.left.transpose(), residuals.as_ref());
             scale_rows(missed.as_mut(), &svd.values);
-            let ridge = design.n_samples() as f64 * self.penalty;
-            multiply_add(missed.as_mut(), svd.right.transpose(), coefficients.as_ref(), -ridge);
+            let total_penalty = design.n_samples() as f64 * self.penalty;
+            multiply_add(
+                missed.as_mut(),
+                svd.right.transpose(),
+                coefficients.as_ref(),
+                -total_penalty,
+            );
             scale_rows(
                 missed.as_mut(),
                 &shifted.iter().map(|value| value.recip()).collect::<Vec<_>>(),

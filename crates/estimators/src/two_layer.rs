@@ -62,15 +62,17 @@ impl TwoLayerRidge {
     /// β̂, for outputs that are already centred.
     fn second_layer(&self, design: &Design, y: MatRef<'_, f64>) -> Result<Mat<f64>, FitError> {
         let hidden = product(design.inputs(), self.first_layer.transpose());
-        let ridge = design.n_samples() as f64 * self.penalty;
-        if !(ridge.is_finite() && hidden.squared_norm_l2() < MAX_NORMAL_CONDITION * ridge) {
+        let total_penalty = design.n_samples() as f64 * self.penalty;
+        if !(total_penalty.is_finite()
+            && hidden.squared_norm_l2() < MAX_NORMAL_CONDITION * total_penalty)
+        {
             let preprocessing = Preprocessing { intercept: design.has_intercept(), scale: false };
             return Ridge::new(self.penalty)
                 .solve(&Design::with(hidden.as_ref(), preprocessing)?, y);
         }
         let wide = hidden.ncols() > hidden.nrows();
         let mut normal = gram(if wide { hidden.transpose() } else { hidden.as_ref() });
-        (0..normal.nrows()).for_each(|i| normal[(i, i)] += ridge);
+        (0..normal.nrows()).for_each(|i| normal[(i, i)] += total_penalty);
         let normal = Cholesky::new(normal.as_ref())?;
         Ok(match wide {
             true => product(hidden.transpose(), normal.solve(y).as_ref()),

@@ -2,12 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use twolayer_model::Category;
+
 use crate::cell::{is_missing_level, number};
 use crate::grid::Grid;
 
 /// Each categorical column of a grid, with its levels by code.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Categories(Vec<(usize, Vec<String>)>);
+pub(crate) struct Categories(Vec<Category>);
 
 impl Categories {
     /// Makes codes of these columns. A missing cell stays one.
@@ -15,26 +17,27 @@ impl Categories {
         let mut encode = |&column: &usize| {
             let keys: Vec<String> =
                 (0..grid.shape.0).map(|row| grid.key(row, column).into()).collect();
-            (column, set_codes(grid, column, &keys))
+            Category { column, levels: set_codes(grid, column, &keys) }
         };
         let mut all: Vec<_> = columns.iter().map(&mut encode).collect();
-        all.sort_unstable();
+        all.sort_unstable_by_key(|category| category.column);
         Self(all)
     }
 
-    pub(crate) fn levels(&self) -> &[(usize, Vec<String>)] {
+    pub(crate) fn levels(&self) -> &[Category] {
         &self.0
     }
 
     /// Follows the grid to the columns that are left of it.
     pub(crate) fn follow(&mut self, left: &[usize]) {
-        self.0
-            .retain_mut(|(column, _)| left.binary_search(column).map(|new| *column = new).is_ok());
+        self.0.retain_mut(|Category { column, .. }| {
+            left.binary_search(column).map(|new| *column = new).is_ok()
+        });
     }
 
     /// Drops the levels that no row has any more.
     pub(crate) fn renumber(&mut self, grid: &mut Grid) {
-        for (column, levels) in &mut self.0 {
+        for Category { column, levels } in &mut self.0 {
             let level = |&code: &f64| {
                 if code.is_nan() { String::new() } else { levels[code as usize].clone() }
             };

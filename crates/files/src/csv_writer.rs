@@ -8,8 +8,9 @@ use faer::MatRef;
 use crate::labels::Labels;
 use crate::spelling::guarded;
 
-/// Writes a matrix under a header, in digits that read back exactly. A name that could be taken for
-/// a formula gets a leading apostrophe, which [`Table::read`](crate::Table::read) removes.
+/// Writes a matrix under a header, in digits that read back exactly, and NaN as an empty cell.
+/// A name that could be taken for a formula gets a leading apostrophe, which
+/// [`Table::read`](crate::Table::read) removes.
 ///
 /// # Errors
 /// If writing fails, or the names or labels do not match the matrix.
@@ -34,7 +35,9 @@ pub fn write_csv(
             }
             for value in row.iter() {
                 digits.clear();
-                write!(digits, "{value:?}").expect("a string has room");
+                if !value.is_nan() {
+                    write!(digits, "{value:?}").expect("a string has room");
+                }
                 writer.write_field(&digits)?;
             }
             writer.write_record(None::<&[u8]>)?;

@@ -119,6 +119,8 @@ pub enum Fault {
     Array(String),
     #[error("its header claims {claimed:.0} bytes of data, but it holds {held}")]
     Truncated { claimed: f64, held: u64 },
+    #[error(transparent)]
+    Data(twolayer_model::ModelError),
     #[error("it is not a twolayer model, or is damaged: {0}")]
     NotAModel(String),
     #[error("it has model format {0}, which is newer than this release; upgrade twolayer")]

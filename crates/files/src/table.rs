@@ -70,7 +70,7 @@ impl Table {
 
     /// Each categorical column's place in [`Table::values`], and its levels by code. Numbers come
     /// first and in order, each in one spelling, and then words in the order of their characters.
-    pub fn categories(&self) -> &[(usize, Vec<String>)] {
+    pub fn categories(&self) -> &[twolayer_model::Category] {
         self.categories.levels()
     }
 
@@ -165,7 +165,7 @@ impl Table {
         if let Some(column) = self
             .categories()
             .iter()
-            .map(|(column, _)| column)
+            .map(|category| &category.column)
             .find(|column| columns.contains(column))
         {
             return Err(Fault::RepeatedName(self.column_names()[*column].clone()));

@@ -1,10 +1,6 @@
 //! Phrases that messages share.
 
-/// A count with its noun, such as "1 row" or "3 rows".
-pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
+pub(crate) use twolayer_model::counted;
 
 /// At most forty characters of a user's text.
 pub(crate) fn shortened(text: &str) -> String {

@@ -70,11 +70,7 @@ impl Cholesky {
 
     /// `A⁻¹ right`.
     pub fn solve(&self, right: MatRef<'_, f64>) -> Mat<f64> {
-        let mut out = copy(right);
-        let par = parallelism(right.nrows(), right.nrows(), right.ncols());
-        solve_lower_triangular_in_place(self.lower.as_ref(), out.as_mut(), par);
-        solve_upper_triangular_in_place(self.lower.transpose(), out.as_mut(), par);
-        out
+        self.unwhiten(self.whiten(copy(right)))
     }
 
     /// `L⁻¹ right`, in the memory of `right`.
@@ -82,6 +78,24 @@ impl Cholesky {
         let par = parallelism(right.nrows(), right.nrows(), right.ncols());
         solve_lower_triangular_in_place(self.lower.as_ref(), right.as_mut(), par);
         right
+    }
+
+    /// `L⁻ᵀ right`, in the memory of `right`: after [`Cholesky::whiten`], it completes a solve.
+    pub fn unwhiten(&self, mut right: Mat<f64>) -> Mat<f64> {
+        let par = parallelism(right.nrows(), right.nrows(), right.ncols());
+        solve_upper_triangular_in_place(self.lower.transpose(), right.as_mut(), par);
+        right
+    }
+
+    /// `ln det A`.
+    pub fn ln_det(&self) -> f64 {
+        self.lower.diagonal().column_vector().iter().map(|root| 2.0 * root.ln()).sum()
+    }
+
+    /// The smallest pivot, which bounds the least eigenvalue from above.
+    pub fn least_pivot(&self) -> f64 {
+        let roots = self.lower.diagonal().column_vector();
+        roots.iter().fold(f64::INFINITY, |least, root| least.min(root * root))
     }
 
     /// L, with zeros above the diagonal.

@@ -67,15 +67,74 @@ pub fn scale_columns(matrix: MatMut<'_, f64>, factors: &[f64]) {
     }
 }
 
+/// `diag(factors) · matrix`.
+pub fn scaled_rows(matrix: MatRef<'_, f64>, factors: &[f64]) -> Mat<f64> {
+    let mut out = copy(matrix);
+    scale_rows(out.as_mut(), factors);
+    out
+}
+
+/// `matrix · diag(factors)`.
+pub fn scaled_columns(matrix: MatRef<'_, f64>, factors: &[f64]) -> Mat<f64> {
+    let mut out = copy(matrix);
+    scale_columns(out.as_mut(), factors);
+    out
+}
+
+/// Subtracts `shifts[j]` from each entry of column j.
+pub fn subtract_from_columns(matrix: &mut Mat<f64>, shifts: &[f64]) {
+    for (j, shift) in shifts.iter().enumerate() {
+        column_mut(matrix, j).iter_mut().for_each(|value| *value -= shift);
+    }
+}
+
+/// The sum of squares of each column.
+pub fn column_squares(matrix: MatRef<'_, f64>) -> Vec<f64> {
+    column_dots(matrix, matrix)
+}
+
+/// The sum of squares of each row.
+pub fn row_squares(matrix: MatRef<'_, f64>) -> Vec<f64> {
+    let mut sums = faer::Col::<f64>::zeros(matrix.nrows());
+    for values in matrix.col_iter() {
+        faer::zip!(&mut sums, values).for_each(|faer::unzip!(sum, value)| *sum += value * value);
+    }
+    sums.iter().copied().collect()
+}
+
+/// `1/value` for each value, and zero for zero.
+pub fn reciprocals(values: &[f64]) -> Vec<f64> {
+    values.iter().map(|&value| if value == 0.0 { 0.0 } else { value.recip() }).collect()
+}
+
 /// The given rows, in the given order.
 pub fn select_rows(matrix: MatRef<'_, f64>, rows: &[usize]) -> Mat<f64> {
     let mut out = zeros(rows.len(), matrix.ncols());
     // In strips, so that a matrix in row order is read from cache.
-    for (strip, rows) in rows.chunks(64).enumerate() {
+    let height = if matrix.row_stride() == 1 { rows.len().max(1) } else { 64 };
+    for (strip, rows) in rows.chunks(height).enumerate() {
         for (j, source) in matrix.col_iter().enumerate() {
-            let entries = out.col_as_slice_mut(j)[64 * strip..].iter_mut().zip(rows);
+            let entries = out.col_as_slice_mut(j)[height * strip..].iter_mut().zip(rows);
             entries.for_each(|(entry, &i)| *entry = source[i]);
         }
+    }
+    out
+}
+
+/// The given columns, in the given order.
+pub fn select_columns(matrix: MatRef<'_, f64>, columns: &[usize]) -> Mat<f64> {
+    let mut out = zeros(matrix.nrows(), columns.len());
+    columns.iter().enumerate().for_each(|(to, &j)| out.col_mut(to).copy_from(matrix.col(j)));
+    out
+}
+
+/// Matrices of one width, each under the last.
+pub fn stack(parts: &[MatRef<'_, f64>]) -> Mat<f64> {
+    let width = parts.first().map_or(0, |part| part.ncols());
+    let (mut out, mut top) = (zeros(parts.iter().map(|part| part.nrows()).sum(), width), 0);
+    for &part in parts {
+        copy_into(out.subrows_mut(top, part.nrows()), part);
+        top += part.nrows();
     }
     out
 }

@@ -34,6 +34,24 @@ impl Chart {
         kuva::render_to_png(plots, layout, 2.0).map_err(PlotError)
     }
 
+    /// A small drawing for a page, with the page's font.
+    pub(crate) fn inline_svg(&self) -> String {
+        let (mut plots, mut layout) = self.scene();
+        for plot in &mut plots {
+            if let Plot::Scatter(points) = plot {
+                (points.size, points.marker_opacity) = (2.5, Some(0.7));
+            }
+        }
+        layout.title = None;
+        let scene = render_multiple(plots, layout.with_width(400.0).with_height(300.0));
+        let svg = SvgBackend::new().render_scene(&scene);
+        svg.replacen(
+            r#"xmlns="http://www.w3.org/2000/svg""#,
+            r#"role="img" viewBox="0 0 400 300""#,
+            1,
+        )
+    }
+
     fn scene(&self) -> (Vec<Plot>, Layout) {
         let plots: Vec<Plot> = self.series.iter().filter_map(|series| self.plot(series)).collect();
         let mut layout = match plots.is_empty() {

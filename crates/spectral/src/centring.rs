@@ -1,5 +1,5 @@
 use faer::{ColRef, Mat, MatRef};
-use twolayer_linalg::{column_mut, copy, spread, zeros};
+use twolayer_linalg::{column_mut, copy, dot, spread};
 
 use crate::MAX_MAGNITUDE;
 
@@ -15,12 +15,15 @@ pub struct Centred {
 impl Centred {
     /// Centres a copy of `matrix`.
     pub fn new(matrix: MatRef<'_, f64>) -> Self {
-        Self::in_place(copy(matrix))
+        Self::weighted(copy(matrix), None)
     }
 
-    /// Centres `values` in its own memory.
-    pub fn in_place(mut values: Mat<f64>) -> Self {
-        let means = (0..values.ncols()).map(|j| centre(column_mut(&mut values, j))).collect();
+    /// Centres `values` in its own memory, on means that count each row by its weight.
+    pub fn weighted(mut values: Mat<f64>, weights: Option<&[f64]>) -> Self {
+        let total = weights.map_or(values.nrows() as f64, |weights| weights.iter().sum());
+        let means = (0..values.ncols())
+            .map(|j| centre(column_mut(&mut values, j), weights, total))
+            .collect();
         Self { values, means }
     }
 
@@ -33,66 +36,79 @@ impl Centred {
     }
 
     /// The root mean square of each centred column; zero if its square would underflow.
-    pub fn spreads(&self) -> Vec<f64> {
-        let root_n = (self.values.nrows() as f64).sqrt();
-        let spreads = self.values.col_iter().map(|column| column.norm_l2() / root_n);
-        spreads.map(|spread| if spread < MAX_MAGNITUDE.powf(-1.5) { 0.0 } else { spread }).collect()
+    pub fn std_devs(&self) -> Vec<f64> {
+        root_mean_squares(self.values.as_ref(), self.values.nrows() as f64)
     }
+}
+
+pub(crate) fn root_mean_squares(matrix: MatRef<'_, f64>, count: f64) -> Vec<f64> {
+    let sizes = matrix.col_iter().map(|column| column.norm_l2() / count.sqrt());
+    sizes.map(|size| if size < MAX_MAGNITUDE.powf(-1.5) { 0.0 } else { size }).collect()
 }
 
 /// What standardises the columns of a matrix, found without copying it whole.
 #[derive(Debug, Clone)]
 pub struct Standard {
-    /// The mean of each column; zeros without an intercept.
+    /// The mean of each column.
     pub means: Vec<f64>,
     /// The root mean square about that; zero for a column that does not vary.
-    pub spreads: Vec<f64>,
+    pub std_devs: Vec<f64>,
 }
 
 impl Standard {
-    /// The means and spreads of a finite matrix.
-    pub fn new(matrix: MatRef<'_, f64>, intercept: bool) -> Self {
+    /// The means and standard deviations over the cells that are not NaN, with each row counted by
+    /// its weight. A column without any has zero for both.
+    pub fn new(matrix: MatRef<'_, f64>, weights: Option<&[f64]>) -> Self {
         const BATCH: usize = 32;
         let parts = spread(matrix.ncols().div_ceil(BATCH), |batch| {
-            let part = Centred::when(
-                intercept,
-                matrix.get(.., BATCH * batch..matrix.ncols().min(BATCH * (batch + 1))),
-            );
-            (part.spreads(), part.means)
+            let columns = BATCH * batch..matrix.ncols().min(BATCH * (batch + 1));
+            let mut part = copy(matrix.get(.., columns));
+            (0..part.ncols())
+                .map(|j| moments(column_mut(&mut part, j), weights))
+                .collect::<Vec<_>>()
         });
-        let (spreads, means): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
-        Self { means: means.concat(), spreads: spreads.concat() }
-    }
-
-    /// The standardised entries in the given rows and columns, with zeros where a column does not vary.
-    ///
-    /// # Panics
-    /// If an index is out of range.
-    pub fn gather(&self, matrix: MatRef<'_, f64>, rows: &[usize], columns: &[usize]) -> Mat<f64> {
-        let mut out = zeros(rows.len(), columns.len());
-        // In strips, so that a matrix in row order is read from cache.
-        for (strip, rows) in rows.chunks(64).enumerate() {
-            for (to, &j) in columns.iter().enumerate().filter(|&(_, &j)| self.spreads[j] > 0.0) {
-                let (source, mean, factor) =
-                    (matrix.col(j), self.means[j], self.spreads[j].recip());
-                let entries = column_mut(&mut out, to)[64 * strip..].iter_mut().zip(rows);
-                entries.for_each(|(entry, &i)| *entry = (source[i] - mean) * factor);
-            }
-        }
-        out
+        let (means, std_devs) = parts.into_iter().flatten().unzip();
+        Self { means, std_devs }
     }
 }
 
+fn moments(values: &mut [f64], weights: Option<&[f64]>) -> (f64, f64) {
+    let of = |values: &mut [f64], weights: Option<&[f64]>| {
+        let total = weights.map_or(values.len() as f64, |weights| weights.iter().sum());
+        if total == 0.0 {
+            return (0.0, 0.0);
+        }
+        let mean = centre(values, weights, total);
+        let weighted = values.iter_mut().zip(weights.into_iter().flatten());
+        weighted.for_each(|(value, weight)| *value *= weight.sqrt());
+        (mean, root_mean_squares(ColRef::from_slice(values).as_mat(), total)[0])
+    };
+    if weights.is_none() && ColRef::from_slice(values).is_all_finite() {
+        return of(values, None);
+    }
+    let cells = values.iter().enumerate().map(|(i, &value)| (value, weights.map_or(1.0, |w| w[i])));
+    let (mut values, weights): (Vec<f64>, Vec<f64>) =
+        cells.filter(|&(value, weight)| weight > 0.0 && !value.is_nan()).unzip();
+    of(&mut values, Some(&weights))
+}
+
 /// Removes the mean in two passes: the second removes the rounding error of the first.
-fn centre(values: &mut [f64]) -> f64 {
+fn centre(values: &mut [f64], weights: Option<&[f64]>, count: f64) -> f64 {
     let mut total = 0.0;
     for _ in 0..2 {
-        let mean = ColRef::from_slice(values).sum() / values.len() as f64;
+        let sum = weights.map_or_else(|| ColRef::from_slice(values).sum(), |w| dot(values, w));
+        let mean = sum / count;
         values.iter_mut().for_each(|value| *value -= mean);
         total += mean;
     }
-    if ColRef::from_slice(values).norm_max() <= 2.0 * f64::EPSILON * total.abs() {
-        values.fill(0.0);
-    }
+    zero_if_rounding(values, total);
     total
+}
+
+/// Deviations no larger than the rounding of their mean are none.
+pub(crate) fn zero_if_rounding(deviations: &mut [f64], mean: f64) {
+    let rounding = 2.0 * f64::EPSILON * mean.abs();
+    if deviations.iter().all(|deviation| deviation.abs() <= rounding) {
+        deviations.fill(0.0);
+    }
 }

@@ -2,11 +2,9 @@
 
 use faer::{ColRef, Mat, MatRef};
 use twolayer_linalg::{
-    LinalgError, Qr, Svd, copy, gram, multiply_add, product, scale_columns, scale_rows,
-    symmetric_eigen, thin_svd,
+    Eigen, LinalgError, Qr, Svd, copy, gram, multiply_add, product, reciprocals, scale_columns,
+    scale_rows, scaled_columns, select_columns, symmetric_eigen, thin_svd,
 };
-
-use crate::Design;
 
 /// A Gram matrix squares the condition number. Up to this one, ten digits survive.
 const MAX_GRAM_CONDITION: f64 = 1e6;
@@ -15,19 +13,67 @@ const MIN_GRAM_SIZE: usize = 100;
 /// One SVD is trusted for singular values down to this fraction of its largest.
 const LEVEL_SPAN: f64 = 1e-4;
 
-pub(crate) fn decompose(design: &Design) -> Result<Svd, LinalgError> {
-    let mut svd = by_best_route(design)?;
+/// Eigenvalues of a Gram matrix below this share of the largest are mostly rounding.
+const LEAST_EIGENVALUE: f64 = 1e-12;
+
+/// How many digits the caller needs from a decomposition.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Digits {
+    /// Every direction that the data hold: for fits that may have no penalty.
+    All,
+    /// Directions down to a millionth of the strongest, and any in which inputs of like size
+    /// nearly cancel: for penalised fits. This allows a Gram matrix, and no V on wide data.
+    Few,
+}
+
+/// The SVD of a matrix whose rank is at most `rank`. With few digits, V may have no rows.
+pub(crate) fn decompose(
+    x: MatRef<'_, f64>,
+    rank: usize,
+    rounding: &Rounding,
+    digits: Digits,
+) -> Result<Svd, LinalgError> {
+    let quick = if digits == Digits::Few { from_gram_alone(x, rank, rounding)? } else { None };
+    let mut svd = quick.map_or_else(|| by_best_route(x, rank, rounding), Ok)?;
     // Rounding decides the signs, and seeded noise in these coordinates would follow them.
     let sign = |v: ColRef<'_, f64>| if v.max() >= v.min().map(f64::abs) { 1.0 } else { -1.0 };
-    let signs: Vec<f64> = svd.right.col_iter().map(sign).collect();
+    let deciding = if svd.right.nrows() > 0 { &svd.right } else { &svd.left };
+    let signs: Vec<f64> = deciding.col_iter().map(sign).collect();
     scale_columns(svd.left.as_mut(), &signs);
     scale_columns(svd.right.as_mut(), &signs);
     Ok(svd)
 }
 
-fn by_best_route(design: &Design) -> Result<Svd, LinalgError> {
-    let (x, rank) = (design.inputs(), design.generic_rank());
-    let rounding = Rounding::new(design);
+fn from_gram_alone(
+    x: MatRef<'_, f64>,
+    rank: usize,
+    rounding: &Rounding,
+) -> Result<Option<Svd>, LinalgError> {
+    let varying: Vec<usize> = (0..x.ncols()).filter(|&j| rounding.norms[j] > 0.0).collect();
+    let wide = varying.len() > x.nrows();
+    let compact = (!wide && varying.len() < x.ncols()).then(|| select_columns(x, &varying));
+    let tall = if wide { x.transpose() } else { compact.as_ref().map_or(x, Mat::as_ref) };
+    let Eigen { values, mut vectors } = symmetric_eigen(gram(tall).as_ref())?;
+    let floor = LEAST_EIGENVALUE * values.first().unwrap_or(&0.0);
+    let found = values.iter().take(rank).take_while(|&&value| value > floor).count();
+    let strong = rounding.norms.iter().filter(|&&norm| norm * norm > 1e3 * floor).count();
+    if !wide && found < strong.min(rank) {
+        return Ok(None);
+    }
+    vectors.truncate(vectors.nrows(), found);
+    let values: Vec<f64> = values[..found].iter().map(|value| value.sqrt()).collect();
+    if wide {
+        return Ok(Some(Svd { left: vectors, values, right: Mat::zeros(0, found) }));
+    }
+    let left = product(tall, scaled_columns(vectors.as_ref(), &reciprocals(&values)).as_ref());
+    let mut right = Mat::zeros(x.ncols(), found);
+    for (from, &to) in vectors.row_iter().zip(&varying) {
+        right.row_mut(to).copy_from(from);
+    }
+    Ok(Some(rounding.truncate(Svd { left, values, right }, rank, 0.0)))
+}
+
+fn by_best_route(x: MatRef<'_, f64>, rank: usize, rounding: &Rounding) -> Result<Svd, LinalgError> {
     let graded = rounding.smallest_norm < LEVEL_SPAN * rounding.largest_norm;
     if rank >= MIN_GRAM_SIZE
         && let Some(svd) = through_gram(x, rank)?
@@ -40,11 +86,11 @@ fn by_best_route(design: &Design) -> Result<Svd, LinalgError> {
         return Ok(rounding.truncate(svd, rank, floor));
     }
     if x.nrows() <= x.ncols() {
-        return by_levels(x, rank, &rounding);
+        return by_levels(x, rank, rounding);
     }
     // Householder QR is blind to the scale of each column, so R keeps what X knows.
     let qr = Qr::new(copy(x));
-    let small = by_levels(qr.r().as_ref(), rank, &rounding)?;
+    let small = by_levels(qr.r().as_ref(), rank, rounding)?;
     Ok(Svd { left: qr.apply_q(small.left.as_ref()), ..small })
 }
 
@@ -58,9 +104,7 @@ fn through_gram(x: MatRef<'_, f64>, rank: usize) -> Result<Option<Svd>, LinalgEr
     }
     let values: Vec<f64> = eigen.values[..rank].iter().map(|value| value.sqrt()).collect();
     let short = copy(eigen.vectors.subcols(0, rank));
-    let mut scaled = short.clone();
-    scale_columns(scaled.as_mut(), &values.iter().map(|s| s.recip()).collect::<Vec<_>>());
-    let long = product(tall, scaled.as_ref());
+    let long = product(tall, scaled_columns(short.as_ref(), &reciprocals(&values)).as_ref());
     let (left, right) = if wide { (short, long) } else { (long, short) };
     Ok(Some(Svd { left, values, right }))
 }
@@ -101,7 +145,7 @@ fn by_levels(x: MatRef<'_, f64>, rank: usize, rounding: &Rounding) -> Result<Svd
 /// Corrects new right vectors v so that Xv has nothing along the left vectors already found. An
 /// error of one rounding in v would otherwise be multiplied by the largest column.
 fn decouple(x: MatRef<'_, f64>, found: &Svd, right: &mut Mat<f64>) {
-    let inverses: Vec<f64> = found.values.iter().map(|s| s.recip()).collect();
+    let inverses = reciprocals(&found.values);
     for _ in 0..2 {
         let mut leak = product(found.left.transpose(), product(x, right.as_ref()).as_ref());
         scale_rows(leak.as_mut(), &inverses);
@@ -118,31 +162,35 @@ fn append(found: &mut Svd, more: &Svd) {
 }
 
 /// How much rounding error each column of a design carries.
-struct Rounding {
+#[derive(Debug)]
+pub(crate) struct Rounding {
     /// The error of a decomposition relative to the norm of its input.
     relative: f64,
     /// Absolute error of each column: from decomposing it, and from storing it with its mean.
     by_column: Vec<f64>,
+    pub(crate) norms: Vec<f64>,
     smallest_norm: f64,
     largest_norm: f64,
 }
 
 impl Rounding {
-    fn new(design: &Design) -> Self {
-        let x = design.inputs();
-        let relative = f64::EPSILON * x.nrows().max(x.ncols()) as f64;
+    /// `removed(j)` is the norm of what was subtracted from column j.
+    pub(crate) fn new(
+        x: MatRef<'_, f64>,
+        n_samples: usize,
+        removed: impl Fn(usize) -> f64,
+    ) -> Self {
+        let relative = f64::EPSILON * n_samples.max(x.ncols()) as f64;
         let norms: Vec<f64> = x.col_iter().map(|column| column.norm_l2()).collect();
-        let root_n = (x.nrows() as f64).sqrt();
-        let error = |(j, &norm): (usize, &f64)| {
-            let offset = root_n * design.means()[j] * design.multipliers()[j];
-            relative * norm + f64::EPSILON * norm.hypot(offset)
-        };
+        let error =
+            |(j, &norm): (usize, &f64)| relative * norm + f64::EPSILON * norm.hypot(removed(j));
         let varying = || norms.iter().copied().filter(|&norm| norm > 0.0);
         Self {
             relative,
             by_column: norms.iter().enumerate().map(error).collect(),
             smallest_norm: varying().fold(f64::INFINITY, f64::min),
             largest_norm: varying().fold(0.0, f64::max),
+            norms,
         }
     }
 

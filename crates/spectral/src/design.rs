@@ -1,10 +1,12 @@
 use std::sync::OnceLock;
 
 use faer::{Mat, MatRef};
-use twolayer_linalg::{Svd, scale_columns};
+use twolayer_linalg::{
+    Svd, multiply_add, product, reciprocals, row_squares, scale_columns, scaled_rows, zeros,
+};
 
-use crate::decomposition::decompose;
-use crate::{Centred, DesignError, check_matrix};
+use crate::decomposition::{Rounding, decompose};
+use crate::{Centred, DesignError, Digits, Sample, check_matrix};
 
 /// What is done to the columns of X before fitting. Models undo it, and work in the data's units.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,7 +32,15 @@ pub struct Design {
     inputs: Centred,
     multipliers: Vec<f64>,
     intercept: bool,
-    svd: OnceLock<Result<Svd, DesignError>>,
+    n_samples: usize,
+    /// The number of rows, less the number of directions that are fitted without a penalty.
+    dof: usize,
+    /// Those directions, where they were removed before the design was made.
+    unpenalised: Mat<f64>,
+    rounding: Rounding,
+    digits: Digits,
+    /// The decomposition to each number of digits.
+    decompositions: [OnceLock<Result<Svd, DesignError>>; 2],
 }
 
 impl Design {
@@ -49,21 +59,55 @@ impl Design {
     pub fn with(x: MatRef<'_, f64>, preprocessing: Preprocessing) -> Result<Self, DesignError> {
         check_matrix("x", x)?;
         let mut inputs = Centred::when(preprocessing.intercept, x);
-        let multiplier = |spread: f64| match spread {
+        let multiplier = |std_dev: f64| match std_dev {
             0.0 => 0.0,
-            _ if preprocessing.scale => spread.recip(),
+            _ if preprocessing.scale => std_dev.recip(),
             _ => 1.0,
         };
-        let multipliers: Vec<f64> = inputs.spreads().into_iter().map(multiplier).collect();
+        let multipliers: Vec<f64> = inputs.std_devs().into_iter().map(multiplier).collect();
         if multipliers.iter().any(|&multiplier| multiplier != 1.0) {
             scale_columns(inputs.values.as_mut(), &multipliers);
         }
-        Ok(Self { inputs, multipliers, intercept: preprocessing.intercept, svd: OnceLock::new() })
+        let n = x.nrows();
+        let removed = |j: usize| (n as f64).sqrt() * inputs.means[j] * multipliers[j];
+        Ok(Self {
+            rounding: Rounding::new(inputs.values.as_ref(), n, removed),
+            inputs,
+            multipliers,
+            intercept: preprocessing.intercept,
+            n_samples: n,
+            dof: n - usize::from(preprocessing.intercept),
+            unpenalised: zeros(n, 0),
+            digits: Digits::All,
+            decompositions: Default::default(),
+        })
     }
 
-    /// n, the number of rows.
+    /// The design `XWᵀ` of a sample, whose weights, intercept and covariates are already dealt
+    /// with. `gains` is about what W multiplies each column by. Its outputs are [`Sample::y`].
+    pub fn behind_layer(sample: &Sample, hidden: Mat<f64>, gains: &[f64], digits: Digits) -> Self {
+        let (n_samples, width) = (sample.n_samples(), hidden.ncols());
+        Self {
+            rounding: Rounding::new(hidden.as_ref(), n_samples, |j| sample.removed[j] * gains[j]),
+            inputs: Centred { values: hidden, means: vec![0.0; width] },
+            multipliers: vec![1.0; width],
+            intercept: false,
+            n_samples,
+            dof: sample.dof(),
+            unpenalised: sample.basis.clone(),
+            digits,
+            decompositions: Default::default(),
+        }
+    }
+
+    /// n, the number of rows that the inputs stand for.
     pub fn n_samples(&self) -> usize {
-        self.inputs.values.nrows()
+        self.n_samples
+    }
+
+    /// n, less the number of directions that are fitted without a penalty.
+    pub fn dof(&self) -> usize {
+        self.dof
     }
 
     /// d, the number of columns.
@@ -96,7 +140,68 @@ impl Design {
     /// # Errors
     /// If the decomposition does not converge.
     pub fn svd(&self) -> Result<&Svd, DesignError> {
-        self.svd.get_or_init(|| Ok(decompose(self)?)).as_ref().map_err(Clone::clone)
+        self.decomposed(Digits::All)
+    }
+
+    /// D, to the digits that the design was asked for.
+    ///
+    /// # Errors
+    /// As [`Design::svd`].
+    pub fn singular_values(&self) -> Result<&[f64], DesignError> {
+        Ok(&self.decomposed(self.digits)?.values)
+    }
+
+    /// U, likewise.
+    ///
+    /// # Errors
+    /// As [`Design::svd`].
+    pub fn left(&self) -> Result<MatRef<'_, f64>, DesignError> {
+        Ok(self.decomposed(self.digits)?.left.as_ref())
+    }
+
+    /// `VD⁻¹Z`: the least-norm coefficients whose fitted values are UZ.
+    ///
+    /// # Errors
+    /// As [`Design::svd`].
+    pub fn coefficients(&self, coordinates: MatRef<'_, f64>) -> Result<Mat<f64>, DesignError> {
+        let Svd { left, values, right } = self.decomposed(self.digits)?;
+        let inverses = reciprocals(values);
+        let scaled = scaled_rows(coordinates, &inverses);
+        if right.nrows() > 0 {
+            return Ok(product(right.as_ref(), scaled.as_ref()));
+        }
+        let dual = product(left.as_ref(), scaled_rows(scaled.as_ref(), &inverses).as_ref());
+        Ok(product(self.inputs().transpose(), dual.as_ref()))
+    }
+
+    /// `rows · VD⁻¹`: for preprocessed rows, what U is for the design's own.
+    ///
+    /// # Errors
+    /// As [`Design::svd`].
+    pub fn scores(&self, rows: MatRef<'_, f64>) -> Result<Mat<f64>, DesignError> {
+        let Svd { left, values, right } = self.decomposed(self.digits)?;
+        let inverses = reciprocals(values);
+        let mut scores = if right.nrows() > 0 {
+            product(rows, right.as_ref())
+        } else {
+            let kernel = product(rows, self.inputs().transpose());
+            let mut scores = product(kernel.as_ref(), left.as_ref());
+            scale_columns(scores.as_mut(), &inverses);
+            scores
+        };
+        scale_columns(scores.as_mut(), &inverses);
+        Ok(scores)
+    }
+
+    fn decomposed(&self, digits: Digits) -> Result<&Svd, DesignError> {
+        let known = &self.decompositions[digits as usize];
+        // Not `get_or_init`: a thread that waits there could be the one that a product waits for.
+        if known.get().is_none() {
+            let varying = self.rounding.norms.iter().filter(|&&norm| norm > 0.0).count();
+            let svd = decompose(self.inputs(), varying.min(self.dof), &self.rounding, digits);
+            known.set(svd.map_err(Into::into)).ok();
+        }
+        known.wait().as_ref().map_err(Clone::clone)
     }
 
     /// Checks the outputs Y, and centres them if there is an intercept.
@@ -104,11 +209,9 @@ impl Design {
     /// # Errors
     /// If `y` fails [`check_matrix`] or has another number of rows.
     pub fn outputs(&self, y: MatRef<'_, f64>) -> Result<Centred, DesignError> {
-        if y.nrows() != self.n_samples() {
-            return Err(DesignError::SampleMismatch {
-                x_rows: self.n_samples(),
-                y_rows: y.nrows(),
-            });
+        let x_rows = self.inputs.values.nrows();
+        if y.nrows() != x_rows {
+            return Err(DesignError::SampleMismatch { x_rows, y_rows: y.nrows() });
         }
         check_matrix("y", y)?;
         Ok(Centred::when(self.intercept, y))
@@ -124,9 +227,22 @@ impl Design {
         Mat::from_fn(x.nrows(), x.ncols(), entry)
     }
 
-    /// The rank that the inputs would have if no column or row repeated another.
-    pub(crate) fn generic_rank(&self) -> usize {
-        let varying = self.multipliers.iter().filter(|&&multiplier| multiplier != 0.0).count();
-        varying.min(self.n_samples() - usize::from(self.intercept))
+    /// The directions that a sample's intercept and covariates span, as orthonormal columns.
+    pub(crate) fn unpenalised(&self) -> MatRef<'_, f64> {
+        self.unpenalised.as_ref()
+    }
+
+    /// What the intercept and the covariates leave of each column.
+    pub(crate) fn project(&self, matrix: MatRef<'_, f64>) -> Mat<f64> {
+        let mut rest = Centred::when(self.intercept, matrix).values;
+        let along = product(self.unpenalised.transpose(), rest.as_ref());
+        multiply_add(rest.as_mut(), self.unpenalised(), along.as_ref(), -1.0);
+        rest
+    }
+
+    /// Each row's leverage under the intercept and the covariates alone.
+    pub(crate) fn unpenalised_leverages(&self) -> Vec<f64> {
+        let of_intercept = f64::from(self.intercept) / self.n_samples as f64;
+        row_squares(self.unpenalised()).into_iter().map(|h| h + of_intercept).collect()
     }
 }

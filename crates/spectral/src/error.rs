@@ -4,7 +4,7 @@ use twolayer_linalg::LinalgError;
 /// The largest absolute value accepted in data. Beyond it, sums of squares could overflow.
 pub const MAX_MAGNITUDE: f64 = 1e100;
 
-/// Why data cannot be used for regression. Rows and columns count from zero.
+/// Why data cannot be used for regression. Rows and columns count from zero, and in messages from one.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages describe the fields")]
@@ -14,7 +14,10 @@ pub enum DesignError {
     Empty { name: &'static str, rows: usize, columns: usize },
     /// An entry is NaN, infinite or larger than [`MAX_MAGNITUDE`].
     #[error(
-        "{name}[{row}, {column}] is {value:e}; values must be finite and at most 1e100 in size"
+        "row {}, column {} of {name} is {}; values must be finite and at most 1e100 in size",
+        row + 1,
+        column + 1,
+        if value.is_nan() { "missing (NaN)".into() } else { format!("{value:e}") }
     )]
     BadValue { name: &'static str, row: usize, column: usize, value: f64 },
     /// Every entry is so small that its square would underflow.
@@ -36,6 +39,21 @@ pub enum DesignError {
 /// # Errors
 /// [`DesignError::Empty`], [`DesignError::BadValue`] or [`DesignError::TooSmall`].
 pub fn check_matrix(name: &'static str, matrix: MatRef<'_, f64>) -> Result<(), DesignError> {
+    check(name, matrix, false).map(drop)
+}
+
+/// The same, where a NaN is a missing cell. Returns whether there is any.
+///
+/// # Errors
+/// As [`check_matrix`].
+pub fn check_matrix_with_gaps(
+    name: &'static str,
+    matrix: MatRef<'_, f64>,
+) -> Result<bool, DesignError> {
+    check(name, matrix, true)
+}
+
+fn check(name: &'static str, matrix: MatRef<'_, f64>, gaps: bool) -> Result<bool, DesignError> {
     let (rows, columns) = matrix.shape();
     if rows == 0 || columns == 0 {
         return Err(DesignError::Empty { name, rows, columns });
@@ -44,11 +62,16 @@ pub fn check_matrix(name: &'static str, matrix: MatRef<'_, f64>) -> Result<(), D
     let in_order = if matrix.row_stride() == 1 { matrix } else { matrix.transpose() };
     let top =
         |values: faer::ColRef<'_, f64>| values.iter().map(|value| value.abs().to_bits()).max();
-    let largest = f64::from_bits(in_order.col_iter().filter_map(top).max().unwrap_or(0));
+    let mut largest = f64::from_bits(in_order.col_iter().filter_map(top).max().unwrap_or(0));
+    let has_gaps = gaps && largest.is_nan();
+    if has_gaps {
+        let sizes = in_order.col_iter().flat_map(|values| values.iter().map(|value| value.abs()));
+        largest = sizes.fold(0.0, f64::max);
+    }
     if largest.is_nan() || largest > MAX_MAGNITUDE {
         for (row, column) in (0..rows).flat_map(|i| (0..columns).map(move |j| (i, j))) {
             let value = matrix[(row, column)];
-            if value.is_nan() || value.abs() > MAX_MAGNITUDE {
+            if (value.is_nan() && !gaps) || value.abs() > MAX_MAGNITUDE {
                 return Err(DesignError::BadValue { name, row, column, value });
             }
         }
@@ -56,5 +79,5 @@ pub fn check_matrix(name: &'static str, matrix: MatRef<'_, f64>) -> Result<(), D
     if largest > 0.0 && largest < MAX_MAGNITUDE.recip() {
         return Err(DesignError::TooSmall { name, largest });
     }
-    Ok(())
+    Ok(has_gaps)
 }

@@ -1,49 +1,111 @@
 //! Nested cross-validation.
 
-use faer::MatRef;
-use twolayer_linalg::{column, select_rows};
-use twolayer_spectral::Standard;
+use std::ops::ControlFlow;
+
+use faer::{Mat, MatRef};
+use twolayer_linalg::select_rows;
+use twolayer_model::{BlendPart, BlockShares, Data, Features, Model, Scores};
 
 use crate::error::Result;
-use crate::folds::Folds;
-use crate::held_out::each_fold;
-use crate::{Method, Resampling, Split, Tuner, TuningError};
+use crate::losses::{HeldOut, clustered_mean};
+use crate::monitor::Watch;
+use crate::plan::Spread;
+use crate::resampling::check_rows;
+use crate::search::{self, Request};
+use crate::study::{Study, Treatment};
+use crate::visits::side_by_side;
+use crate::{Folds, Method, Monitor, Resampling, Split, Tuner, TuningError};
 
 const MAX_REPEATS: usize = 1000;
 
 /// How well one method predicts rows that it did not see.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Score {
     /// The method.
     pub method: Method,
-    /// Each output's mean squared error over its variance, averaged over the outputs that vary:
-    /// one minus the mean R².
+    /// Its name. A baseline that shares the chosen method's is called `-tuned`.
+    pub name: String,
+    /// One minus the mean R² over the outputs that vary.
     pub relative_error: f64,
     /// The standard error of that, over rows, groups or blocks: whichever are independent.
     pub stderr: f64,
     /// The paired standard error of its difference from the chosen method's.
     pub paired_stderr: f64,
-    /// The root mean squared error of each output, in its own units.
+    /// The root mean squared error of each output, in its own units; zero if no cell was tested.
     pub rmse: Vec<f64>,
     /// R² of each output; none for a constant one.
     pub r_squared: Vec<Option<f64>>,
 }
 
-/// Squared errors on one fold.
-struct Losses {
-    by_output: Vec<f64>,
-    /// Each output's is divided by its variance, and they are averaged.
-    by_row: Vec<f64>,
+/// What nested cross-validation finds.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The chosen method, and then the baselines.
+    pub methods: Vec<Score>,
+    /// All scores of the chosen method.
+    pub scores: Scores,
+    /// Its prediction of each row; NaN for a row that no fold tests. With repeats, the first.
+    pub predictions: Mat<f64>,
+    /// With blocks: names, each with its share of each output's R². They add up to R².
+    pub block_shares: Vec<(String, Vec<f64>)>,
+    /// For a blend: its parts, with their mean weights over the folds.
+    pub blend: Vec<BlendPart>,
+    /// The chosen method's model on the first fold, with the mean coefficients of all folds.
+    pub typical: Model,
+    /// The standard deviation of those coefficients between the folds.
+    pub coefficient_std_devs: Mat<f64>,
+    /// Rows, from one, that are too far from the others to be scored.
+    pub wild_rows: Vec<usize>,
+    /// What the user should know.
+    pub notes: Vec<String>,
 }
 
 impl Tuner {
-    /// Scores this method, and then ridge, reduced-rank ridge and the mean. Each fold's model, with its
-    /// scaling and all its settings, comes from that fold's training rows alone.
-    ///
-    /// `progress` is called after each fit, with the number of fits in all.
+    /// Folds for [`Tuner::evaluate_data`] that respect the structure of the rows. If the resampling
+    /// was given folds, it is those.
     ///
     /// # Errors
-    /// As [`Tuner::fit`], or if the folds or repeats are impossible.
+    /// If there are too few rows or groups, or repeats of folds that do not vary.
+    pub fn folds(&self, data: &Data<'_>, count: usize, repeats: usize) -> Result<Folds> {
+        let (features, watch) = (self.features(data)?, Watch::new(crate::UNWATCHED));
+        let study = Study::new(
+            (data, &features),
+            Vec::from_iter(0..data.y().nrows()),
+            self.treatment(),
+            &watch,
+        );
+        let refuse = |name, value, range| Err(TuningError::Count { name, value, range });
+        let structure = self.resampling.structure(&study);
+        match repeats {
+            _ if count < 2 => return refuse("the number of folds", count, "2 or more"),
+            2.. if structure.split == Some(Split::Blocks) && structure.reason.is_some() => {
+                let range = "1, since neighbouring rows resemble each other and so are held out in blocks; \
+                             ask for a random split to overrule that";
+                return refuse("the number of repeats", repeats, range);
+            }
+            2.. if structure.split != Some(Split::Random) => {
+                return refuse(
+                    "the number of repeats",
+                    repeats,
+                    "1, since these folds do not vary",
+                );
+            }
+            1..=MAX_REPEATS => {}
+            _ => return refuse("the number of repeats", repeats, "from 1 to 1000"),
+        }
+        match structure.split {
+            Some(_) => structure.deal((&study.rows, &study.active), (count, repeats), self.seed),
+            None => self.resampling.tuning_folds(&study),
+        }
+    }
+
+    /// [`Tuner::evaluate_data`] for bare matrices. `progress` is called after each fit, with the
+    /// number of fits in all.
+    ///
+    /// # Errors
+    /// As [`Tuner::folds`] and [`Tuner::evaluate_data`].
     pub fn evaluate(
         &self,
         x: MatRef<'_, f64>,
@@ -52,130 +114,177 @@ impl Tuner {
         repeats: usize,
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result<Vec<Score>> {
-        self.check(x, y)?;
-        let refuse = |name, value, range| Err(TuningError::Count { name, value, range });
-        match repeats {
-            _ if n_folds < 2 => return refuse("the number of folds", n_folds, "2 or more"),
-            2.. if !self.resampling.is_random() => {
-                return refuse(
-                    "the number of repeats",
-                    repeats,
-                    "1, since ordered folds do not vary",
-                );
-            }
-            1..=MAX_REPEATS => {}
-            _ => return refuse("the number of repeats", repeats, "from 1 to 1000"),
-        }
-        let resampling = self.resampling.with_copies_together(x, y);
-        let folds = resampling.folds(x.nrows(), n_folds, repeats, self.seed)?;
-        let mut methods = vec![self.method.clone()];
-        methods.extend(
-            [Method::RIDGE, Method::REDUCED_RANK, Method::Mean]
-                .into_iter()
-                .filter(|other| *other != self.method),
-        );
-
-        let variances: Vec<f64> =
-            Standard::new(y, true).spreads.iter().map(|spread| spread * spread).collect();
-        let varying = variances.iter().filter(|&&variance| variance > 0.0).count() as f64;
-        let weights: Vec<f64> =
-            variances.iter().map(|&v| if v > 0.0 { (v * varying).recip() } else { 0.0 }).collect();
-        let grouped = Self { resampling: resampling.clone(), ..self.clone() };
-        let losses = each_fold(&folds, if x.ncols() > y.ncols() { x } else { y }, |fold| {
-            let scored = grouped.score_fold((x, y), &folds, fold, &methods, &weights, &|| {
-                progress(folds.len() * methods.len())
-            });
-            scored.map_err(|cause| TuningError::InFold {
-                fold: fold % n_folds + 1,
-                cause: cause.into(),
-            })
-        })?;
-
-        let units = match resampling.is_random() {
-            true => resampling.units(x.nrows())?,
-            false => (0..folds.len()).map(|fold| folds.test_rows(fold).to_vec()).collect(),
+        let (data, seen) = (Data::new(x, y)?, std::sync::atomic::AtomicUsize::new(0));
+        let monitor = |at: crate::Progress| {
+            (seen.fetch_max(at.done, std::sync::atomic::Ordering::Relaxed)..at.done)
+                .for_each(|_| progress(at.total));
+            ControlFlow::Continue(())
         };
-        let row_losses = |method: usize| {
-            let mut by_row = vec![0.0; x.nrows()];
-            for (fold, losses) in losses.iter().enumerate() {
-                let rows = folds.test_rows(fold).iter().zip(&losses[method].by_row);
-                rows.for_each(|(&row, loss)| by_row[row] += loss / repeats as f64);
-            }
-            by_row
-        };
-        let chosen = row_losses(0);
-        let score = |(index, method): (usize, Method)| {
-            let own = row_losses(index);
-            let (relative_error, stderr) = clustered_mean(&units, |row| own[row]);
-            let total = |j: usize| losses.iter().map(|fold| fold[index].by_output[j]).sum::<f64>();
-            let errors: Vec<f64> =
-                (0..y.ncols()).map(|j| total(j) / folds.tested_rows() as f64).collect();
-            Score {
-                method,
-                relative_error,
-                stderr,
-                paired_stderr: clustered_mean(&units, |row| own[row] - chosen[row]).1,
-                rmse: errors.iter().map(|error| error.sqrt()).collect(),
-                r_squared: errors
-                    .iter()
-                    .zip(&variances)
-                    .map(|(error, &v)| (v > 0.0).then(|| 1.0 - error / v))
-                    .collect(),
-            }
-        };
-        Ok(methods.into_iter().enumerate().map(score).collect())
+        Ok(self.evaluate_data(&data, &self.folds(&data, n_folds, repeats)?, &monitor)?.methods)
     }
 
-    fn score_fold(
+    /// Scores this method, and then ridge, reduced-rank ridge, PLS, principal components and the
+    /// mean. Each fold's model, with its scaling and all its settings, comes from that fold's training
+    /// rows alone. A baseline gets outputs of unit variance, and whichever of raw and standardised
+    /// inputs validates better there.
+    ///
+    /// # Errors
+    /// As [`Tuner::fit_data`], or if the folds are for other rows.
+    pub fn evaluate_data(
         &self,
-        (x, y): (MatRef<'_, f64>, MatRef<'_, f64>),
-        folds: &Folds,
-        fold: usize,
-        methods: &[Method],
-        weights: &[f64],
-        progress: &dyn Fn(),
-    ) -> Result<Vec<Losses>> {
-        let (rows, test_rows) = (folds.training_rows(fold), folds.test_rows(fold));
-        let (training_x, training_y) = (select_rows(x, &rows), select_rows(y, &rows));
-        let (test_x, test_y) = (select_rows(x, test_rows), select_rows(y, test_rows));
-        let score = |method: &Method| {
-            let inner = Self {
-                method: method.clone(),
-                resampling: self.resampling.of_rows(&rows),
-                ..*self
-            };
-            let model = match inner.fit(training_x.as_ref(), training_y.as_ref()) {
-                // The earliest forward folds can hold too few groups to tune on, so they use their rows.
-                Err(TuningError::TooFew { .. }) if self.resampling.split() == Split::Forward => {
-                    Self { resampling: Resampling::new(Split::Forward), ..inner }
-                        .fit(training_x.as_ref(), training_y.as_ref())
+        data: &Data<'_>,
+        outer: &Folds,
+        monitor: Monitor<'_>,
+    ) -> Result<Evaluation> {
+        check_rows(outer, data.y().nrows())?;
+        let (features, watch) = (self.features(data)?, Watch::new(monitor));
+        let whole = Study::new((data, &features), outer.rows().to_vec(), self.treatment(), &watch);
+        whole.check_outputs()?;
+        let baselines =
+            [Method::RIDGE, Method::REDUCED_RANK, Method::PLS, Method::PCR, Method::Mean];
+        let methods: Vec<Method> = [self.method.clone()]
+            .into_iter()
+            .chain(baselines.into_iter().filter(|other| *other != self.method))
+            .collect();
+        watch.stage("fitting within each fold", outer.count() * methods.len())?;
+        let run = |k: usize| {
+            let (fold, method) = (k / methods.len(), k % methods.len());
+            let fitted = self.fit_fold(
+                (data, &features),
+                outer.training_rows(fold),
+                (&methods[method], method > 0),
+                &watch,
+            );
+            let (model, blend) = fitted.map_err(|cause| match cause {
+                TuningError::Cancelled => cause,
+                _ => {
+                    TuningError::InFold { fold: fold % outer.per_repeat() + 1, cause: cause.into() }
                 }
-                tuned => tuned,
-            }?
-            .model;
-            let residuals = model.predict(test_x.as_ref())? - &test_y;
-            let mut by_row = vec![0.0; test_rows.len()];
-            for (j, weight) in weights.iter().enumerate() {
-                by_row
-                    .iter_mut()
-                    .zip(column(&residuals, j))
-                    .for_each(|(loss, residual)| *loss += weight * residual * residual);
-            }
-            progress();
-            Ok(Losses {
-                by_output: residuals.col_iter().map(|column| column.squared_norm_l2()).collect(),
-                by_row,
-            })
+            })?;
+            let x = features.rows(outer.test_rows(fold), model.features.lag_fill());
+            let predictions = model.predict_rows(x.as_ref())?;
+            watch.step().map(|()| (predictions, (method == 0).then_some((model, blend))))
         };
-        methods.iter().map(score).collect()
+        let (mut held_out, mut spread) =
+            (Vec::from_iter(methods.iter().map(|_| HeldOut::default())), Spread::default());
+        let (mut shares, mut blend, mut typical) = (BlockShares::default(), Vec::new(), None);
+        let cells =
+            2 * (whole.rows.len() + whole.n_features()) * (whole.n_features() + whole.n_outputs());
+        side_by_side((outer.count() * methods.len(), cells), run, |k, (predictions, chosen)| {
+            let rows = outer.test_rows(k / methods.len());
+            if let Some((model, own)) = chosen {
+                let (x, y) =
+                    (features.rows(rows, model.features.lag_fill()), select_rows(data.y(), rows));
+                let weights = Vec::from_iter(rows.iter().map(|&row| whole.score_weights[row]));
+                shares.add(&model, (x, y.as_ref()), &weights, predictions.as_ref());
+                spread.add(model.coefficients());
+                add_blend(&mut blend, own, (outer.count() as f64).recip());
+                typical.get_or_insert(model);
+            }
+            held_out[k % methods.len()].parts.push((rows.to_vec(), predictions));
+        })?;
+
+        let (y, weights) = (data.y(), &whole.score_weights);
+        let scores: Vec<Scores> = held_out.iter().map(|own| own.scores(y, weights)).collect();
+        let losses: Vec<Vec<f64>> =
+            held_out.iter().map(|own| own.row_losses(y, weights, &scores[0].variance)).collect();
+        let methods = compare(&whole, outer, methods, (&scores, &losses));
+        let (mut typical, (means, coefficient_std_devs)) =
+            (typical.expect("there is a fold"), spread.finish());
+        let (_, input_means, output_means) = typical.linear.clone().into_parts();
+        typical.linear = crate::LinearModel::new(means, input_means, output_means)?;
+        Ok(Evaluation {
+            methods,
+            block_shares: shares.finish(&scores[0]),
+            blend,
+            scores: scores[0].clone(),
+            predictions: held_out.swap_remove(0).into_matrix(y.shape()),
+            typical,
+            coefficient_std_devs,
+            wild_rows: whole.wild.rows.iter().map(|(row, _)| row + 1).collect(),
+            notes: whole.notes(),
+        })
+    }
+
+    fn fit_fold<'a>(
+        &self,
+        data: (&Data<'a>, &'a Features<'a>),
+        rows: Vec<usize>,
+        (method, is_baseline): (&Method, bool),
+        outer: &Watch<'_>,
+    ) -> Result<(Model, Vec<BlendPart>)> {
+        let quiet = |_| outer.flow();
+        let (watch, resampling, blend) =
+            (Watch::new(&quiet), self.resampling.nested(), method.is_blend());
+        let treatment =
+            Treatment { scale_outputs: blend || is_baseline, blend, ..self.treatment() };
+        let study = Study::new(data, rows, treatment, &watch);
+        let both = is_baseline && !self.preprocessing.scale && *method != Method::Mean;
+        let fit = |scale: bool| {
+            let request = Request { method, scale, resampling: &resampling, validate: both };
+            match search::run(&study, request) {
+                // The earliest forward folds can hold too few groups to tune on, so they use their rows.
+                Err(TuningError::TooFew { .. }) if resampling.is_forward() => search::run(
+                    &study,
+                    Request { resampling: &Resampling::new(Split::Forward), ..request },
+                ),
+                outcome => outcome,
+            }
+        };
+        let mut best = fit(self.preprocessing.scale)?;
+        if both {
+            let r2 = |outcome: &search::Outcome| {
+                outcome.record.validation.as_ref().and_then(|validation| validation.r2)
+            };
+            best = Some(fit(true)?).filter(|scaled| r2(scaled) >= r2(&best)).unwrap_or(best);
+        }
+        Ok((best.model, best.record.blend))
     }
 }
 
-/// The mean over the rows of all units, and its standard error if only the units are independent.
-fn clustered_mean(units: &[Vec<usize>], value: impl Fn(usize) -> f64) -> (f64, f64) {
-    let (count, rows) = (units.len() as f64, units.iter().map(Vec::len).sum::<usize>() as f64);
-    let mean = units.iter().flatten().map(|&row| value(row)).sum::<f64>() / rows;
-    let deviation =
-        |unit: &Vec<usize>| unit.iter().map(|&row| value(row) - mean).sum::<f64>().powi(2);
-    (mean, (units.iter().map(deviation).sum::<f64>() * count / (count - 1.0)).sqrt() / rows)
+fn compare(
+    study: &Study<'_>,
+    outer: &Folds,
+    methods: Vec<Method>,
+    (scores, losses): (&[Scores], &[Vec<f64>]),
+) -> Vec<Score> {
+    let by_fold = || (0..outer.count()).map(|fold| outer.test_rows(fold).to_vec()).collect();
+    let units = match outer.structure.split {
+        Some(Split::Random) => outer.structure.units(outer.rows()),
+        None if outer.is_partial() => outer.structure.units(outer.rows()),
+        _ => by_fold(),
+    };
+    let mut tested = vec![0.0; study.y.nrows()];
+    (0..outer.count())
+        .flat_map(|fold| outer.test_rows(fold))
+        .for_each(|&row| tested[row] = study.score_weights[row]);
+    let (total, chosen) = (tested.iter().sum::<f64>(), methods[0].name());
+    let stderr = |loss: &dyn Fn(usize) -> f64| {
+        clustered_mean(&units, |row| (total * loss(row), tested[row])).1
+    };
+    let score = |(k, method): (usize, Method)| Score {
+        name: format!(
+            "{}{}",
+            method.name(),
+            if k > 0 && method.name() == chosen { "-tuned" } else { "" }
+        ),
+        method,
+        relative_error: losses[k].iter().sum(),
+        stderr: stderr(&|row| losses[k][row]),
+        paired_stderr: stderr(&|row| losses[k][row] - losses[0][row]),
+        rmse: scores[k].rmse.iter().map(|rmse| rmse.unwrap_or(0.0)).collect(),
+        r_squared: scores[k].r2.clone(),
+    };
+    methods.into_iter().enumerate().map(score).collect()
+}
+
+/// Adds a fold's blend, times a factor.
+fn add_blend(sum: &mut Vec<BlendPart>, blend: Vec<BlendPart>, factor: f64) {
+    for part in blend {
+        match sum.iter_mut().find(|known| known.name == part.name) {
+            Some(known) => known.weight += factor * part.weight,
+            None => sum.push(BlendPart { weight: factor * part.weight, ..part }),
+        }
+    }
+    sum.sort_by(|a, b| b.weight.total_cmp(&a.weight));
 }

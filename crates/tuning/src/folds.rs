@@ -1,20 +1,20 @@
-//! Which rows are held out together.
+//! Training rows and test rows.
 
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use faer::MatRef;
 use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
 use twolayer_linalg::stream;
+use twolayer_model::Validation;
 
 use crate::TuningError;
+use crate::constants::MIN_ROWS;
 use crate::error::Result;
 
-/// The fewest rows that leave something to train on when one is held out.
-const MIN_ROWS: usize = 3;
-
 /// How rows, or whole groups, are dealt into folds.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Split {
     /// At random.
     #[default]
@@ -25,213 +25,229 @@ pub enum Split {
     Forward,
 }
 
-/// The structure of the rows, which every fold respects.
+/// How the rows hang together, as the user said or as the data show.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Resampling {
-    split: Split,
-    /// Each row's group, numbered in order of first appearance.
-    groups: Option<Vec<usize>>,
-    /// Whether the groups are just copies of rows.
-    of_copies: bool,
+pub(crate) struct Structure {
+    /// None if the folds are given.
+    pub(crate) split: Option<Split>,
+    /// The group of every row of the data.
+    pub(crate) groups: Option<Vec<usize>>,
+    /// What was found out, and not said by the user.
+    pub(crate) reason: Option<String>,
 }
 
-impl Resampling {
-    /// Folds of single rows.
-    pub fn new(split: Split) -> Self {
-        Self { split, ..Self::default() }
-    }
+/// Pairs of training rows and test rows. Rows count from zero.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Folds {
+    /// The rows that take part, in order.
+    rows: Vec<usize>,
+    /// The test rows of each fold, and its training rows unless they are all the others.
+    cuts: Vec<(Vec<usize>, Option<Vec<usize>>)>,
+    per_repeat: usize,
+    pub(crate) structure: Structure,
+}
 
-    /// Keeps rows with equal labels in one fold. Groups are ordered by their first rows.
-    pub fn with_groups<T: Eq + Hash>(self, labels: impl IntoIterator<Item = T>) -> Self {
-        let mut numbers = HashMap::new();
-        let number = |label| {
-            let next = numbers.len();
-            *numbers.entry(label).or_insert(next)
-        };
-        Self { groups: Some(labels.into_iter().map(number).collect()), ..self }
-    }
+/// A number for each label, in order of first appearance.
+pub(crate) fn numbered<T: Eq + Hash>(labels: impl IntoIterator<Item = T>) -> Vec<usize> {
+    let mut numbers = HashMap::new();
+    let number = |label| {
+        let next = numbers.len();
+        *numbers.entry(label).or_insert(next)
+    };
+    labels.into_iter().map(number).collect()
+}
 
-    pub(crate) fn split(&self) -> Split {
-        self.split
-    }
+/// The rows, gathered by their labels in order of first appearance.
+pub(crate) fn gathered<T: Eq + Hash>(
+    rows: &[usize],
+    label: impl Fn(usize) -> T,
+) -> Vec<Vec<usize>> {
+    let numbers = numbered(rows.iter().map(|&row| label(row)));
+    let mut units = vec![Vec::new(); numbers.iter().max().map_or(0, |last| last + 1)];
+    rows.iter().zip(numbers).for_each(|(&row, number)| units[number].push(row));
+    units
+}
 
-    pub(crate) fn is_plain(&self) -> bool {
-        *self == Self::default()
-    }
-
-    pub(crate) fn is_random(&self) -> bool {
-        self.split == Split::Random
-    }
-
-    /// The structure of some of the rows.
-    pub(crate) fn of_rows(&self, rows: &[usize]) -> Self {
-        match &self.groups {
-            Some(groups) => Self::new(self.split).with_groups(rows.iter().map(|&row| groups[row])),
-            None => self.clone(),
-        }
-    }
-
-    /// Groups the rows that are copies of each other, since a copy left in training rewards a model
-    /// for memorising. Few inputs cannot memorise many rows, and there copies arise by chance.
-    pub(crate) fn with_copies_together(&self, x: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Self {
-        if !self.is_plain() {
-            return self.clone();
-        }
-        let mix = |hash: u64, value: &f64| {
-            (hash ^ value.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
-        };
-        let hash = |i| x.row(i).iter().chain(y.row(i).iter().take(64)).fold(0, mix);
-        let grouped =
-            Self { of_copies: true, ..Self::default() }.with_groups((0..x.nrows()).map(hash));
-        let distinct = grouped.groups.iter().flatten().max().map_or(0, |last| last + 1);
-        if (5..x.nrows().min(10 * x.ncols())).contains(&distinct) { grouped } else { self.clone() }
-    }
-
+impl Structure {
     /// The rows of each group, or each row alone.
-    pub(crate) fn units(&self, n_rows: usize) -> Result<Vec<Vec<usize>>> {
-        let Some(groups) = &self.groups else {
-            return Ok((0..n_rows).map(|row| vec![row]).collect());
-        };
-        if groups.len() != n_rows {
-            return Err(TuningError::GroupCount { groups: groups.len(), rows: n_rows });
+    pub(crate) fn units(&self, rows: &[usize]) -> Vec<Vec<usize>> {
+        match &self.groups {
+            Some(groups) => gathered(rows, |row| groups[row]),
+            None => rows.iter().map(|&row| vec![row]).collect(),
         }
-        let returning = groups.windows(2).position(|pair| pair[1] < pair[0]);
-        if let Some(row) = returning.filter(|_| self.split == Split::Forward) {
-            return Err(TuningError::GroupsOverlap { row: row + 2 });
-        }
-        let mut units = vec![Vec::new(); groups.iter().max().map_or(0, |last| last + 1)];
-        groups.iter().enumerate().for_each(|(row, &group)| units[group].push(row));
-        Ok(units)
     }
 
-    /// Folds for choosing settings: more of them where rows are few and fits are cheap.
-    pub(crate) fn tuning_folds(&self, n_rows: usize, seed: u64) -> Result<Folds> {
-        let available =
-            self.units(n_rows)?.len().saturating_sub(usize::from(self.split == Split::Forward));
-        let count = if n_rows < 200 { 10 } else { 5 };
-        let repeats = if n_rows < 100 && available > count && self.is_random() { 2 } else { 1 };
-        self.folds(n_rows, count.min(available).max(2), repeats, seed)
-    }
-
-    pub(crate) fn folds(
-        &self,
-        n_rows: usize,
-        count: usize,
-        repeats: usize,
+    /// Deals the `active` ones of the rows into folds. The others are only predicted: with their
+    /// group, or else with the row before them.
+    pub(crate) fn deal(
+        self,
+        (rows, active): (&[usize], &[usize]),
+        (count, repeats): (usize, usize),
         seed: u64,
     ) -> Result<Folds> {
-        if n_rows < MIN_ROWS {
-            return Err(TuningError::TooFew { units: "rows", found: n_rows, needed: MIN_ROWS });
+        if active.len() < MIN_ROWS {
+            return Err(TuningError::TooFew {
+                units: "rows",
+                found: active.len(),
+                needed: MIN_ROWS,
+            });
         }
-        let (mut units, forward) = (self.units(n_rows)?, self.split == Split::Forward);
+        let (mut units, forward) = (self.units(active), self.split == Some(Split::Forward));
         let needed = count.saturating_add(usize::from(forward));
         if units.len() < needed {
-            let name = match &self.groups {
-                Some(_) if self.of_copies => "distinct rows",
-                Some(_) => "groups",
-                None => "rows",
+            let name = match (&self.groups, &self.reason) {
+                (Some(_), Some(_)) => "distinct samples",
+                (Some(_), None) => "groups",
+                (None, _) => "rows",
             };
             return Err(TuningError::TooFew { units: name, found: units.len(), needed });
         }
-        let mut folds = Folds { blocks: Vec::new(), folds: Vec::new(), per_repeat: count };
+        let (label, mut cuts) =
+            (|row| self.groups.as_ref().map_or(row, |groups| groups[row]), Vec::new());
         for repeat in 0..repeats {
-            let mut blocks = vec![Vec::new(); needed];
-            if self.is_random() {
+            if self.split == Some(Split::Random) {
                 units.shuffle(&mut stream(seed, repeat as u64));
             }
-            for (index, unit) in units.iter().enumerate() {
-                blocks[index * needed / units.len()].extend(unit);
+            let place =
+                |(k, unit): (usize, &Vec<usize>)| (label(unit[0]), k * needed / units.len());
+            let places: HashMap<usize, usize> = units.iter().enumerate().map(place).collect();
+            let (mut blocks, mut block) = (vec![Vec::new(); needed], 0);
+            for &row in rows {
+                block = places.get(&label(row)).copied().unwrap_or(block);
+                blocks[block].push(row);
             }
-            blocks.iter_mut().for_each(|rows| rows.sort_unstable());
-            let (first, end) = (folds.blocks.len(), folds.blocks.len() + needed);
-            folds.blocks.extend(blocks);
-            folds.folds.extend(
-                (end - count..end)
-                    .map(|test| Roles { pool: first..if forward { test } else { end }, test }),
+            let before = |test: usize| {
+                let mut rows = blocks[..test].concat();
+                rows.sort_unstable();
+                rows
+            };
+            cuts.extend(
+                (needed - count..needed).map(|k| (blocks[k].clone(), forward.then(|| before(k)))),
             );
         }
-        Ok(folds)
+        Ok(Folds { rows: rows.to_vec(), cuts, per_repeat: count, structure: self })
     }
-}
-
-/// Blocks of rows, and the folds that are made of them.
-#[derive(Debug, Clone)]
-pub(crate) struct Folds {
-    pub(crate) blocks: Vec<Vec<usize>>,
-    folds: Vec<Roles>,
-    pub(crate) per_repeat: usize,
-}
-
-/// What the blocks do in one fold.
-#[derive(Debug, Clone)]
-struct Roles {
-    /// The blocks to train on, apart from the test block.
-    pool: std::ops::Range<usize>,
-    test: usize,
 }
 
 impl Folds {
-    pub(crate) fn len(&self) -> usize {
-        self.folds.len()
+    /// A fold for each distinct label, which tests the rows that have it and trains on the others.
+    ///
+    /// # Errors
+    /// If all labels are the same.
+    pub fn from_ids<T: Eq + Hash>(labels: impl IntoIterator<Item = T>) -> Result<Self> {
+        let numbers = numbered(labels);
+        let rows = Vec::from_iter(0..numbers.len());
+        let cuts: Vec<_> =
+            gathered(&rows, |row| numbers[row]).into_iter().map(|test| (test, None)).collect();
+        if cuts.len() < 2 {
+            return Err(TuningError::TooFew { units: "folds", found: cuts.len(), needed: 2 });
+        }
+        Ok(Self { rows, per_repeat: cuts.len(), cuts, structure: Structure::default() })
     }
 
-    pub(crate) fn training_blocks(&self, fold: usize) -> impl Iterator<Item = usize> {
-        let Roles { pool, test } = self.folds[fold].clone();
-        pool.filter(move |&block| block != test)
+    /// Folds of these training rows and test rows, among so many.
+    ///
+    /// # Errors
+    /// If there is none, or one is empty, repeats a row, or has one that does not exist.
+    pub fn from_pairs(
+        n_rows: usize,
+        pairs: impl IntoIterator<Item = (Vec<usize>, Vec<usize>)>,
+    ) -> Result<Self> {
+        let mut cuts = Vec::new();
+        for (mut training, mut test) in pairs {
+            let mut both = [training.as_slice(), &test].concat();
+            [&mut training, &mut test, &mut both].into_iter().for_each(|rows| rows.sort_unstable());
+            let problem = match both.last() {
+                _ if training.is_empty() || test.is_empty() => {
+                    "has no training rows or no test rows"
+                }
+                Some(&last) if last >= n_rows => "has a row that does not exist",
+                _ if !both.is_sorted_by(|a, b| a < b) => "uses a row twice",
+                _ => {
+                    cuts.push((test, (both.len() < n_rows).then_some(training)));
+                    continue;
+                }
+            };
+            return Err(TuningError::Fold { fold: cuts.len() + 1, problem });
+        }
+        if cuts.is_empty() {
+            return Err(TuningError::TooFew { units: "folds", found: 0, needed: 1 });
+        }
+        let (rows, per_repeat) = (Vec::from_iter(0..n_rows), cuts.len());
+        Ok(Self { rows, cuts, per_repeat, structure: Structure::default() })
     }
 
-    pub(crate) fn test_block(&self, fold: usize) -> usize {
-        self.folds[fold].test
+    /// The number of folds, in all repeats.
+    pub fn count(&self) -> usize {
+        self.cuts.len()
     }
 
-    pub(crate) fn training_rows(&self, fold: usize) -> Vec<usize> {
-        let mut rows: Vec<usize> =
-            self.training_blocks(fold).flat_map(|block| &self.blocks[block]).copied().collect();
-        rows.sort_unstable();
-        rows
+    /// The number in one repeat.
+    pub fn per_repeat(&self) -> usize {
+        self.per_repeat
     }
 
-    pub(crate) fn test_rows(&self, fold: usize) -> &[usize] {
-        &self.blocks[self.test_block(fold)]
-    }
-
-    /// The number of held-out rows over all folds.
-    pub(crate) fn tested_rows(&self) -> usize {
-        (0..self.len()).map(|fold| self.test_rows(fold).len()).sum()
-    }
-
-    /// The other folds of the same repeat, none of which holds out any of this fold's rows.
-    pub(crate) fn others(&self, fold: usize) -> impl Iterator<Item = usize> {
-        let first = fold - fold % self.per_repeat;
-        (first..first + self.per_repeat).filter(move |&other| other != fold)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn groups_stay_whole_and_every_row_is_tested_once_per_repeat() {
-        let folds = Resampling::default()
-            .with_groups((0..40).map(|row| row % 7))
-            .folds(40, 3, 2, 5)
-            .unwrap();
-        assert_eq!((folds.len(), folds.tested_rows()), (6, 80));
-        for fold in 0..6 {
-            let (training, test) = (folds.training_rows(fold), folds.test_rows(fold));
-            assert_eq!(training.len() + test.len(), 40);
-            assert!(training.iter().all(|a| test.iter().all(|b| a % 7 != b % 7)));
+    /// `random`, `blocks`, `forward` or `given`.
+    pub fn split_name(&self) -> &'static str {
+        match self.structure.split {
+            Some(Split::Random) => "random",
+            Some(Split::Blocks) => "blocks",
+            Some(Split::Forward) => "forward",
+            None => "given",
         }
     }
 
-    #[test]
-    fn forward_folds_train_only_on_the_past() {
-        let folds = Resampling::new(Split::Forward).folds(12, 3, 1, 0).unwrap();
-        for fold in 0..3 {
-            let start = 3 * (fold + 1);
-            assert_eq!(folds.training_rows(fold), (0..start).collect::<Vec<_>>());
-            assert_eq!(folds.test_rows(fold), [start, start + 1, start + 2]);
+    /// The folds in words, such as "5 random folds of whole groups, dealt 2 times".
+    pub fn how(&self) -> String {
+        let once = Validation::describe_folds(
+            Some(self.per_repeat),
+            self.split_name(),
+            self.groups().is_some(),
+        );
+        match self.count() / self.per_repeat {
+            1 => once,
+            repeats => format!("{once}, dealt {repeats} times"),
         }
+    }
+
+    /// The group of each row, if they were held out in groups.
+    pub fn groups(&self) -> Option<&[usize]> {
+        self.structure.groups.as_deref()
+    }
+
+    /// Why rows are held out in this way, if the user did not say.
+    pub fn reason(&self) -> Option<&str> {
+        self.structure.reason.as_deref()
+    }
+
+    /// The rows that a fold predicts, in order.
+    pub fn test_rows(&self, fold: usize) -> &[usize] {
+        &self.cuts[fold].0
+    }
+
+    /// The rows that it learns from, in order.
+    pub fn training_rows(&self, fold: usize) -> Vec<usize> {
+        let (test, training) = &self.cuts[fold];
+        let others = self.rows.iter().copied().filter(|row| test.binary_search(row).is_err());
+        training.clone().unwrap_or_else(|| others.collect())
+    }
+
+    pub(crate) fn rows(&self) -> &[usize] {
+        &self.rows
+    }
+
+    /// The folds whose errors may choose this one's settings: those that test only on its training
+    /// rows. They are the others of its repeat, or in a forward split the earlier ones.
+    pub(crate) fn advisers(&self, fold: usize) -> Vec<usize> {
+        let (first, training) = (fold - fold % self.per_repeat, self.training_rows(fold));
+        let advises = |&other: &usize| {
+            self.test_rows(other).iter().all(|row| training.binary_search(row).is_ok())
+        };
+        (first..first + self.per_repeat).filter(advises).collect()
+    }
+
+    /// Whether some fold's training rows leave out more than its test rows.
+    pub(crate) fn is_partial(&self) -> bool {
+        self.cuts.iter().any(|(_, training)| training.is_some())
     }
 }

@@ -1,19 +1,39 @@
 #![doc = include_str!("../README.md")]
 
-mod auto;
-mod criterion;
+mod blend;
+mod constants;
 mod error;
 mod evaluate;
+mod fill;
+mod fold;
 mod folds;
-mod held_out;
-mod reduced_rank;
-mod ridge;
+mod layers;
+mod losses;
+mod memo;
+mod method;
+mod monitor;
+mod part;
+mod path;
+mod plan;
+mod prepared;
+mod recipe;
+mod resampling;
+mod rules;
+mod screening;
+mod search;
+mod study;
+mod trust;
 mod tuner;
+mod visits;
 
-pub use auto::Share;
 pub use error::TuningError;
-pub use evaluate::Score;
+pub use evaluate::{Evaluation, Score};
 pub use faer;
-pub use folds::{Resampling, Split};
-pub use tuner::{Auto, Choice, Method, Tuned, Tuner, Validation};
+pub use folds::{Folds, Split};
+pub use method::Method;
+pub use monitor::{Monitor, Progress, UNWATCHED};
+pub use plan::Plan;
+pub use resampling::Resampling;
+pub use tuner::{Auto, Tuned, Tuner};
 pub use twolayer_estimators::{LinearModel, Preprocessing};
+pub use twolayer_model::{BlendPart, Data, Model, Record, Validation};

@@ -2,58 +2,16 @@
 
 use faer::{Mat, MatRef};
 use twolayer_estimators::{Design, Estimator, FitError};
-use twolayer_spectral::{DesignError, check_matrix};
+use twolayer_model::{Data, Features, Model, Record};
 
 use crate::error::Result;
+use crate::monitor::Watch;
+use crate::search::{self, Outcome, Request};
+use crate::study::{Study, Treatment};
 use crate::{
-    LinearModel, Preprocessing, Resampling, Share, TuningError, auto, criterion, reduced_rank,
-    ridge,
+    Folds, LinearModel, Method, Monitor, Plan, Preprocessing, Resampling, TuningError, UNWATCHED,
+    trust,
 };
-
-/// What to fit. A setting that is left out is chosen from the data.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub enum Method {
-    /// A cross-validated blend of learned first layers. It decides the scaling itself.
-    #[default]
-    Auto,
-    /// Ridge, tuned by exact leave-one-out, or by folds if the rows have structure.
-    Ridge {
-        /// The values of λ to choose among; none for a range that follows the data's scale.
-        penalties: Vec<f64>,
-    },
-    /// Reduced-rank ridge.
-    ReducedRank {
-        /// λ.
-        penalty: Option<f64>,
-        /// The rank.
-        n_hidden: Option<usize>,
-    },
-    /// Langevin training on Suzuki's criterion, stopped by cross-validation.
-    Criterion {
-        /// λ.
-        penalty: Option<f64>,
-    },
-    /// The training mean of each output: the baseline of every comparison.
-    Mean,
-}
-
-impl Method {
-    /// Ridge with λ chosen from the data.
-    pub const RIDGE: Self = Self::Ridge { penalties: Vec::new() };
-    /// Reduced-rank ridge with λ and the rank chosen from the data.
-    pub const REDUCED_RANK: Self = Self::ReducedRank { penalty: None, n_hidden: None };
-
-    /// Its name on the command line.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::Ridge { .. } => "ridge",
-            Self::ReducedRank { .. } => "reduced-rank",
-            Self::Criterion { .. } => "criterion",
-            Self::Mean => "mean",
-        }
-    }
-}
 
 /// A method, and how to treat the data.
 #[derive(Debug, Clone, PartialEq)]
@@ -70,72 +28,22 @@ pub struct Tuner {
 
 /// A model, and how it came about.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Tuned {
     /// The model, fitted to all rows.
-    pub model: LinearModel,
-    /// Its settings.
-    pub choice: Choice,
-    /// Its held-out error, unless every setting was given and there were too few rows for one.
-    pub validation: Option<Validation>,
+    pub model: Model,
+    /// Its settings and its validation.
+    pub record: Record,
+    /// What tuning decided.
+    pub plan: Plan,
+    /// The folds that it used, if there were enough rows.
+    pub folds: Option<Folds>,
+    /// Each row's held-out prediction; NaN for a row that has none. With repeats, the first.
+    pub held_out: Option<Mat<f64>>,
 }
-
-/// The settings that a model was fitted with.
-#[derive(Debug, Clone, PartialEq)]
-#[allow(missing_docs, reason = "the fields are those of `Method`")]
-pub enum Choice {
-    /// The parts of the blend, largest first, and the share of ridge's held-out error that it saves,
-    /// with its standard error over the folds.
-    Auto {
-        shares: Vec<Share>,
-        gain_over_ridge: f64,
-        gain_stderr: f64,
-    },
-    /// With the mean squared leave-one-out error, if there are two rows or more.
-    Ridge {
-        penalty: f64,
-        leave_one_out: Option<f64>,
-    },
-    ReducedRank {
-        penalty: f64,
-        n_hidden: usize,
-    },
-    /// With the estimated σ², the number of Langevin steps, and R at the end.
-    Criterion {
-        penalty: f64,
-        noise_variance: f64,
-        steps: usize,
-        criterion: f64,
-    },
-    Mean,
-}
-
-/// A held-out error. For [`Method::Auto`], each output is first divided by its standard deviation.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Validation {
-    /// The mean squared error over all cells.
-    pub mean_squared_error: f64,
-    /// The same for predicting the training mean, or zero if there is no intercept.
-    pub baseline: f64,
-    /// The number of folds; none for leave-one-out.
-    pub folds: Option<usize>,
-    /// The number of outputs that it covers. [`Method::Auto`] takes a sample of many.
-    pub outputs: usize,
-    /// Whether these same rows chose the settings, which makes the error a little too low.
-    pub chose_settings: bool,
-}
-
-impl Validation {
-    /// The share of the baseline's error that the model removes; none if the outputs are constant.
-    pub fn r_squared(&self) -> Option<f64> {
-        (self.baseline > 0.0).then(|| 1.0 - self.mean_squared_error / self.baseline)
-    }
-}
-
-/// Told the name of each stage as it starts.
-pub(crate) type Progress<'a> = &'a (dyn Fn(&str) + Sync);
 
 impl Tuner {
-    /// The method with an intercept, unscaled inputs, random folds and seed 0.
+    /// The method with an intercept, unscaled inputs, folds that suit the rows, and seed 0.
     pub fn new(method: Method) -> Self {
         Self {
             method,
@@ -145,52 +53,65 @@ impl Tuner {
         }
     }
 
-    /// Chooses the settings and fits all rows.
-    ///
-    /// # Errors
-    /// If the data or a setting is unusable, or there are too few rows or groups to validate.
-    pub fn fit(&self, x: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Result<Tuned> {
-        self.fit_with_progress(x, y, &|_| ())
+    /// The same, with rows held out in this way.
+    pub fn with_resampling(self, resampling: Resampling) -> Self {
+        Self { resampling, ..self }
     }
 
-    /// [`Tuner::fit`], reporting the name of each stage as it starts.
+    /// [`Tuner::fit_data`] for bare matrices.
     ///
     /// # Errors
-    /// As [`Tuner::fit`].
-    pub fn fit_with_progress(
-        &self,
-        x: MatRef<'_, f64>,
-        y: MatRef<'_, f64>,
-        progress: &(dyn Fn(&str) + Sync),
-    ) -> Result<Tuned> {
-        self.check(x, y)?;
-        // Ridge keeps to exact leave-one-out; every other method makes its own folds.
-        let grouped =
-            || Self { resampling: self.resampling.with_copies_together(x, y), ..self.clone() };
-        match &self.method {
-            Method::Auto => auto::fit(&grouped(), x, y, progress),
-            Method::Ridge { penalties } => ridge::fit(self, x, y, penalties, progress),
-            &Method::ReducedRank { penalty, n_hidden } => {
-                reduced_rank::fit(&grouped(), (x, y), penalty, n_hidden, progress)
-            }
-            &Method::Criterion { penalty } => criterion::fit(&grouped(), x, y, penalty, progress),
-            Method::Mean => {
-                let mean = |j| {
-                    if self.preprocessing.intercept {
-                        y.col(j).sum() / y.nrows() as f64
-                    } else {
-                        0.0
-                    }
-                };
-                let means = (0..y.ncols()).map(mean).collect();
-                let model = LinearModel::new(
-                    Mat::zeros(x.ncols(), y.ncols()),
-                    vec![0.0; x.ncols()],
-                    means,
-                )?;
-                Ok(Tuned { model, choice: Choice::Mean, validation: None })
+    /// As [`Data::new`] and [`Tuner::fit_data`].
+    pub fn fit(&self, x: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Result<Tuned> {
+        self.fit_data(&Data::new(x, y)?, UNWATCHED)
+    }
+
+    /// Chooses the settings, fits all rows, and calibrates the model's intervals.
+    ///
+    /// # Errors
+    /// If a setting is unusable, there are too few rows or groups to validate, or the monitor breaks.
+    pub fn fit_data(&self, data: &Data<'_>, monitor: Monitor<'_>) -> Result<Tuned> {
+        let schema = data.schema();
+        let treats_blocks = schema.steps.len() > usize::from(schema.lags().is_some());
+        if !(schema.blocks.is_empty() || treats_blocks || self.method.is_blend()) {
+            return Err(TuningError::Conflict(format!(
+                "{} gives every block the same weight, so --block would change nothing in its fit; \
+                 auto and nonlinear learn the weights",
+                self.method.name()
+            )));
+        }
+        let (features, watch) = (self.features(data)?, Watch::new(monitor));
+        let study = self.study((data, &features), Vec::from_iter(0..data.y().nrows()), &watch);
+        let Outcome { plan, mut model, mut record, held_out } =
+            search::run(&study, self.request(true))?;
+        let (folds, held_out) =
+            held_out.map(|(folds, own)| (folds, own.into_matrix(data.y().shape()))).unzip();
+        if let Some((folds, held_out)) = folds.as_ref().zip(held_out.as_ref()) {
+            model.trust = Some(trust::learn(&study, folds, &model, held_out)?);
+            // Values near the limits of `f64` can overflow in the distances, which predictions do not need.
+            if model.check().is_err() {
+                model.trust = None;
             }
         }
+        (record.method, record.seed) = (self.method.name().into(), self.seed);
+        (record.n_samples, record.intercept) = (study.active.len(), self.preprocessing.intercept);
+        (record.n_features, record.n_outputs) = (model.n_features(), model.n_outputs());
+        record.wild_rows = study.wild.rows.iter().map(|(row, _)| row + 1).collect();
+        record.notes = study.notes();
+        if !model.kernels.is_empty() {
+            record.notes.push("this model holds transformed training rows, so share it only as you would the data".into());
+        }
+        Ok(Tuned { model, record, plan, folds, held_out })
+    }
+
+    /// Chooses the settings, and learns all that couples the outputs.
+    ///
+    /// # Errors
+    /// As [`Tuner::fit_data`].
+    pub fn plan(&self, data: &Data<'_>, monitor: Monitor<'_>) -> Result<Plan> {
+        let (features, watch) = (self.features(data)?, Watch::new(monitor));
+        let study = self.study((data, &features), Vec::from_iter(0..data.y().nrows()), &watch);
+        Ok(search::run(&study, self.request(false))?.plan)
     }
 
     /// About how many bytes a fit needs beyond the data, with this many threads.
@@ -202,24 +123,48 @@ impl Tuner {
         threads: usize,
     ) -> f64 {
         let [n, d, m] = [n_samples, n_features, n_outputs].map(|size| size as f64);
-        let (copies, squares) = match self.method {
-            Method::Mean => (0.0, 0.0),
-            Method::Ridge { .. } => (2.0, 5.0),
-            _ => (3.0, 10.0 + 5.0 * threads.min(5) as f64),
+        let (rank, threads) = (n.min(d), threads.min(5) as f64);
+        let cells = match self.method {
+            Method::Mean => n * (d + 3.0 * m) + d * m,
+            Method::Auto | Method::Nonlinear => {
+                let kernel =
+                    f64::from(self.method == Method::Nonlinear) * 60.0 * n.min(1000.0).powi(2);
+                let of_fold =
+                    rank * (4.0 * (d + m) + 8.0 * rank) + n * (0.5 * d + 4.0 * m) + kernel;
+                let side_by_side = (6.7e7 / (n * (d + m))).floor().clamp(1.0, threads);
+                side_by_side * of_fold + 3.0 * d * m + (20.0 * n * m).min(1.4e8)
+            }
+            _ => 3.0 * n * (d + m) + 2.0 * d * m + (5.0 + 5.0 * threads) * rank * rank,
         };
-        // Up to 8 rows for each input, auto keeps a basis for each fold; it always keeps residuals.
-        let folds = f64::from(self.method == Method::Auto)
-            * n.min(8.0 * d)
-            * (8.0 * n.min(d) + 20.0 * m.min(512.0));
-        8.0 * (copies * n * (d + m) + 2.0 * d * m + squares * n.min(d).powi(2) + folds)
+        8.0 * cells
     }
 
-    pub(crate) fn check(&self, x: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Result<()> {
-        if x.nrows() != y.nrows() {
-            Err(DesignError::SampleMismatch { x_rows: x.nrows(), y_rows: y.nrows() })?;
+    pub(crate) fn features<'a>(&'a self, data: &Data<'a>) -> Result<Features<'a>> {
+        self.resampling.check(data.y().nrows(), data.schema().lags().is_some())?;
+        Ok(Features::of_data(data, self.resampling.groups())?)
+    }
+
+    pub(crate) fn treatment(&self) -> Treatment {
+        let (intercept, blend) = (self.preprocessing.intercept, self.method.is_blend());
+        Treatment { intercept, scale_outputs: blend, blend, seed: self.seed }
+    }
+
+    fn study<'a>(
+        &self,
+        data: (&Data<'a>, &'a Features<'a>),
+        rows: Vec<usize>,
+        watch: &'a Watch<'a>,
+    ) -> Study<'a> {
+        Study::new(data, rows, self.treatment(), watch)
+    }
+
+    fn request(&self, validate: bool) -> Request<'_> {
+        Request {
+            method: &self.method,
+            scale: self.preprocessing.scale,
+            resampling: &self.resampling,
+            validate,
         }
-        check_matrix("x", x).and(check_matrix("y", y))?;
-        self.resampling.units(x.nrows()).map(drop)
     }
 }
 
@@ -238,9 +183,9 @@ impl Estimator for Auto {
         y: MatRef<'_, f64>,
     ) -> std::result::Result<LinearModel, FitError> {
         let preprocessing = Preprocessing { intercept: design.has_intercept(), scale: false };
-        match (Tuner { preprocessing, seed: self.seed, ..Tuner::new(Method::Auto) })
-            .fit(design.inputs(), y)
-        {
+        let tuner = Tuner { preprocessing, seed: self.seed, ..Tuner::new(Method::Auto) };
+        design.outputs(y)?;
+        match tuner.with_resampling(Resampling::new(crate::Split::Random)).fit(design.inputs(), y) {
             Ok(Tuned { model, .. }) => {
                 LinearModel::on_design(design, model.coefficients().to_owned(), model.intercepts())
             }
@@ -248,7 +193,7 @@ impl Estimator for Auto {
             Err(TuningError::TooFew { found, needed, .. }) => {
                 Err(FitError::TooFewSamples { found, needed })
             }
-            Err(other) => unreachable!("random folds of single rows cannot give: {other}"),
+            Err(other) => unreachable!("random folds of complete rows cannot give: {other}"),
         }
     }
 }

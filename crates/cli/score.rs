@@ -1,0 +1,78 @@
+//! `twolayer score`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use twolayer::files::side_file;
+use twolayer::report::Report;
+
+use super::output::{REPORT_FORMATS, check_outputs, print_beside, text_file};
+use super::saved;
+use super::source::Source;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A model from `twolayer fit`
+    model: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Write a page with charts to an .html file
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// For a model with lags: a file or a column with each row's group
+    #[arg(long, value_name = "FILE|COLUMN")]
+    groups: Option<String>,
+    /// A file or a column with each row's weight
+    #[arg(long, value_name = "FILE|COLUMN")]
+    weights: Option<String>,
+    #[command(flatten)]
+    source: Source,
+}
+
+pub fn run(
+    Options { model, json, report, groups, weights, source }: &Options,
+    typed: &str,
+) -> Result<()> {
+    let side: Vec<&str> = [groups, weights].into_iter().flatten().map(String::as_str).collect();
+    let inputs: Vec<&Path> = source
+        .paths()
+        .into_iter()
+        .chain([model.as_path()])
+        .chain(side.iter().copied().filter_map(side_file))
+        .collect();
+    check_outputs(&[(report.as_deref(), &REPORT_FORMATS)], &inputs)?;
+    let file = saved::load(model, groups.is_some() && report.is_none())?;
+    let model = &file.model;
+    let dataset =
+        source.read_for_model(saved::expected(model), &side, &saved::categorical(model))?;
+    let groups =
+        groups.as_ref().map(|own| dataset.keys(own, "groups").context("--groups")).transpose()?;
+    let weights = weights
+        .as_ref()
+        .map(|own| dataset.numbers(own, "weights").context("--weights"))
+        .transpose()?;
+    let (runs, names) = (saved::runs(groups.as_ref()), model.output_names());
+    let schema = twolayer::Schema::default().with_names(None, Some(names.clone()));
+    let data = twolayer::Data::new(
+        dataset.x.inputs()?.with_runs(runs.as_deref()),
+        dataset.y.values_with_gaps()?,
+    )?;
+    let data = data.with_weights(weights.as_deref())?.with_schema(schema)?;
+    let scores = model.score(&data)?.0;
+    saved::warn_of_outside(model, data.inputs())?;
+    if let Some(path) = report {
+        let labels = dataset.x.labels().map(|labels| labels.values.as_slice());
+        let page = Report { data: &data, labels, groups: groups.as_deref(), command: typed };
+        text_file(path, &page.of_score(model, &file.record)?)?.commit()?;
+    }
+    let mut record = json!({"outputs": names, "mean_r2": scores.mean_r2()});
+    serde_json::to_value(&scores)?
+        .as_object()
+        .into_iter()
+        .flatten()
+        .for_each(|(key, own)| record[key] = own.clone());
+    let text = if *json { format!("{record:#}") } else { twolayer::text::scores(&scores, &names) };
+    print_beside(&[report.as_ref()], &text)
+}

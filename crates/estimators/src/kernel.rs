@@ -1,0 +1,196 @@
+//! Ridge behind a first layer W and an infinitely wide nonlinear layer.
+
+use faer::{Mat, MatRef, Scale};
+use serde::{Deserialize, Serialize};
+use twolayer_linalg::{
+    Cholesky, column, column_mut, copy, gram, multiply_add, product, row_squares, scale_columns,
+    scaled_rows, serde_matrix, spread, stack, subtract_from_columns,
+};
+use twolayer_spectral::{Centred, Design, Preprocessing};
+
+use crate::error::{check_positive, check_size};
+use crate::{FitError, Ridge};
+
+/// Added to the diagonal of the centres' kernel matrix, so that centres may repeat.
+const JITTER: f64 = 1e-9;
+/// Rows predicted at a time, so that no n × centres matrix is needed.
+const BLOCK_ROWS: usize = 512;
+
+/// The first layer `x ↦ (x − means) · diag(weights) · rotation`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KernelLayer {
+    /// The point that maps to zero. It changes no distance, and keeps their digits.
+    pub means: Vec<f64>,
+    /// A factor for each input.
+    pub weights: Vec<f64>,
+    /// Inputs by hidden units. Without rows, it stands for the identity.
+    #[serde(with = "serde_matrix")]
+    pub rotation: Mat<f64>,
+}
+
+impl KernelLayer {
+    /// The hidden units of each row.
+    pub fn apply(&self, x: MatRef<'_, f64>) -> Mat<f64> {
+        let mut hidden = copy(x);
+        subtract_from_columns(&mut hidden, &self.means);
+        scale_columns(hidden.as_mut(), &self.weights);
+        match self.rotation.nrows() {
+            0 => hidden,
+            _ => product(hidden.as_ref(), self.rotation.as_ref()),
+        }
+    }
+}
+
+/// `f(‖aᵢ − bⱼ‖)` for each pair of rows.
+fn by_distance(a: MatRef<'_, f64>, b: MatRef<'_, f64>, f: impl Fn(f64) -> f64) -> Mat<f64> {
+    let (left, right, mut out) = (row_squares(a), row_squares(b), product(a, b.transpose()));
+    for (j, right) in right.iter().enumerate() {
+        for (entry, left) in column_mut(&mut out, j).iter_mut().zip(&left) {
+            *entry = f((left + right - 2.0 * *entry).max(0.0).sqrt());
+        }
+    }
+    out
+}
+
+/// Matérn's kernel of order 3/2.
+fn matern(distance: f64) -> f64 {
+    (1.0 + distance) * (-distance).exp()
+}
+
+/// `−k′(r)/r`.
+fn slope(distance: f64) -> f64 {
+    (-distance).exp()
+}
+
+/// Features whose inner products are the kernel, exactly at the centres (Nyström's method).
+pub struct KernelFeatures {
+    layer: KernelLayer,
+    centres: Mat<f64>,
+    cholesky: Cholesky,
+}
+
+impl KernelFeatures {
+    /// For these rows as centres.
+    ///
+    /// # Errors
+    /// If the layer does not suit them, or they are not finite.
+    pub fn new(layer: KernelLayer, centres: MatRef<'_, f64>) -> Result<Self, FitError> {
+        check_size("the number of columns", centres.ncols(), layer.weights.len())?;
+        let centres = layer.apply(centres);
+        let mut kernel = by_distance(centres.as_ref(), centres.as_ref(), matern);
+        (0..kernel.nrows()).for_each(|i| kernel[(i, i)] += JITTER);
+        Ok(Self { cholesky: Cholesky::new(kernel.as_ref())?, layer, centres })
+    }
+
+    /// `k(x, centres) L⁻ᵀ`, where `LLᵀ` is the centres' own kernel matrix.
+    pub fn of(&self, x: MatRef<'_, f64>) -> Mat<f64> {
+        let kernel = by_distance(self.centres.as_ref(), self.layer.apply(x).as_ref(), matern);
+        copy(self.cholesky.whiten(kernel).transpose())
+    }
+
+    /// The function with these coefficients on the features.
+    pub fn model(&self, coefficients: MatRef<'_, f64>) -> KernelModel {
+        KernelModel {
+            layer: self.layer.clone(),
+            centres: self.centres.clone(),
+            duals: self.cholesky.unwhiten(copy(coefficients)),
+        }
+    }
+}
+
+/// `x ↦ Σⱼ k(‖Wx − centreⱼ‖) dualsⱼ`, with `k(r) = (1 + r)e⁻ʳ`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct KernelModel {
+    /// W.
+    pub layer: KernelLayer,
+    /// Training rows behind the layer.
+    pub centres: Mat<f64>,
+    /// Centres by outputs.
+    pub duals: Mat<f64>,
+}
+
+impl KernelModel {
+    /// The function at each row.
+    pub fn predict(&self, x: MatRef<'_, f64>) -> Mat<f64> {
+        let blocks = spread(x.nrows().div_ceil(BLOCK_ROWS).max(1), |block| {
+            let rows = BLOCK_ROWS * block..x.nrows().min(BLOCK_ROWS * (block + 1));
+            let hidden = self.layer.apply(x.get(rows, ..));
+            let kernel = by_distance(hidden.as_ref(), self.centres.as_ref(), matern);
+            product(kernel.as_ref(), self.duals.as_ref())
+        });
+        stack(&blocks.iter().map(Mat::as_ref).collect::<Vec<_>>())
+    }
+
+    /// For each column of `mixing`, the gradient at each row of that combination of the outputs.
+    pub fn gradients(&self, x: MatRef<'_, f64>, mixing: MatRef<'_, f64>) -> Vec<Mat<f64>> {
+        let (hidden, duals) = (self.layer.apply(x), product(self.duals.as_ref(), mixing));
+        let slopes = by_distance(hidden.as_ref(), self.centres.as_ref(), slope);
+        let totals = product(slopes.as_ref(), duals.as_ref());
+        let gradient = |k: usize| {
+            let pulls = scaled_rows(self.centres.as_ref(), column(&duals, k));
+            let mut gradient = product(slopes.as_ref(), pulls.as_ref())
+                - scaled_rows(hidden.as_ref(), column(&totals, k));
+            if self.layer.rotation.nrows() > 0 {
+                gradient = product(gradient.as_ref(), self.layer.rotation.transpose());
+            }
+            scale_columns(gradient.as_mut(), &self.layer.weights);
+            gradient
+        };
+        (0..mixing.ncols()).map(gradient).collect()
+    }
+}
+
+/// Kernel ridge without an intercept: the duals are `(K + nλI)⁻¹Y`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct KernelRidge {
+    /// W.
+    pub layer: KernelLayer,
+    /// λ.
+    pub penalty: f64,
+}
+
+impl KernelRidge {
+    /// Fits with every row as a centre.
+    ///
+    /// # Errors
+    /// If the data do not suit the layer, or λ is not positive.
+    pub fn fit(&self, x: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Result<KernelModel, FitError> {
+        let features = KernelFeatures::new(self.layer.clone(), x)?;
+        let design = Design::with(features.of(x).as_ref(), Preprocessing::NONE)?;
+        let ridge = Ridge::new(check_positive("lambda", self.penalty)?);
+        Ok(features.model(ridge.solve(&design, design.outputs(y)?.values.as_ref())?.as_ref()))
+    }
+
+    /// Fits hidden units Z, and returns the N for which `ZᵀNZ` is the sum of the outer products of
+    /// the fit's gradients, over the rows and outputs. Row i has the ridge `total_penalties[i]`.
+    ///
+    /// With `A = −k′(r)/r`, output c has the gradients `(A diag(α_c) − diag(Aα_c)) Z`, so
+    ///
+    /// ```text
+    /// N = AᵀA ∘ ααᵀ − A ∘ (Sαᵀ + αSᵀ) + diag(SSᵀ),   S = Aα
+    /// ```
+    ///
+    /// # Errors
+    /// If Z is not finite, or a penalty is not positive.
+    pub fn gradient_moments(
+        hidden: MatRef<'_, f64>,
+        y: MatRef<'_, f64>,
+        total_penalties: &[f64],
+    ) -> Result<Mat<f64>, FitError> {
+        let (n, mut kernel) = (hidden.nrows(), by_distance(hidden, hidden, |distance| distance));
+        let slopes = Mat::from_fn(n, n, |i, j| slope(kernel[(i, j)]));
+        faer::zip!(&mut kernel, &slopes).for_each(|faer::unzip!(r, a)| *r = (1.0 + *r) * a);
+        (0..n).for_each(|i| kernel[(i, i)] += total_penalties[i]);
+        let mut duals = Cholesky::new(kernel.as_ref())?.solve(Centred::new(y).values.as_ref());
+        duals *= Scale(duals.norm_max().max(f64::MIN_POSITIVE).recip());
+        let sums = product(slopes.as_ref(), duals.as_ref());
+        let mut cross = product(sums.as_ref(), duals.transpose());
+        multiply_add(cross.as_mut(), duals.as_ref(), sums.transpose(), 1.0);
+        let (mut moments, products) = (gram(slopes.as_ref()), gram(duals.transpose()));
+        faer::zip!(&mut moments, &products, &slopes, &cross).for_each(
+            |faer::unzip!(entry, product, a, cross)| *entry = *entry * product - a * cross,
+        );
+        row_squares(sums.as_ref()).iter().enumerate().for_each(|(i, sum)| moments[(i, i)] += sum);
+        Ok(moments)
+    }
+}

@@ -1,0 +1,292 @@
+//! One HTML page on a fit, an evaluation or a test set.
+
+mod charts;
+mod inputs;
+mod outputs;
+mod rows;
+
+use faer::MatRef;
+use twolayer_model::{BlendPart, BlockShares, Data, Model, ModelError, Record, Scores, counted};
+use twolayer_plot::Page;
+use twolayer_tuning::{Evaluation, Folds, Monitor, Tuned, TuningError};
+
+/// The blocks' shares of a model are measured on at most this many rows.
+const SHARE_ROWS: usize = 4096;
+
+/// The data that a report is about.
+#[derive(Debug, Clone, Copy)]
+pub struct Report<'a> {
+    /// The rows.
+    pub data: &'a Data<'a>,
+    /// A name for each row.
+    pub labels: Option<&'a [String]>,
+    /// The name of each row's group.
+    pub groups: Option<&'a [String]>,
+    /// What made the page.
+    pub command: &'a str,
+}
+
+impl Report<'_> {
+    /// The page of a fit. It refits each fold, to show how much the coefficients vary.
+    ///
+    /// # Errors
+    /// If the fit is not one to these data, or the monitor breaks.
+    pub fn of_fit(&self, tuned: &Tuned, monitor: Monitor<'_>) -> Result<String, TuningError> {
+        let (record, mut page) =
+            (&tuned.record, Page::new(&format!("twolayer fit: {}", self.sizes())));
+        let mut std_devs = None;
+        match (&record.validation, &tuned.held_out, &tuned.folds) {
+            (Some(validation), Some(held_out), Some(folds)) => {
+                let scores = self.scores(held_out.as_ref(), &record.wild_rows);
+                let gains = record
+                    .describe()
+                    .into_iter()
+                    .filter(|line| line.0 == "Gain")
+                    .flat_map(|line| line.1);
+                let gains: String = gains.map(|gain| format!(" Gain: {gain}.")).collect();
+                page.lead(&format!(
+                    "{}, measured by {}.{gains}",
+                    verdict(&record.method, validation.r2, &scores),
+                    validation.how()
+                ));
+                let caveat = validation.chose_settings.then(|| {
+                    "These rows also chose the settings, so this is slightly optimistic.".into()
+                });
+                notes(&mut page, caveat.into_iter().chain(reason(folds)), &record.notes);
+                outputs::section(
+                    &mut page,
+                    "Held-out predictions",
+                    (self.data, held_out.as_ref()),
+                    &scores,
+                );
+                self.rows(&mut page, held_out.as_ref(), &scores, &record.wild_rows);
+                std_devs = Some(tuned.plan.coefficient_std_devs(self.data, folds, monitor)?);
+                inputs::section(&mut page, &tuned.model, std_devs.as_ref(), &scores);
+            }
+            _ => page.lead("There are too few rows to say how well this model predicts."),
+        }
+        if std_devs.is_none() {
+            inputs::section(&mut page, &tuned.model, None, &Scores::default());
+        }
+        learned(&mut page, Some(record), &record.blend);
+        blocks(&mut page, &self.block_shares(&tuned.model)?, "on the training rows");
+        Ok(self.finish(page))
+    }
+
+    /// The page of a nested cross-validation on these folds.
+    pub fn of_evaluation(&self, evaluation: &Evaluation, folds: &Folds) -> String {
+        let Evaluation { methods, scores, predictions, .. } = evaluation;
+        let (chosen, mut page) =
+            (&methods[0], Page::new(&format!("twolayer evaluate: {}", self.sizes())));
+        let rival =
+            methods[1..].iter().min_by(|a, b| a.relative_error.total_cmp(&b.relative_error));
+        let comparison =
+            rival.filter(|_| scores.mean_r2().is_some()).map_or(String::new(), |rival| {
+                let lead = rival.relative_error - chosen.relative_error;
+                let outcome = match lead.abs() > 2.0 * rival.paired_stderr {
+                    false => "a tie",
+                    true if lead > 0.0 => "worse",
+                    true => "better",
+                };
+                format!(
+                    " The best baseline, {}, has R² = {:.3}: {outcome}, at {:+.4} ± {:.4}.",
+                    rival.name,
+                    1.0 - rival.relative_error,
+                    -lead,
+                    rival.paired_stderr
+                )
+            });
+        let verdict = verdict(&chosen.name, scores.mean_r2(), scores);
+        page.lead(&format!(
+            "{verdict}, measured by nested cross-validation with {}.{comparison}",
+            folds.how()
+        ));
+        notes(&mut page, reason(folds), &evaluation.notes);
+        outputs::section(
+            &mut page,
+            "Held-out predictions",
+            (self.data, predictions.as_ref()),
+            scores,
+        );
+        page.heading("Methods side by side");
+        let row = |(k, score): (usize, &twolayer_tuning::Score)| {
+            let difference = format!(
+                "{:+.4} ± {:.4}",
+                chosen.relative_error - score.relative_error,
+                score.paired_stderr
+            );
+            vec![
+                score.name.clone(),
+                format!("{:.4} ± {:.4}", 1.0 - score.relative_error, score.stderr),
+                if k > 0 { difference } else { String::new() },
+            ]
+        };
+        page.table(
+            &["method", "mean R²", &format!("against {}", chosen.name)],
+            methods.iter().enumerate().map(row),
+        );
+        page.paragraph("± is one standard error, and differences are paired. One within two standard errors could be chance.");
+        self.rows(&mut page, predictions.as_ref(), scores, &evaluation.wild_rows);
+        inputs::section(
+            &mut page,
+            &evaluation.typical,
+            Some(&evaluation.coefficient_std_devs),
+            scores,
+        );
+        learned(&mut page, None, &evaluation.blend);
+        blocks(&mut page, &evaluation.block_shares, "on held-out rows");
+        self.finish(page)
+    }
+
+    /// The page of a saved model on these rows as a test set.
+    ///
+    /// # Errors
+    /// If the rows do not suit the model.
+    pub fn of_score(&self, model: &Model, record: &Record) -> Result<String, ModelError> {
+        let ((scores, predictions), n) = (model.score(self.data)?, self.data.y().nrows());
+        let mut page = Page::new(&format!("twolayer score: {}", self.sizes()));
+        let expected =
+            record.validation.as_ref().filter(|own| own.pooled_r2.is_none()).and_then(|own| own.r2);
+        let expected = expected.map_or(String::new(), |r2| {
+            format!(" When it was fitted, held-out rows gave {r2:.3}.")
+        });
+        page.lead(&format!(
+            "{}, measured on {}.{expected}",
+            verdict(&record.method, scores.mean_r2(), &scores),
+            counted(n, "test row")
+        ));
+        let outside =
+            model.outside(self.data.inputs())?.map(|found| found.describe(n, model.schema()));
+        notes(&mut page, None, &Vec::from_iter(outside));
+        outputs::section(&mut page, "Predictions", (self.data, predictions.as_ref()), &scores);
+        self.rows(&mut page, predictions.as_ref(), &scores, &[]);
+        inputs::section(&mut page, model, None, &scores);
+        learned(&mut page, Some(record), &record.blend);
+        blocks(&mut page, &self.block_shares(model)?, "on the test rows");
+        Ok(self.finish(page))
+    }
+
+    fn sizes(&self) -> String {
+        let (n, m) = self.data.y().shape();
+        format!(
+            "{}, {}, {}",
+            counted(n, "row"),
+            counted(self.data.inputs().x.ncols(), "input"),
+            counted(m, "output")
+        )
+    }
+
+    fn scores(&self, predictions: MatRef<'_, f64>, wild_rows: &[usize]) -> Scores {
+        let (mut weights, rows) =
+            (self.data.relative_weights(), Vec::from_iter(0..predictions.nrows()));
+        wild_rows.iter().for_each(|row| weights[row - 1] = 0.0);
+        Scores::new(self.data.y(), &weights, &[(&rows, predictions)])
+    }
+
+    fn rows(
+        &self,
+        page: &mut Page,
+        predictions: MatRef<'_, f64>,
+        scores: &Scores,
+        wild_rows: &[usize],
+    ) {
+        rows::section(
+            page,
+            (self.data, predictions),
+            scores,
+            [self.labels, self.groups],
+            wild_rows,
+        );
+    }
+
+    fn block_shares(&self, model: &Model) -> Result<Vec<(String, Vec<f64>)>, ModelError> {
+        if model.schema().blocks.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (all, mut shares) = (self.data.relative_weights(), BlockShares::default());
+        let rows = Vec::from_iter((0..all.len()).step_by(all.len().div_ceil(SHARE_ROWS)));
+        let (x, y) = (
+            model.features.apply_to(self.data.inputs(), &rows)?,
+            twolayer_linalg::select_rows(self.data.y(), &rows),
+        );
+        let (predictions, weights) =
+            (model.predict_rows(x.as_ref())?, Vec::from_iter(rows.iter().map(|&row| all[row])));
+        shares.add(model, (x, y.as_ref()), &weights, predictions.as_ref());
+        Ok(shares.finish(&Scores::new(
+            y.as_ref(),
+            &weights,
+            &[(&Vec::from_iter(0..rows.len()), predictions.as_ref())],
+        )))
+    }
+
+    fn finish(&self, mut page: Page) -> String {
+        page.heading("How this page was made");
+        page.code(self.command);
+        page.paragraph(concat!("twolayer ", env!("CARGO_PKG_VERSION")));
+        page.html()
+    }
+}
+
+fn verdict(method: &str, r2: Option<f64>, scores: &Scores) -> String {
+    let (method, m) = (Page::name(method), scores.r2.len());
+    let over = if m > 1 { format!(", averaged over {m} outputs") } else { String::new() };
+    match r2 {
+        None => "No output varies, so there is nothing to predict".into(),
+        Some(r2) if r2 <= 0.0 => {
+            format!("{method} predicts no better than the mean: R² = {r2:.3}{over}")
+        }
+        Some(r2) => format!(
+            "{method} removes {:.1}% of the mean's squared error: R² = {r2:.3}{over}",
+            100.0 * r2
+        ),
+    }
+}
+
+fn reason(folds: &Folds) -> Option<String> {
+    folds.reason().map(|reason| format!("Folds: {reason}."))
+}
+
+fn notes(page: &mut Page, first: impl IntoIterator<Item = String>, notes: &[String]) {
+    let notes =
+        notes.iter().map(|note| format!("Note: {}.", note.chars().take(2000).collect::<String>()));
+    first.into_iter().chain(notes).for_each(|note| page.paragraph(&note));
+}
+
+fn learned(page: &mut Page, record: Option<&Record>, blend: &[BlendPart]) {
+    if record.is_some() || !blend.is_empty() {
+        page.heading("What was learned");
+    }
+    if let Some((_, method)) = record.and_then(|record| record.describe().into_iter().next()) {
+        page.paragraph(&format!("Method: {}.", method.concat()));
+    }
+    if !blend.is_empty() {
+        let parts = blend.iter().filter(|part| part.weight >= 0.005);
+        page.table(
+            &["part of the blend", "weight"],
+            parts
+                .map(|part| vec![part.description.clone(), format!("{:.0}%", 100.0 * part.weight)]),
+        );
+    }
+}
+
+fn blocks(page: &mut Page, shares: &[(String, Vec<f64>)], rows: &str) {
+    let Some((_, blocks)) = shares.split_last() else { return };
+    let m = shares[0].1.len();
+    let leads = |k: usize| {
+        (0..m)
+            .filter(|&j| {
+                blocks[k].1[j] > 0.0 && blocks.iter().all(|other| other.1[j] <= blocks[k].1[j])
+            })
+            .count()
+    };
+    let row = |(k, (name, own)): (usize, &(String, Vec<f64>))| {
+        let leading = if k < blocks.len() { leads(k).to_string() } else { String::new() };
+        vec![Page::name(name), format!("{:.4}", own.iter().sum::<f64>() / m as f64), leading]
+    };
+    page.heading("Each block's share");
+    page.paragraph(&format!("The shares add up to the mean R² {rows}."));
+    page.table(
+        &["block", "share of R²", "outputs that it leads"],
+        shares.iter().enumerate().take(200).map(row),
+    );
+}

@@ -1,0 +1,157 @@
+//! Rows to fit, checked once.
+
+use faer::MatRef;
+use serde::{Deserialize, Serialize};
+use twolayer_spectral::{DesignError, check_matrix, check_matrix_with_gaps};
+
+use crate::error::{Result, check_count};
+use crate::{ModelError, Schema};
+
+/// A column whose values 0, 1, … stand for levels.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Category {
+    /// The column.
+    pub column: usize,
+    /// What each value stands for.
+    pub levels: Vec<String>,
+}
+
+/// Rows of inputs. A bare matrix converts into them.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Inputs<'a> {
+    /// A row for each sample.
+    pub x: MatRef<'a, f64>,
+    /// The categorical columns.
+    pub categories: &'a [Category],
+    /// A label for each row. Lags never reach into a run with another.
+    pub runs: Option<&'a [usize]>,
+}
+
+impl<'a> From<MatRef<'a, f64>> for Inputs<'a> {
+    fn from(x: MatRef<'a, f64>) -> Self {
+        Self { x, categories: &[], runs: None }
+    }
+}
+
+impl<'a> Inputs<'a> {
+    /// With these categorical columns.
+    pub fn with_categories(self, categories: &'a [Category]) -> Self {
+        Self { categories, ..self }
+    }
+
+    /// With these runs, or as one.
+    pub fn with_runs(self, runs: Option<&'a [usize]>) -> Self {
+        Self { runs, ..self }
+    }
+
+    pub(crate) fn check_labels(&self) -> Result<()> {
+        let n = self.x.nrows();
+        check_count("run labels", self.runs.map_or(n, <[usize]>::len), n)?;
+        for Category { column, levels } in self.categories {
+            let is_code =
+                |&code: &f64| code.fract() == 0.0 && (0.0..levels.len() as f64).contains(&code);
+            if *column >= self.x.ncols() || !self.x.col(*column).iter().all(is_code) {
+                let problem = format!("does not hold the codes of {} levels", levels.len());
+                return Err(ModelError::Role {
+                    name: Schema::default().input_name(*column),
+                    problem,
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Inputs and outputs with their weights and schema. A NaN among the outputs is a missing cell.
+#[derive(Debug, Clone)]
+pub struct Data<'a> {
+    inputs: Inputs<'a>,
+    y: MatRef<'a, f64>,
+    has_gaps: bool,
+    weights: Option<&'a [f64]>,
+    schema: Schema,
+}
+
+impl<'a> Data<'a> {
+    /// Rows of equal weight, with plain columns that have no names.
+    ///
+    /// # Errors
+    /// If the numbers of rows differ, an input is missing, or a value is out of range.
+    pub fn new(inputs: impl Into<Inputs<'a>>, y: MatRef<'a, f64>) -> Result<Self> {
+        let inputs: Inputs<'a> = inputs.into();
+        if inputs.x.nrows() != y.nrows() {
+            Err(DesignError::SampleMismatch { x_rows: inputs.x.nrows(), y_rows: y.nrows() })?;
+        }
+        check_matrix("x", inputs.x)?;
+        inputs.check_labels()?;
+        let has_gaps = check_matrix_with_gaps("y", y)?;
+        Ok(Self { inputs, y, has_gaps, weights: None, schema: Schema::default() })
+    }
+
+    /// With a weight for each row, or none. Only their ratios matter, and a row of weight zero is absent.
+    ///
+    /// # Errors
+    /// If there are too few or too many, one is negative or not finite, or all are zero.
+    pub fn with_weights(self, weights: impl Into<Option<&'a [f64]>>) -> Result<Self> {
+        let Some(weights) = weights.into() else { return Ok(Self { weights: None, ..self }) };
+        check_count("weights", weights.len(), self.y.nrows())?;
+        if let Some(row) = weights.iter().position(|w| !(0.0..f64::INFINITY).contains(w)) {
+            return Err(ModelError::Weight { row: row + 1, value: weights[row] });
+        }
+        match weights.iter().any(|&weight| weight > 0.0) {
+            true => Ok(Self { weights: Some(weights), ..self }),
+            false => Err(ModelError::NoWeight),
+        }
+    }
+
+    /// With these names and roles.
+    ///
+    /// # Errors
+    /// If they do not suit the columns, or a step is impossible.
+    pub fn with_schema(self, schema: Schema) -> Result<Self> {
+        schema.check(self.inputs.x.ncols(), self.y.ncols())?;
+        Ok(Self { schema, ..self })
+    }
+
+    /// The inputs.
+    pub fn inputs(&self) -> Inputs<'a> {
+        self.inputs
+    }
+
+    /// The outputs.
+    pub fn y(&self) -> MatRef<'a, f64> {
+        self.y
+    }
+
+    /// The most features that the inputs make, counted without making them.
+    pub fn n_features(&self) -> usize {
+        let levels: usize = self.inputs.categories.iter().map(|own| own.levels.len() - 1).sum();
+        (self.inputs.x.ncols() + levels)
+            .saturating_mul(self.schema.lags().map_or(1, <[usize]>::len))
+    }
+
+    /// Whether an output is missing in some row.
+    pub fn has_gaps(&self) -> bool {
+        self.has_gaps
+    }
+
+    /// The weights, as given.
+    pub fn weights(&self) -> Option<&'a [f64]> {
+        self.weights
+    }
+
+    /// Each row's weight, scaled so that those which are not zero have a mean of one.
+    pub fn relative_weights(&self) -> Vec<f64> {
+        let Some(weights) = self.weights else { return vec![1.0; self.y.nrows()] };
+        let largest = weights.iter().copied().fold(0.0, f64::max);
+        let shares = || weights.iter().map(|weight| weight / largest);
+        let mean = shares().sum::<f64>() / shares().filter(|&share| share > 0.0).count() as f64;
+        shares().map(|share| share / mean).collect()
+    }
+
+    /// The names and roles.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+}

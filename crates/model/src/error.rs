@@ -1,0 +1,69 @@
+use twolayer_estimators::FitError;
+use twolayer_linalg::LinalgError;
+use twolayer_spectral::DesignError;
+
+/// Why data or a model cannot be used. Rows count from one.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages describe the fields")]
+pub enum ModelError {
+    /// A list or a matrix has the wrong size.
+    #[error("there are {found} {what}, but {expected} are needed")]
+    Count { what: &'static str, found: usize, expected: usize },
+    /// A weight is negative or not finite.
+    #[error("the weight of row {row} is {value}; weights must be finite and not negative")]
+    Weight { row: usize, value: f64 },
+    /// No row counts.
+    #[error("every weight is zero")]
+    NoWeight,
+    /// An output is almost all missing.
+    #[error("output {name:?} has {found} of the {needed} or more values that a fit needs")]
+    TooFewValues { name: String, found: usize, needed: usize },
+    /// A column is given two roles, or does not exist.
+    #[error("input {name:?} {problem}")]
+    Role { name: String, problem: String },
+    /// A step cannot be applied.
+    #[error("{step}: {problem}")]
+    Step { step: String, problem: String },
+    /// A category has a level that training did not have.
+    #[error("row {row} has {level:?} for {name:?}, a level that the model was not fitted with")]
+    NewLevel { row: usize, name: String, level: String },
+    /// The model holds no held-out residuals.
+    #[error(
+        "this model has no intervals, since it is of format 1 or had too few rows to validate; fit it again"
+    )]
+    NotCalibrated,
+    /// A level of confidence is out of range.
+    #[error("the level is {0}; it must be between 0 and 1, such as 0.9")]
+    Level(f64),
+    /// Too few residuals lie in the tails.
+    #[error(
+        "an interval at level {level} needs {needed} independent rows or groups, but output {name:?} \
+         was calibrated on {found}"
+    )]
+    LevelTooHigh { level: f64, name: String, found: usize, needed: u64 },
+    /// The parts of a model do not belong together.
+    #[error("its {0} do not match the rest")]
+    Inconsistent(&'static str),
+    /// The numbers are unusable.
+    #[error(transparent)]
+    Fit(#[from] FitError),
+}
+
+impl From<DesignError> for ModelError {
+    fn from(error: DesignError) -> Self {
+        Self::Fit(error.into())
+    }
+}
+
+impl From<LinalgError> for ModelError {
+    fn from(error: LinalgError) -> Self {
+        Self::Fit(error.into())
+    }
+}
+
+pub(crate) type Result<T> = std::result::Result<T, ModelError>;
+
+pub(crate) fn check_count(what: &'static str, found: usize, expected: usize) -> Result<()> {
+    if found == expected { Ok(()) } else { Err(ModelError::Count { what, found, expected }) }
+}

@@ -1,0 +1,284 @@
+//! A fitted model, which takes raw rows.
+
+use faer::{Mat, MatRef};
+use twolayer_estimators::{FitError, KernelModel, LinearModel, Profile};
+use twolayer_linalg::{spread, stack, try_spread};
+
+use crate::error::{Result, check_count};
+use crate::{
+    Calibration, Data, Distances, Domain, FeatureMap, Features, Inputs, ModelError, Schema, Scores,
+};
+
+/// Rows are mapped to features in blocks of about this many cells.
+const BLOCK_CELLS: usize = 1 << 21;
+
+/// A feature map, and a function of the features: linear, plus any kernels.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Model {
+    /// From inputs to features.
+    pub features: FeatureMap,
+    /// The linear part.
+    pub linear: LinearModel,
+    /// The nonlinear parts, which hold transformed training rows.
+    pub kernels: Vec<KernelModel>,
+    /// With kernels: for each feature, the root mean square of the standardised gradients.
+    pub gradient_sizes: Vec<f64>,
+    /// The standard deviation of each feature in training.
+    pub input_std_devs: Vec<f64>,
+    /// The same for each output.
+    pub output_std_devs: Vec<f64>,
+    /// Where the training rows lie, and how large the errors are. Neither holds a training row.
+    pub trust: Option<(Domain, Calibration)>,
+}
+
+/// Predictions with their bounds, rows by outputs.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Interval {
+    /// The predictions.
+    pub prediction: Mat<f64>,
+    /// The lower bounds.
+    pub lower: Mat<f64>,
+    /// The upper bounds.
+    pub upper: Mat<f64>,
+    /// For each row, whether it is unlike the training rows.
+    pub outside: Vec<bool>,
+}
+
+/// Rows that are unlike the training rows.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Unfamiliar {
+    /// Those rows, from zero.
+    pub rows: Vec<usize>,
+    /// The input that is most to blame.
+    pub input: usize,
+}
+
+impl Model {
+    /// A linear model without intervals.
+    ///
+    /// # Errors
+    /// As [`Model::check`].
+    pub fn new(
+        features: FeatureMap,
+        linear: LinearModel,
+        input_std_devs: Vec<f64>,
+        output_std_devs: Vec<f64>,
+    ) -> Result<Self> {
+        let (kernels, gradient_sizes, trust) = (Vec::new(), Vec::new(), None);
+        let model = Self {
+            features,
+            linear,
+            kernels,
+            gradient_sizes,
+            input_std_devs,
+            output_std_devs,
+            trust,
+        };
+        model.check().map(|()| model)
+    }
+
+    /// Checks that the parts belong together.
+    ///
+    /// # Errors
+    /// If a size differs, or a number is not finite.
+    pub fn check(&self) -> Result<()> {
+        let (d, m) = self.coefficients().shape();
+        let sizes = |sizes: &[f64], count: usize| {
+            sizes.len() == count && sizes.iter().all(|size| (0.0..f64::INFINITY).contains(size))
+        };
+        let kernel_suits = |KernelModel { layer, centres, duals }: &KernelModel| {
+            let width = if layer.rotation.nrows() == 0 { d } else { layer.rotation.ncols() };
+            [layer.means.len(), layer.weights.len()] == [d; 2]
+                && [0, d].contains(&layer.rotation.nrows())
+                && (centres.ncols(), duals.shape()) == (width, (centres.nrows(), m))
+        };
+        let checks = [
+            ("features", self.features.n_features() == d && self.features.check_fill()),
+            ("names", self.schema().output_names.as_ref().is_none_or(|names| names.len() == m)),
+            ("spreads", sizes(&self.input_std_devs, d) && sizes(&self.output_std_devs, m)),
+            ("kernels", self.kernels.iter().all(kernel_suits)),
+            ("gradients", sizes(&self.gradient_sizes, if self.kernels.is_empty() { 0 } else { d })),
+            ("intervals", self.trust.as_ref().is_none_or(|(a, b)| a.suits(d) && b.suits(m))),
+        ];
+        checks
+            .iter()
+            .find(|check| !check.1)
+            .map_or(Ok(()), |check| Err(ModelError::Inconsistent(check.0)))
+    }
+
+    /// The names and roles of the columns.
+    pub fn schema(&self) -> &Schema {
+        self.features.schema()
+    }
+
+    /// The number of features, which is that of the inputs unless there are categories or lags.
+    pub fn n_features(&self) -> usize {
+        self.linear.n_features()
+    }
+
+    /// The number of outputs.
+    pub fn n_outputs(&self) -> usize {
+        self.linear.n_outputs()
+    }
+
+    /// The name of each output.
+    pub fn output_names(&self) -> Vec<String> {
+        (0..self.n_outputs()).map(|j| self.schema().output_name(j)).collect()
+    }
+
+    /// The coefficients of the linear part, features by outputs.
+    pub fn coefficients(&self) -> MatRef<'_, f64> {
+        self.linear.coefficients()
+    }
+
+    /// The linear part where every feature is zero.
+    pub fn intercepts(&self) -> Vec<f64> {
+        self.linear.intercepts()
+    }
+
+    /// Whether a prediction is just `x · coefficients + intercepts`.
+    pub fn is_plain(&self) -> bool {
+        self.features.is_identity() && self.kernels.is_empty()
+    }
+
+    /// What the model has learned, in a time that suits a fit to so many rows. With kernels, the
+    /// importances are those of the gradients, and the spectrum is that of the linear part.
+    ///
+    /// # Errors
+    /// If the scaled coefficients overflow.
+    pub fn profile(&self, n_samples: usize) -> Result<Profile> {
+        // Each layer of a blend adds at most the number of rows to the rank.
+        let rank = n_samples.saturating_mul(4).max(100);
+        let (inputs, outputs) = (&self.input_std_devs, &self.output_std_devs);
+        let mut profile = Profile::up_to_rank(&self.linear, inputs, outputs, rank)?;
+        profile.importances = self.importances();
+        Ok(profile)
+    }
+
+    /// For each feature, by how many standard deviations the outputs move for one of its own, as a
+    /// root mean square over the outputs.
+    pub fn importances(&self) -> Vec<f64> {
+        match self.kernels.is_empty() {
+            true => Profile::importances(&self.linear, &self.input_std_devs, &self.output_std_devs),
+            false => self.gradient_sizes.clone(),
+        }
+    }
+
+    /// Predicts each row.
+    ///
+    /// # Errors
+    /// If the inputs have other columns, missing cells or new levels, or a prediction overflows.
+    pub fn predict<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Mat<f64>> {
+        self.predict_features(&Features::new(self.features.clone(), inputs.into())?)
+    }
+
+    fn predict_features(&self, features: &Features<'_>) -> Result<Mat<f64>> {
+        if self.schema().lags().is_none() {
+            return self.predict_rows(features.before_lags());
+        }
+        let (count, block) = self.blocks(features);
+        let parts = try_spread(count, |k| self.predict_rows(block(k).as_ref()))?;
+        Ok(stack(&parts.iter().map(Mat::as_ref).collect::<Vec<_>>()))
+    }
+
+    /// Predicts rows that are features already.
+    ///
+    /// # Errors
+    /// As [`LinearModel::predict`].
+    pub fn predict_rows(&self, rows: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        let mut predictions = self.linear.predict(rows)?;
+        self.kernels.iter().for_each(|kernel| predictions += kernel.predict(rows));
+        finite(predictions, "predictions")
+    }
+
+    /// The number of blocks of rows, and the features of each.
+    fn blocks(&self, features: &Features<'_>) -> (usize, impl Fn(usize) -> Mat<f64>) {
+        let (n, height) = (features.n_rows(), (BLOCK_CELLS / self.n_features()).max(64));
+        let rows = move |k: usize| Vec::from_iter(k * height..n.min((k + 1) * height));
+        (n.div_ceil(height).max(1), move |k| features.rows(&rows(k), self.features.lag_fill()))
+    }
+
+    fn distances(&self, domain: &Domain, features: &Features<'_>) -> Vec<Distances> {
+        let (count, block) = self.blocks(features);
+        spread(count, |k| domain.distances(block(k))).concat()
+    }
+
+    /// Predicts each row, with bounds that hold a new observation with the probability `level`.
+    ///
+    /// # Errors
+    /// As [`Model::predict`], or if the model has too few held-out residuals for this level.
+    pub fn interval<'a>(&self, inputs: impl Into<Inputs<'a>>, level: f64) -> Result<Interval> {
+        if !(level > 0.0 && level < 1.0) {
+            return Err(ModelError::Level(level));
+        }
+        let (domain, calibration) = self.trust.as_ref().ok_or(ModelError::NotCalibrated)?;
+        // Each tail must hold one of the n + 1 gaps between the sorted residuals.
+        let needed = (2.0 / (1.0 - level) - 1.0 - 1e-6).ceil();
+        if let Some(j) = (0..self.n_outputs()).find(|&j| calibration.support(j).round() < needed) {
+            let (name, found) =
+                (self.schema().output_name(j), calibration.support(j).round() as usize);
+            return Err(ModelError::LevelTooHigh { level, name, found, needed: needed as u64 });
+        }
+        let features = Features::new(self.features.clone(), inputs.into())?;
+        let prediction = self.predict_features(&features)?;
+        let distances = self.distances(domain, &features);
+        let bound =
+            |below: f64| finite(calibration.bound(&prediction, &distances, below), "bounds");
+        let (lower, upper) = (bound((1.0 - level) / 2.0)?, bound((1.0 + level) / 2.0)?);
+        let outside = distances.into_iter().map(|at| domain.is_outside(at)).collect();
+        Ok(Interval { prediction, lower, upper, outside })
+    }
+
+    /// The rows that are unlike the training rows, if there are any and the model can tell.
+    ///
+    /// # Errors
+    /// As [`Model::predict`].
+    pub fn outside<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Option<Unfamiliar>> {
+        let Some((domain, _)) = &self.trust else { return Ok(None) };
+        let features = Features::new(self.features.clone(), inputs.into())?;
+        let distances = self.distances(domain, &features);
+        let rows: Vec<usize> =
+            (0..distances.len()).filter(|&i| domain.is_outside(distances[i])).collect();
+        let some: Vec<usize> = rows.iter().copied().step_by(rows.len() / 256 + 1).collect();
+        let mut blame = vec![0.0; self.features.n_inputs()];
+        let by_feature = domain.blame(features.rows(&some, self.features.lag_fill()).as_ref());
+        self.features.sources().iter().zip(by_feature).for_each(|(&j, share)| blame[j] += share);
+        let input = (0..blame.len()).max_by(|&a, &b| blame[a].total_cmp(&blame[b])).unwrap_or(0);
+        Ok((!rows.is_empty()).then_some(Unfamiliar { rows, input }))
+    }
+
+    /// Scores the model on a test set, over its observed cells. Also returns the predictions.
+    ///
+    /// # Errors
+    /// As [`Model::predict`], or if the data have another number of outputs.
+    pub fn score(&self, data: &Data<'_>) -> Result<(Scores, Mat<f64>)> {
+        check_count("outputs", data.y().ncols(), self.n_outputs())?;
+        let (predictions, rows) =
+            (self.predict(data.inputs())?, Vec::from_iter(0..data.y().nrows()));
+        let parts = [(rows.as_slice(), predictions.as_ref())];
+        Ok((Scores::new(data.y(), &data.relative_weights(), &parts), predictions))
+    }
+}
+
+impl Unfamiliar {
+    /// The warning for users, out of so many rows.
+    pub fn describe(&self, n_rows: usize, schema: &Schema) -> String {
+        format!(
+            "{} of {} {} unlike the training rows, so trust {} less: {} {}. The input most to blame is {:?}",
+            self.rows.len(),
+            crate::counted(n_rows, "row"),
+            if self.rows.len() == 1 { "is" } else { "are" },
+            if self.rows.len() == 1 { "its prediction" } else { "their predictions" },
+            if self.rows.len() == 1 { "row" } else { "rows" },
+            crate::listed(self.rows.iter().map(|row| row + 1)),
+            schema.input_name(self.input),
+        )
+    }
+}
+
+fn finite(matrix: Mat<f64>, name: &'static str) -> Result<Mat<f64>> {
+    if matrix.is_all_finite() { Ok(matrix) } else { Err(FitError::Overflow(name).into()) }
+}

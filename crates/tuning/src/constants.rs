@@ -1,0 +1,130 @@
+//! Every constant that changes a fit, with its reason. Those that only pick a route, or guard
+//! against rounding, stand beside their code.
+
+use std::ops::{Range, RangeInclusive};
+
+pub(crate) fn tweak(name: &str, default: f64) -> f64 {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}
+
+// Folds.
+
+/// The fewest rows that leave something to train on when one is held out.
+pub(crate) const MIN_ROWS: usize = 3;
+/// Folds and repeats for tuning, below each number of rows. Few rows make each one precious, and
+/// each fit cheap.
+pub(crate) const TUNING_FOLDS: [(usize, usize, usize); 3] =
+    [(100, 10, 2), (200, 10, 1), (usize::MAX, 5, 1)];
+/// Holding out a group with more than this share of the rows leaves too few to learn from.
+pub(crate) const DOMINANT_GROUP: f64 = 0.8;
+
+// Screening.
+
+/// A wild row's squared standardised distance is at least this, and this many times that of any
+/// usual row. Continuous tails, even heavy ones, seldom have such a gap.
+pub(crate) const WILD_DISTANCE: f64 = 100.0;
+pub(crate) const WILD_GAP: f64 = 8.0;
+/// More than this share of the rows are a population, not accidents.
+pub(crate) const WILD_SHARE: f64 = 0.1;
+/// A column's usual values are those that remain after clipping at this many standard deviations.
+pub(crate) const CLIP: f64 = 3.0;
+/// With discrete outputs, copies of rows arise by chance. Beyond this many distinct rows for each
+/// input, a linear model cannot memorise them either.
+pub(crate) const MEMORABLE_ROWS_PER_INPUT: usize = 10;
+/// Fewer samples than this are classes or levels of a design.
+pub(crate) const MIN_SAMPLES: usize = 10;
+/// Scans with the same outputs are at most this far apart, as a share of the squared distance
+/// between rows whose outputs are merely similar.
+pub(crate) const SCAN_DISTANCE: f64 = 0.6;
+/// Doubling the radius around near copies adds at most this share of pairs. Among distinct rows it
+/// adds at least as many again.
+pub(crate) const PLATEAU_GROWTH: f64 = 0.2;
+/// A column is slow from this correlation between neighbouring rows on. A random split flatters R²
+/// by about the product of the inputs' and the outputs'.
+pub(crate) const SLOW_CORRELATION: f64 = 0.3;
+
+// Penalties.
+
+/// `auto`'s layers give a row a mean square of one, so these quarter decades of nλ cover any data.
+pub(crate) const PENALTY_STEPS: RangeInclusive<i32> = -48..=36;
+/// Reduced rank's penalties, as multiples of ridge's best. The rank does some of the shrinking.
+pub(crate) const RANK_PENALTIES: [f64; 7] = [3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001];
+/// PLS is tuned up to this rank. Each component costs an eigenvector, and it nears least squares
+/// long before.
+pub(crate) const MAX_PLS_RANK: usize = 40;
+
+// Suzuki's criterion.
+
+/// The step counts to choose among. R goes on falling long after the risk has turned back.
+pub(crate) const STOPS: [usize; 8] = [0, 2, 5, 10, 20, 50, 100, 200];
+/// The first step changes no direction of W by more than this share.
+pub(crate) const FIRST_STEP: f64 = 0.1;
+/// The noise of the longest run adds about this much to the norm of each row of W.
+pub(crate) const TOTAL_NOISE: f64 = 0.1;
+
+// Scales.
+
+/// Inputs are standardised in bands. A band spans a factor of ten, and ends at a gap of three.
+pub(crate) const BAND_SPAN: f64 = 10.0;
+pub(crate) const BAND_GAP: f64 = 3.0;
+/// The log odds that a band far below the others needs. Chance gives them once in a thousand.
+pub(crate) const BAND_ODDS: f64 = 6.9;
+
+// The families of `auto`.
+
+/// The power to which each of MacKay's steps raises its ratio. The fixed point slows as it goes, and
+/// stopping early shrinks towards plain ridge.
+pub(crate) const EARLY_STEPS: [f64; 2] = [1.0, 1.0];
+pub(crate) const LATE_STEPS: [f64; 3] = [1.5, 3.0, 6.0];
+/// The same for blocks, whose few weights can be taken to convergence.
+pub(crate) const BLOCK_STEPS: [f64; 6] = [1.0, 1.0, 1.5, 2.0, 2.0, 2.0];
+/// In an output's own layer, a block that is not its favourite keeps one of these shares.
+pub(crate) const OTHER_BLOCKS: [f64; 2] = [0.0, 0.1];
+/// The numbers of columns over which smooth coefficients stay alike.
+pub(crate) const SMOOTH_LENGTHS: [f64; 2] = [3.0, 15.0];
+/// Bands of the outputs' components. Later ones are harder to tell apart; the rest are one more.
+pub(crate) const COMPONENT_BANDS: [Range<usize>; 7] =
+    [0..1, 1..2, 2..3, 3..6, 6..12, 12..24, 24..48];
+/// A band's penalty lies within these factors of ridge's, or is infinite.
+pub(crate) const COMPONENT_RANGE: RangeInclusive<f64> = 0.003..=100.0;
+/// An output's own penalty, in thirds of a decade from the common one.
+pub(crate) const OWN_PENALTY_STEPS: RangeInclusive<i32> = -24..=9;
+/// The prior over those counts as this many outputs, before the real ones reshape it in so many steps.
+pub(crate) const PRIOR_OUTPUTS: f64 = 4.0;
+pub(crate) const PRIOR_STEPS: usize = 30;
+/// The most strong effects for one output.
+pub(crate) const SPARSE_STEPS: usize = 8;
+/// They take over part of the signal, so ridge is left with a larger penalty.
+pub(crate) const SPARSE_PENALTY: f64 = 3.0;
+/// The prior variance of an effect, as a multiple of the variance with which it is measured.
+pub(crate) const EFFECT_SIZE: f64 = 10.0;
+/// An output's search ends when no input is this likely to be the next effect.
+pub(crate) const LEAST_INCLUSION: f64 = 0.05;
+/// Weighting rows by their size is not tried where it could save less than this share of the error.
+pub(crate) const LEAST_WEIGHTING_GAIN: f64 = 0.001;
+
+// Missing outputs.
+
+/// A missing cell borrows from this many principal components of the other outputs.
+pub(crate) const BORROWED_COMPONENTS: usize = 24;
+
+// The nonlinear layer.
+
+/// Beyond this many rows, a random subset are the centres, so that the cost grows linearly.
+pub(crate) const MAX_CENTRES: usize = 1000;
+/// The root mean square distance between rows behind the layer: √3 over a length scale of three.
+pub(crate) const KERNEL_DISTANCE: f64 = 0.577;
+/// The layer is learned in so many rounds, as this power of the gradients' moments. The usual ½
+/// overfits with few rows.
+pub(crate) const KERNEL_ROUNDS: usize = 4;
+pub(crate) const KERNEL_POWER: f64 = 0.25;
+
+// The blend.
+
+/// Evidence is too sure of a layer that has seen the outputs, and of rows that depend on each other.
+/// So the blend also gets the fit at this multiple of the penalty.
+pub(crate) const CAUTION: f64 = 6.0;
+/// A recipe with less weight than this is not worth refitting.
+pub(crate) const LEAST_WEIGHT: f64 = 0.01;
+/// An output leaves the shared blend where χ² exceeds this plus twice the log of the number of tests.
+pub(crate) const OWN_BLEND_MARGIN: f64 = 4.0;

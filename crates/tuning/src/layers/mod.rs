@@ -1,0 +1,85 @@
+//! The first layers of `auto`, each learned from one fold's training rows.
+
+mod relevance;
+mod scales;
+mod smooth;
+
+use std::sync::Arc;
+
+use twolayer_linalg::reciprocals;
+
+use crate::constants::OTHER_BLOCKS;
+use crate::error::Result;
+use crate::prepared::{FirstLayer, Prepared};
+use crate::recipe::{Base, Layer, Recipe, Scaling};
+
+/// The layer of a base.
+pub(crate) fn of_base(rows: &Prepared<'_>, base: Base) -> Result<FirstLayer> {
+    let learn = || {
+        let std_devs = &rows.input_std_devs;
+        let varying = || std_devs.iter().map(|&std_dev| f64::from(std_dev > 0.0)).collect();
+        Ok(vec![match base.scaling {
+            _ if base.banded => {
+                let plain = of_base(rows, Base { banded: false, ..base })?;
+                scales::normalised(rows, relevance::of_blocks(rows, plain)?)
+            }
+            Scaling::Units => FirstLayer::diagonal(varying()),
+            Scaling::Standardised => FirstLayer::diagonal(reciprocals(std_devs)),
+            Scaling::Raw => scales::normalised(rows, varying()),
+            Scaling::Guarded => scales::guarded(rows)?,
+        }])
+    };
+    Ok(rows.layers.get(&(base, Layer::Plain, 0.0), learn)?[0].clone())
+}
+
+/// The layers of a recipe, with nλ behind them. There are none if the rows show no sign of the
+/// structure that they stand for.
+pub(crate) fn of_recipe(rows: &Prepared<'_>, recipe: &Recipe) -> Result<(Vec<FirstLayer>, f64)> {
+    let (base, penalty) = (of_base(rows, recipe.base)?, recipe.total_penalty);
+    let usable = || Ok::<_, crate::TuningError>(rows.view(&base)?.usable(penalty));
+    Ok(match recipe.layer {
+        Layer::Plain | Layer::Kernel(_) => (vec![base], penalty),
+        Layer::Blocks => (
+            favouring_blocks(rows, &of_base(rows, Base { banded: false, ..recipe.base })?, base),
+            penalty,
+        ),
+        Layer::Relevance(stage) => {
+            let key = (recipe.base, Layer::Relevance(crate::recipe::Stage::Early), penalty);
+            let stages: Arc<Vec<FirstLayer>> = rows.layers.get(&key, || {
+                let guarded = of_base(
+                    rows,
+                    Base { scaling: Scaling::Guarded, banded: false, ..recipe.base },
+                )?;
+                relevance::of_inputs(rows, (&base, usable()?), &scales::idle(rows, &guarded))
+            })?;
+            (Vec::from_iter(stages.get(stage as usize).cloned()), 1.0)
+        }
+        Layer::Smooth(length) => match smooth::layer(rows, &base, length) {
+            Some(layer) => {
+                let [from, to] = [&base, &layer].map(|layer| rows.likeliest(&*rows.view(layer)?));
+                (vec![layer], usable()? * to?.0 / from?.0)
+            }
+            None => (Vec::new(), penalty),
+        },
+    })
+}
+
+/// The shared layer, and for each block some in which the others count less.
+fn favouring_blocks(
+    rows: &Prepared<'_>,
+    plain: &FirstLayer,
+    shared: FirstLayer,
+) -> Vec<FirstLayer> {
+    let (balanced, blocks) = (relevance::balanced(rows, plain), &rows.study.blocks);
+    let mut layers = vec![shared];
+    for favourite in 0..rows.study.features.map().block_names().len() {
+        for others in OTHER_BLOCKS {
+            let share = |j: usize| if blocks[j] == Some(favourite) { 1.0 } else { others.sqrt() };
+            layers.push(scales::normalised(
+                rows,
+                (0..blocks.len()).map(|j| share(j) * balanced[j]).collect(),
+            ));
+        }
+    }
+    layers
+}

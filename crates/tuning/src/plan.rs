@@ -1,0 +1,266 @@
+//! A tuned method as plain data, and the model that it gives.
+
+use std::collections::HashMap;
+
+use faer::{Mat, MatRef};
+use serde::{Deserialize, Serialize};
+use twolayer_estimators::{KernelModel, LinearModel};
+use twolayer_linalg::{
+    column, column_squares, gaussian, product, reciprocals, scale_columns, scaled_rows, stream,
+    zeros,
+};
+use twolayer_model::{Data, Features, Model};
+use twolayer_spectral::Standard;
+
+use crate::blend::{Blend, add_weighted};
+use crate::error::Result;
+use crate::fold::{Fold, Level, Route};
+use crate::monitor::Watch;
+use crate::part::{Fitted, Part, other_inputs};
+use crate::recipe::Recipe;
+use crate::study::{Study, Treatment};
+use crate::visits::side_by_side;
+use crate::{Folds, Monitor};
+
+/// Gradients are averaged over this many rows, and this many random combinations of the outputs.
+const GRADIENT_ROWS: usize = 256;
+const GRADIENT_OUTPUTS: usize = 16;
+
+/// All that tuning has decided, and all that couples the outputs. It can be saved or sent to a
+/// worker, and fitted to any outputs of the rows that it was learned on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    treatment: Treatment,
+    /// The weight that the outputs share, the recipe and what was learned of it.
+    pub(crate) parts: Vec<(f64, Recipe, Part)>,
+    /// Outputs that have weights of their own, known by a hash of their values.
+    own: Vec<(u64, Vec<f64>)>,
+}
+
+fn hash(output: faer::ColRef<'_, f64>) -> u64 {
+    output.iter().fold(1, |hash, value| {
+        (hash ^ value.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
+    })
+}
+
+/// The weighted sum of some fits.
+struct Sum {
+    coefficients: Option<Mat<f64>>,
+    level: Level,
+    kernels: Vec<KernelModel>,
+}
+
+impl Sum {
+    fn add(
+        &mut self,
+        Fitted { mut gathered, level, kernel }: Fitted,
+        weights: &[f64],
+        plain: &Level,
+    ) {
+        match &mut self.coefficients {
+            Some(sum) => add_weighted(sum, &gathered, weights),
+            none => {
+                scale_columns(gathered.as_mut(), weights);
+                *none = Some(gathered);
+            }
+        }
+        // As changes from the plain level, so that a constant output keeps its every digit.
+        for (j, weight) in weights.iter().enumerate() {
+            self.level.means[j] += weight * (level.means[j] - plain.means[j]);
+        }
+        add_weighted(&mut self.level.slopes, &(level.slopes - &plain.slopes), weights);
+        let Some(mut kernel) = kernel else { return };
+        scale_columns(kernel.duals.as_mut(), weights);
+        match self.kernels.iter_mut().find(|known| known.layer == kernel.layer) {
+            Some(known) => known.duals += kernel.duals,
+            None => self.kernels.push(kernel),
+        }
+    }
+}
+
+/// The model of a fold without test rows, from the parts that `part` supplies.
+fn assemble(
+    fold: &Fold<'_>,
+    blend: &Blend,
+    part: impl Fn(usize) -> Result<Part> + Sync,
+) -> Result<(Model, Vec<(usize, Part)>)> {
+    let (study, plain) = (fold.study, Level::of(&fold.plain.sample));
+    let (d, m) = (study.n_features(), study.n_outputs());
+    let used: Vec<(usize, Vec<f64>)> =
+        (0..blend.shared.len()).filter_map(|k| Some((k, blend.weights(k, m)?))).collect();
+    let (mut sum, mut parts) =
+        (Sum { coefficients: None, level: plain.clone(), kernels: Vec::new() }, Vec::new());
+    let cells = 4 * (fold.plain.sample.x().nrows() * (d + m) + d * m);
+    let solve = |k: usize| {
+        let part = part(used[k].0)?;
+        let fitted = part.solve(fold)?;
+        study.watch.step().map(|()| (part, fitted))
+    };
+    study.watch.stage("fitting all rows", used.len())?;
+    side_by_side((used.len(), cells), solve, |k, (part, fitted)| {
+        sum.add(fitted, &used[k].1, &plain);
+        part.tidy(fold, &fold.plain.base_layers());
+        parts.push((used[k].0, part));
+    })?;
+    let (mut coefficients, unpenalised) =
+        (sum.coefficients.unwrap_or_else(|| zeros(d, m)), fold.plain.sample.unpenalised());
+    unpenalised.restore(&mut coefficients, sum.level.slopes.as_ref());
+    let linear = LinearModel::new(coefficients, unpenalised.input_means.clone(), sum.level.means)?;
+    let (features, weights) = (study.features, Some(study.weights.as_slice()));
+    let inputs = features.with_lags(&Standard::new(features.before_lags(), weights).std_devs);
+    let map = features.map().with_lag_fill(fold.training.lag_fill.clone());
+    let mut model = Model::new(map, linear, inputs, Standard::new(study.y, weights).std_devs)?;
+    model.kernels = sum.kernels;
+    if !model.kernels.is_empty() {
+        let rows: Vec<usize> = fold
+            .training
+            .rows
+            .iter()
+            .copied()
+            .step_by(fold.training.rows.len().div_ceil(GRADIENT_ROWS))
+            .collect();
+        model.gradient_sizes = gradient_sizes(
+            &model,
+            features.rows(&rows, &fold.training.lag_fill).as_ref(),
+            study.seed,
+        );
+    }
+    Ok((model, parts))
+}
+
+/// For each feature, the root mean square over rows and outputs of the standardised gradient.
+fn gradient_sizes(model: &Model, x: MatRef<'_, f64>, seed: u64) -> Vec<f64> {
+    let m = model.n_outputs();
+    let (mixing, count) = match m <= GRADIENT_OUTPUTS {
+        true => (Mat::identity(m, m), m),
+        false => (gaussian(m, GRADIENT_OUTPUTS, &mut stream(seed, 2 << 32)), m * GRADIENT_OUTPUTS),
+    };
+    let mixing = scaled_rows(mixing.as_ref(), &reciprocals(&model.output_std_devs));
+    let slopes = product(model.coefficients(), mixing.as_ref());
+    let mut gradients: Vec<Mat<f64>> = (0..mixing.ncols())
+        .map(|k| Mat::from_fn(x.nrows(), x.ncols(), |_, j| column(&slopes, k)[j]))
+        .collect();
+    for kernel in &model.kernels {
+        gradients
+            .iter_mut()
+            .zip(kernel.gradients(x, mixing.as_ref()))
+            .for_each(|(sum, own)| *sum += own);
+    }
+    let squares = crate::path::totals(
+        &gradients.iter().map(|own| column_squares(own.as_ref())).collect::<Vec<_>>(),
+    );
+    squares
+        .iter()
+        .zip(&model.input_std_devs)
+        .map(|(sum, std_dev)| std_dev * (sum / (count * x.nrows()) as f64).sqrt())
+        .collect()
+}
+
+impl Plan {
+    /// Learns the recipes that have weight on all rows, and adds their fits.
+    pub(crate) fn learn(
+        fold: &Fold<'_>,
+        recipes: &[Recipe],
+        blend: &Blend,
+    ) -> Result<(Self, Model)> {
+        let (model, parts) = assemble(fold, blend, |k| recipes[k].learn_or_plain(fold))?;
+        let used = |weights: &[f64]| parts.iter().map(|&(k, _)| weights[k]).collect();
+        let own = blend
+            .own
+            .iter()
+            .map(|(j, weights)| (hash(fold.study.y.col(*j)), used(weights)))
+            .collect();
+        let parts = parts
+            .into_iter()
+            .map(|(k, part)| (blend.shared[k], recipes[k].clone(), part))
+            .collect();
+        Ok((Self { treatment: fold.study.treatment, parts, own }, model))
+    }
+
+    fn blend(&self, y: MatRef<'_, f64>) -> Blend {
+        let known: HashMap<u64, &Vec<f64>> =
+            self.own.iter().map(|(hash, weights)| (*hash, weights)).collect();
+        let own = (0..y.ncols())
+            .filter(|_| !known.is_empty())
+            .filter_map(|j| Some((j, Vec::clone(known.get(&hash(y.col(j)))?))));
+        Blend { shared: self.parts.iter().map(|part| part.0).collect(), own: own.collect() }
+    }
+
+    /// Fits these outputs, each on its own values. The inputs must be those that the plan was
+    /// learned on. The model has no intervals.
+    ///
+    /// # Errors
+    /// If the inputs are others, an output has too few values, or the monitor breaks.
+    pub fn fit(&self, data: &Data<'_>, monitor: Monitor<'_>) -> Result<Model> {
+        let (features, watch) = (Features::of_data(data, None)?, Watch::new(monitor));
+        let study = Study::new(
+            (data, &features),
+            Vec::from_iter(0..data.y().nrows()),
+            self.treatment,
+            &watch,
+        );
+        study.check_outputs()?;
+        let fold = Fold::last(&study)?;
+        if !self.parts.iter().all(|(_, _, part)| part.suits(&fold)) {
+            return Err(other_inputs());
+        }
+        Ok(assemble(&fold, &self.blend(data.y()), |k| Ok(self.parts[k].2.clone()))?.0)
+    }
+
+    /// The standard deviation of each coefficient between fits to the folds' training rows.
+    ///
+    /// # Errors
+    /// If the data or the folds are not those of the plan, or the monitor breaks.
+    pub fn coefficient_std_devs(
+        &self,
+        data: &Data<'_>,
+        folds: &Folds,
+        monitor: Monitor<'_>,
+    ) -> Result<Mat<f64>> {
+        crate::resampling::check_rows(folds, data.y().nrows())?;
+        let (features, watch) = (Features::of_data(data, None)?, Watch::new(monitor));
+        let study = Study::new((data, &features), folds.rows().to_vec(), self.treatment, &watch);
+        let (blend, mut spread) = (self.blend(data.y()), Spread::default());
+        let refit = |k: usize| {
+            let rows = folds.training_rows(k);
+            let fold = Fold::new(
+                &study,
+                (&rows, &[]),
+                Route::for_size(rows.len(), study.n_features()),
+                None,
+            )?;
+            Ok(assemble(&fold, &blend, |k| self.parts[k].1.learn_or_plain(&fold))?.0)
+        };
+        let cells =
+            4 * (study.rows.len() + study.n_features()) * (study.n_features() + study.n_outputs());
+        side_by_side((folds.per_repeat(), cells), refit, |_, model| {
+            spread.add(model.coefficients())
+        })?;
+        Ok(spread.finish().1)
+    }
+}
+
+/// The running mean and scatter of some matrices.
+#[derive(Default)]
+pub(crate) struct Spread(Option<(f64, Mat<f64>, Mat<f64>)>);
+
+impl Spread {
+    pub(crate) fn add(&mut self, next: MatRef<'_, f64>) {
+        let empty = || zeros(next.nrows(), next.ncols());
+        let (count, means, squares) = self.0.get_or_insert_with(|| (0.0, empty(), empty()));
+        *count += 1.0;
+        faer::zip!(means, squares, next).for_each(|faer::unzip!(mean, square, value)| {
+            let before = value - *mean;
+            *mean += before / *count;
+            *square += before * (value - *mean);
+        });
+    }
+
+    /// The means and the standard deviations.
+    pub(crate) fn finish(self) -> (Mat<f64>, Mat<f64>) {
+        let (count, means, mut squares) = self.0.unwrap_or((0.0, zeros(0, 0), zeros(0, 0)));
+        faer::zip!(&mut squares)
+            .for_each(|faer::unzip!(square)| *square = (*square / (count - 1.0).max(1.0)).sqrt());
+        (means, squares)
+    }
+}

@@ -1,0 +1,307 @@
+//! `auto`: a cross-validated blend of recipes. `docs/auto.md` explains the method.
+//!
+//! The first visit tries ridge on each base. The second tries every family that starts from the
+//! best. What a fold starts from, and its weights, come only from folds that test on its training rows.
+
+use std::sync::Arc;
+
+use faer::Mat;
+use twolayer_linalg::zeros;
+use twolayer_model::BlendPart;
+
+use super::choice::Choice;
+use crate::blend::{Blend, Overlaps, add_weighted};
+use crate::constants::{CAUTION, PENALTY_STEPS, SMOOTH_LENGTHS, tweak};
+use crate::error::Result;
+use crate::fold::Fold;
+use crate::layers;
+use crate::losses::{HeldOut, Judge, clustered_mean};
+use crate::path::{Tested, filters, first_of_least, totals};
+use crate::recipe::{Base, Fill, Layer, Metric, Recipe, Rule, Scaling, Stage};
+use crate::rules::components;
+use crate::study::Study;
+use crate::visits::Visits;
+
+/// Every recipe's held-out predictions are kept while they have no more cells than this in all.
+/// Otherwise those that the blend uses are made again.
+const KEPT_PREDICTIONS: usize = 1 << 27;
+/// The position of tuned ridge among the recipes, after the mean.
+const RIDGE: usize = 1;
+
+/// What ridge on one base does on one fold, at each of the `penalties`.
+struct Pilot {
+    /// The errors of the filters with a tilt of one and of two.
+    errors: [Vec<f64>; 2],
+    bands: Vec<Vec<f64>>,
+}
+
+/// From large to small, so that a tie goes to the larger.
+fn penalties(stride: usize) -> Vec<f64> {
+    PENALTY_STEPS
+        .rev()
+        .step_by(stride)
+        .map(|step| 10f64.powf(f64::from(step) / 4.0))
+        .chain([0.0])
+        .collect()
+}
+
+fn bases(study: &Study<'_>) -> Vec<Base> {
+    let fills: &[Fill] = match (study.has_gaps, study.n_outputs()) {
+        (false, _) => &[Fill::Level],
+        (true, 1) => &[Fill::Ridge],
+        _ => &[Fill::Ridge, Fill::Borrowed],
+    };
+    let bands = [false, true].into_iter().take(study.features.map().block_names().len().max(1));
+    let scalings = |(&fill, banded)| {
+        [Scaling::Guarded, Scaling::Raw].map(|scaling| Base { fill, scaling, banded })
+    };
+    fills
+        .iter()
+        .flat_map(|fill| bands.clone().map(move |banded| (fill, banded)))
+        .flat_map(scalings)
+        .collect()
+}
+
+fn pilot(fold: &Fold<'_>, base: Base) -> Result<Pilot> {
+    let rows = fold.prepared(base.fill)?;
+    let view = rows.view(&layers::of_base(&rows, base)?)?;
+    let (tested, grid) = (Tested::new(fold, &rows, &view)?, penalties(1));
+    let both = faer::concat![[filters(&view, &grid, 1), filters(&view, &grid, 2)]];
+    let mut errors = tested.errors(view.coordinates.as_ref(), &both);
+    let tilted = errors.split_off(grid.len());
+    Ok(Pilot {
+        errors: [errors, tilted],
+        bands: components::band_errors((&rows, &view), tested, &penalties(2))?,
+    })
+}
+
+/// The recipes that the pilots of some folds call for. Each position always holds the same family,
+/// and the nonlinear ones come last.
+fn recipes(study: &Study<'_>, pilots: &[&Vec<Pilot>], nonlinear: bool) -> (Vec<Recipe>, usize) {
+    let (bases, grid) = (bases(study), penalties(1));
+    let tuned = |k: usize, tilt: usize| {
+        let errors = totals(pilots.iter().map(|fold| &fold[k].errors[tilt - 1]));
+        let best = first_of_least(&errors);
+        (
+            errors[best],
+            Recipe::new(bases[k], Rule::Filter { multiple: 1.0, tilt: tilt as i32 }, grid[best]),
+        )
+    };
+    let best_of = |allowed: &dyn Fn(&Base) -> bool| {
+        let errors = (0..bases.len())
+            .map(|k| if allowed(&bases[k]) { tuned(k, 1).0 } else { f64::INFINITY });
+        first_of_least(&errors.collect::<Vec<_>>())
+    };
+    let ridge = best_of(&|base| base.fill != Fill::Borrowed && !base.banded);
+    let (best, guarded) = (best_of(&|_| true), best_of(&|base| base.scaling == Scaling::Guarded));
+    let rival = best_of(&|base| base.scaling != bases[best].scaling);
+    let [start, guarded] = [best, guarded].map(|k| tuned(k, 1).1);
+    let mut recipes =
+        vec![start.with(Layer::Plain, Rule::Mean), tuned(ridge, 1).1, tuned(rival, 1).1];
+    let cautious = [1.0, tweak("CA", CAUTION)];
+    if bases.len() > 2 {
+        recipes.push(start.clone());
+    }
+    recipes.push(tuned(best, 2).1);
+    let bands: Vec<_> = pilots.iter().map(|fold| &fold[best].bands).collect();
+    let of_ridge = start.total_penalty.clamp(1e-9, 1e6);
+    let shared = (study.n_outputs() > 1).then(|| Recipe {
+        total_penalty: of_ridge,
+        ..start.with(
+            Layer::Plain,
+            Rule::Components(components::mixtures(&bands, &penalties(2), of_ridge)),
+        )
+    });
+    recipes.extend(shared.clone());
+    recipes.extend(cautious.map(|multiple| start.with(Layer::Plain, Rule::PerOutput { multiple })));
+    if bases.iter().any(|base| base.banded) {
+        recipes.extend(
+            cautious.map(|multiple| start.with(Layer::Blocks, Rule::PerOutput { multiple })),
+        );
+    }
+    if study.n_features() > 1 {
+        recipes.extend(
+            cautious
+                .map(|multiple| start.with(Layer::Relevance(Stage::Early), Rule::ridge(multiple))),
+        );
+        recipes
+            .extend(shared.map(|shared| start.with(Layer::Relevance(Stage::Early), shared.rule)));
+        recipes.extend(
+            cautious
+                .map(|multiple| start.with(Layer::Relevance(Stage::Late), Rule::ridge(multiple))),
+        );
+        recipes.push(start.with(Layer::Relevance(Stage::Pruned), Rule::ridge(1.0)));
+        recipes.extend(
+            SMOOTH_LENGTHS.map(|length| start.with(Layer::Smooth(length), Rule::ridge(1.0))),
+        );
+        recipes.push(guarded.with(Layer::Plain, Rule::Sparse));
+    }
+    let weighted = Recipe { weighted: true, ..guarded.clone() };
+    recipes.extend([weighted.with(Layer::Plain, Rule::Sparse), weighted]);
+    if let Ok(skip) = std::env::var("SKIP") {
+        for k in skip.split(',').map(|k| k.to_string()) {
+            recipes.retain(|r| {
+                !format!("{}:{:?}", r.title().0, (r.layer, &r.rule)).replace(' ', "").contains(&k)
+            });
+        }
+    }
+    let linear = recipes.len();
+    for metric in
+        [Metric::Nothing, Metric::Inputs, Metric::Directions].into_iter().filter(|_| nonlinear)
+    {
+        recipes.extend(
+            cautious.map(|multiple| guarded.with(Layer::Kernel(metric), Rule::ridge(multiple))),
+        );
+    }
+    (recipes, linear)
+}
+
+/// The predictions of each recipe that is `wanted`.
+fn predictions(
+    fold: &Fold<'_>,
+    recipes: &[Recipe],
+    wanted: impl Fn(usize) -> bool,
+) -> Result<Vec<Option<Arc<Mat<f64>>>>> {
+    let mut bases = Vec::new();
+    for recipe in recipes {
+        bases.push(layers::of_base(&*fold.prepared(recipe.base.fill)?, recipe.base)?);
+    }
+    let mut done: Vec<(Recipe, Arc<Mat<f64>>)> = Vec::new();
+    let predict = |k: usize| {
+        let (recipe, part) = match recipes[k].learn(fold)? {
+            Some(part) => (recipes[k].clone(), part),
+            None => (recipes[k].plain(), recipes[k].plain().learn_or_plain(fold)?),
+        };
+        part.tidy(fold, &bases[k..]);
+        let known =
+            done.iter().find(|(known, _)| *known == recipe).map(|(_, known)| Ok(known.clone()));
+        let predictions = known.unwrap_or_else(|| part.predict(fold).map(Arc::new))?;
+        done.push((recipe, predictions.clone()));
+        Ok(Some(predictions))
+    };
+    let mut predict = predict;
+    (0..recipes.len()).map(|k| if wanted(k) { predict(k) } else { Ok(None) }).collect()
+}
+
+pub(super) fn choose(visits: &Visits<'_>, nonlinear: bool, validate: bool) -> Result<Choice> {
+    let (study, folds) = (visits.study, visits.folds);
+    let pilots: Vec<Vec<Pilot>> = visits.each(("trying ridge", true), |_, fold| {
+        bases(study).into_iter().map(|base| pilot(fold, base)).collect()
+    })?;
+    let (all, linear) = recipes(study, &Vec::from_iter(&pilots), nonlinear);
+    let of_fold = |k: usize| {
+        recipes(
+            study,
+            &Vec::from_iter(visits.choosers(k).into_iter().map(|k| &pilots[k])),
+            nonlinear,
+        )
+        .0
+    };
+
+    let (m, tested) =
+        (study.n_outputs(), (0..folds.count()).map(|k| folds.test_rows(k).len()).sum::<usize>());
+    let keep = validate && tested * m * all.len() <= KEPT_PREDICTIONS;
+    let tried = visits.each(("trying each family", false), |k, fold| {
+        let predictions = predictions(fold, &of_fold(k), |_| true)?;
+        let overlaps = Overlaps::new(
+            &Judge::new(fold),
+            &predictions.iter().flatten().map(Arc::as_ref).collect::<Vec<_>>(),
+        );
+        Ok((overlaps, keep.then_some(predictions)))
+    })?;
+    let blend_of = |folds: Vec<usize>, count: usize, repeats: usize| {
+        Blend::new(
+            &folds.into_iter().map(|k| &tried[k].0).collect::<Vec<_>>(),
+            count,
+            repeats as f64,
+        )
+    };
+    let blend =
+        blend_of(Vec::from_iter(0..folds.count()), all.len(), folds.count() / folds.per_repeat());
+    let mut choice = Choice { flattered: visits.flatter(), ..Choice::default() };
+    choice.record.blend = shares(&all, &blend, m);
+    if validate {
+        // The whole blend, tuned ridge, and then the linear blend if that is another.
+        let blends = |k: usize| {
+            let own = |count: usize| blend_of(visits.choosers(k), count, 1);
+            [own(all.len()), Blend::only(RIDGE, all.len())]
+                .into_iter()
+                .chain(nonlinear.then(|| own(linear)))
+                .collect::<Vec<_>>()
+        };
+        let combined = match keep {
+            true => twolayer_linalg::spread(folds.count(), |k| {
+                combine(&blends(k), tried[k].1.as_deref().unwrap_or_default(), m)
+            }),
+            false => visits.each(("validating the blend", false), |k, fold| {
+                let blends = blends(k);
+                let wanted =
+                    |recipe: usize| blends.iter().any(|blend| blend.weights(recipe, m).is_some());
+                Ok(combine(&blends, &predictions(fold, &of_fold(k), wanted)?, m))
+            })?,
+        };
+        let mut held_out = [(); 3].map(|()| HeldOut::default());
+        for (k, predictions) in
+            combined.into_iter().enumerate().filter(|&(k, _)| visits.is_scored(k))
+        {
+            held_out
+                .iter_mut()
+                .zip(predictions)
+                .for_each(|(all, own)| all.parts.push((folds.test_rows(k).to_vec(), own)));
+        }
+        let ([ours, ridge, linear], record) = (held_out, &mut choice.record);
+        (record.gain_over_ridge, record.gain_stderr) = Some(gain(visits, &ours, &ridge)).unzip();
+        (record.gain_over_linear, record.linear_gain_stderr) =
+            nonlinear.then(|| gain(visits, &ours, &linear)).unzip();
+        choice.held_out = Some(ours);
+    }
+    Ok(Choice { recipes: all, blend, ..choice })
+}
+
+/// The predictions of each blend.
+fn combine(blends: &[Blend], predictions: &[Option<Arc<Mat<f64>>>], m: usize) -> Vec<Mat<f64>> {
+    let of_blend = |blend: &Blend| {
+        let mut sum = zeros(predictions.iter().flatten().next().map_or(0, |own| own.nrows()), m);
+        for (k, own) in predictions.iter().enumerate() {
+            own.iter()
+                .zip(blend.weights(k, m))
+                .for_each(|(own, weights)| add_weighted(&mut sum, own, &weights));
+        }
+        sum
+    };
+    blends.iter().map(of_blend).collect()
+}
+
+/// The parts of the blend by name, largest first.
+fn shares(recipes: &[Recipe], blend: &Blend, m: usize) -> Vec<BlendPart> {
+    let mut parts = Vec::<BlendPart>::new();
+    for (k, (name, description)) in recipes.iter().map(Recipe::title).enumerate() {
+        let Some(weights) = blend.weights(k, m) else { continue };
+        let weight = weights.iter().sum::<f64>() / m as f64;
+        match parts.iter_mut().find(|part| part.name == name) {
+            Some(part) => part.weight += weight,
+            None => {
+                parts.push(BlendPart { name: name.into(), weight, description: description.into() })
+            }
+        }
+    }
+    parts.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    parts
+}
+
+/// The share of the other's error that ours saves, and its standard error. The rows tell how much
+/// the gain depends on which were tested, and the folds how much on which were trained on.
+fn gain(visits: &Visits<'_>, ours: &HeldOut, other: &HeldOut) -> (f64, f64) {
+    let (study, folds) = (visits.study, visits.folds);
+    let variances = ours.scores(study.y, &study.score_weights).variance;
+    let [own, others] = [ours, other]
+        .map(|held_out| held_out.row_losses(study.y, &study.score_weights, &variances));
+    if others.iter().sum::<f64>() < 1e-12 {
+        return (0.0, 0.0);
+    }
+    let by_fold: Vec<Vec<usize>> =
+        (0..folds.per_repeat()).map(|k| folds.test_rows(k).to_vec()).collect();
+    let [(ratio, of_rows), (_, of_folds)] = [folds.structure.units(folds.rows()), by_fold]
+        .map(|units| clustered_mean(&units, |row| (own[row], others[row])));
+    (1.0 - ratio, of_rows.hypot(of_folds))
+}

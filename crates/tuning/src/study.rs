@@ -1,0 +1,196 @@
+//! The rows of one fit, and what holds for all of its folds.
+
+use faer::{Mat, MatRef};
+use twolayer_linalg::{select_rows, spread};
+use twolayer_model::{Data, Features, ModelError, listed};
+use twolayer_spectral::{Digits, Sample, Summary};
+
+use crate::error::Result;
+use crate::monitor::Watch;
+use crate::screening::{Wild, wild};
+
+/// Rows are summarised this many at a time for each feature, so that they are never copied whole.
+const CHUNK_ROWS_PER_FEATURE: usize = 16;
+
+/// What a method asks of its folds.
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Treatment {
+    pub(crate) intercept: bool,
+    /// Whether each output is divided by its standard deviation.
+    pub(crate) scale_outputs: bool,
+    /// Whether this is a blend: its fits are all penalised, and it leaves wild rows out.
+    pub(crate) blend: bool,
+    pub(crate) seed: u64,
+}
+
+pub(crate) struct Study<'a> {
+    pub(crate) features: &'a Features<'a>,
+    pub(crate) y: MatRef<'a, f64>,
+    pub(crate) has_gaps: bool,
+    pub(crate) treatment: Treatment,
+    pub(crate) seed: u64,
+    pub(crate) watch: &'a Watch<'a>,
+    /// The rows of the data that take part.
+    pub(crate) rows: Vec<usize>,
+    /// Those of them that have a weight and an observed output.
+    pub(crate) active: Vec<usize>,
+    /// For every row of the data: its weight as given, in training, and in held-out errors.
+    pub(crate) given_weights: Vec<f64>,
+    pub(crate) weights: Vec<f64>,
+    pub(crate) score_weights: Vec<f64>,
+    pub(crate) wild: Wild,
+    /// For each feature, its block; none for a covariate.
+    pub(crate) blocks: Vec<Option<usize>>,
+    pub(crate) covariates: Vec<usize>,
+}
+
+impl<'a> Study<'a> {
+    pub(crate) fn new(
+        (data, features): (&Data<'a>, &'a Features<'a>),
+        rows: Vec<usize>,
+        treatment: Treatment,
+        watch: &'a Watch<'a>,
+    ) -> Self {
+        let (y, given_weights) = (data.y(), data.relative_weights());
+        let is_observed = |row: usize| y.row(row).iter().any(|value| !value.is_nan());
+        let active: Vec<usize> = rows
+            .iter()
+            .copied()
+            .filter(|&row| given_weights[row] > 0.0 && is_observed(row))
+            .collect();
+        let mean = active.iter().map(|&row| given_weights[row]).sum::<f64>() / active.len() as f64;
+        let mut weights = vec![0.0; y.nrows()];
+        active.iter().for_each(|&row| weights[row] = given_weights[row] / mean);
+        let wild = wild(features.before_lags(), &active);
+        let is_wild = |row: usize| wild.rows.binary_search_by_key(&row, |found| found.0).is_ok();
+        let score_weight =
+            |row: usize| weights[row] * f64::from(!features.rows_read_by(row).any(is_wild));
+        let mut score_weights: Vec<f64> = (0..y.nrows()).map(score_weight).collect();
+        // Long lags can spread a few wild rows over most of the others.
+        if 2 * score_weights.iter().filter(|&&weight| weight > 0.0).count() < active.len() {
+            score_weights.clone_from(&weights);
+        }
+        let blocks = features.map().blocks();
+        Self {
+            features,
+            y,
+            has_gaps: data.has_gaps(),
+            treatment,
+            seed: treatment.seed,
+            watch,
+            rows,
+            active,
+            given_weights,
+            weights: if treatment.blend { score_weights.clone() } else { weights },
+            score_weights,
+            wild,
+            covariates: (0..blocks.len()).filter(|&j| blocks[j].is_none()).collect(),
+            blocks,
+        }
+    }
+
+    /// Refuses an output that has too few values to fit.
+    pub(crate) fn check_outputs(&self) -> Result<()> {
+        let needed = crate::constants::MIN_ROWS.min(self.rows.len());
+        for (j, values) in self.y.col_iter().enumerate().filter(|_| self.has_gaps) {
+            let found = self.active.iter().filter(|&&row| !values[row].is_nan()).count();
+            if found < needed {
+                let name = self.features.map().schema().output_name(j);
+                return Err(ModelError::TooFewValues { name, found, needed }.into());
+            }
+        }
+        match self.active.is_empty() {
+            true => Err(ModelError::NoWeight.into()),
+            false => Ok(()),
+        }
+    }
+
+    pub(crate) fn n_features(&self) -> usize {
+        self.blocks.len()
+    }
+
+    pub(crate) fn n_outputs(&self) -> usize {
+        self.y.ncols()
+    }
+
+    /// n, as in nλ.
+    pub(crate) fn size(&self) -> f64 {
+        self.active.len() as f64
+    }
+
+    pub(crate) fn digits(&self) -> Digits {
+        if self.treatment.blend { Digits::Few } else { Digits::All }
+    }
+
+    /// The weights of these rows in training, unless they are all one.
+    pub(crate) fn weights_of(&self, rows: &[usize]) -> Option<Vec<f64>> {
+        let weights: Vec<f64> = rows.iter().map(|&row| self.weights[row]).collect();
+        weights.iter().any(|&weight| weight != 1.0).then_some(weights)
+    }
+
+    /// The summary of some rows that have no gaps or lags.
+    pub(crate) fn summary(&self, rows: &[usize]) -> Result<Summary> {
+        let chunk = |range: std::ops::Range<usize>| {
+            (self.features.rows(&rows[range.clone()], &[]), select_rows(self.y, &rows[range]))
+        };
+        self.summarise((rows.len(), self.n_features()), self.weights_of(rows).as_deref(), chunk)
+    }
+
+    /// The summary of n rows of d features, which `chunk` supplies.
+    pub(crate) fn summarise(
+        &self,
+        (n, d): (usize, usize),
+        weights: Option<&[f64]>,
+        chunk: impl Fn(std::ops::Range<usize>) -> (Mat<f64>, Mat<f64>) + Sync,
+    ) -> Result<Summary> {
+        let count = n.div_ceil(CHUNK_ROWS_PER_FEATURE * d.max(128));
+        let parts = spread(count, |k| {
+            let range = k * n / count..(k + 1) * n / count;
+            let (x, y) = self.watch.check().map(|()| chunk(range.clone()))?;
+            Ok(Summary::of(x, y, weights.map(|weights| &weights[range])))
+        });
+        let mut parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(if count == 1 { parts.remove(0) } else { Summary::merge(&Vec::from_iter(&parts)) })
+    }
+
+    /// The sample of a summary.
+    pub(crate) fn sample(&self, summary: Summary, covariates: &[usize]) -> Result<Sample> {
+        Ok(Sample::of_summary(summary, self.treatment.intercept, covariates)?)
+    }
+
+    /// What the user should know of wild values.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let (map, outputs) = (self.features.map(), wild(self.y, &self.active));
+        let input = |j: usize| format!("input {:?}", map.column_name(j));
+        let output = |j: usize| format!("output {:?}", map.schema().output_name(j));
+        let left_out = match self.treatment.blend {
+            true => "left out of the fit and its scores",
+            false => "fitted, but left out of the tuning and the scores",
+        };
+        let mut notes = Vec::new();
+        let sides: [(_, &dyn Fn(usize) -> String, _); 2] =
+            [(&self.wild, &input, left_out), (&outputs, &output, "fitted like any other")];
+        for (found, name, outcome) in sides {
+            let rows =
+                found.rows.iter().map(|&(row, j)| format!("row {} (most in {})", row + 1, name(j)));
+            if !found.rows.is_empty() {
+                notes.push(format!("far from all other rows, and {outcome}: {}", listed(rows)));
+            }
+            let codes = found.codes.iter().map(|(j, code, rows)| {
+                let noun = if rows.len() == 1 { "row" } else { "rows" };
+                format!(
+                    "{code} in {} ({noun} {})",
+                    name(*j),
+                    listed(rows.iter().map(|row| row + 1))
+                )
+            });
+            if !found.codes.is_empty() {
+                notes.push(format!(
+                    "read as a number, but it may mean \"missing\": {}",
+                    listed(codes)
+                ));
+            }
+        }
+        notes
+    }
+}

@@ -1,0 +1,129 @@
+//! Going through the folds, more than once.
+
+use std::sync::Arc;
+
+use twolayer_linalg::try_spread;
+use twolayer_spectral::Summary;
+
+use crate::Folds;
+use crate::error::Result;
+use crate::fold::{Fold, Route};
+use crate::folds::gathered;
+use crate::memo::Memo;
+use crate::study::Study;
+
+/// Folds stay prepared between visits while their rows have no more cells than this in all.
+const KEPT_CELLS: usize = 1 << 24;
+/// Tasks run side by side while their rows have no more cells than this. The products of a larger
+/// one keep the other cores busy.
+const CELLS_AT_A_TIME: usize = 1 << 26;
+/// From this many rows for each feature on, folds merge summaries of the blocks that they share.
+const MERGED_ROWS_PER_FEATURE: usize = 12;
+
+/// Runs tasks that each hold about so many cells, and hands on their results in order.
+pub(crate) fn side_by_side<T: Send>(
+    (count, cells): (usize, usize),
+    task: impl Fn(usize) -> Result<T> + Sync,
+    mut take: impl FnMut(usize, T),
+) -> Result<()> {
+    let at_a_time = (CELLS_AT_A_TIME / cells.max(1)).max(1);
+    for first in (0..count).step_by(at_a_time) {
+        let results = try_spread(at_a_time.min(count - first), |k| task(first + k))?;
+        (first..).zip(results).for_each(|(k, result)| take(k, result));
+    }
+    Ok(())
+}
+
+pub(crate) struct Visits<'a> {
+    pub(crate) study: &'a Study<'a>,
+    pub(crate) folds: &'a Folds,
+    /// For each fold, those whose errors choose its settings.
+    advisers: Vec<Vec<usize>>,
+    /// On tall data: the first row and the summary of each set of rows that no fold parts.
+    blocks: Vec<(usize, Summary)>,
+    kept: Memo<usize, Fold<'a>>,
+}
+
+impl<'a> Visits<'a> {
+    /// Unless they will be `visited`, nothing is prepared for the folds.
+    pub(crate) fn new(study: &'a Study<'a>, folds: &'a Folds, visited: bool) -> Result<Self> {
+        let advisers = (0..folds.count()).map(|fold| folds.advisers(fold)).collect();
+        let mut visits = Self { study, folds, advisers, blocks: Vec::new(), kept: Memo::default() };
+        let has_lags = study.features.map().schema().lags().is_some();
+        if visited
+            && !(study.has_gaps || has_lags)
+            && study.active.len() >= MERGED_ROWS_PER_FEATURE * study.n_features()
+        {
+            let mut roles = vec![Vec::new(); study.y.nrows()];
+            for fold in 0..folds.count().min(64) {
+                folds.training_rows(fold).into_iter().for_each(|row| roles[row].push(fold as u8));
+            }
+            let rows: Vec<usize> =
+                study.active.iter().copied().filter(|&row| study.weights[row] > 0.0).collect();
+            let blocks = gathered(&rows, |row| &roles[row]);
+            if folds.count() <= 64 && blocks.len() <= folds.count() + 1 {
+                visits.blocks = try_spread(blocks.len(), |k| {
+                    Ok::<_, crate::TuningError>((blocks[k][0], study.summary(&blocks[k])?))
+                })?;
+            }
+        }
+        Ok(visits)
+    }
+
+    fn prepare(&self, rows: &[usize], test_rows: &[usize]) -> Result<Fold<'a>> {
+        let blocks = self.blocks.iter().filter(|(first, _)| rows.binary_search(first).is_ok());
+        let blocks: Vec<&Summary> = blocks.map(|(_, summary)| summary).collect();
+        let summary = (!blocks.is_empty()).then(|| Summary::merge(&blocks));
+        Fold::new(
+            self.study,
+            (rows, test_rows),
+            Route::for_size(rows.len(), self.study.n_features()),
+            summary,
+        )
+    }
+
+    /// The fold of all rows, for a blend.
+    pub(crate) fn last(&self) -> Result<Fold<'a>> {
+        self.prepare(&self.study.rows, &[])
+    }
+
+    /// Applies `work` to every fold. Unless there is to be another visit, each is dropped after it.
+    pub(crate) fn each<T: Send>(
+        &self,
+        (stage, again): (&'static str, bool),
+        work: impl Fn(usize, &Fold<'a>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let (study, count) = (self.study, self.folds.count());
+        let rows =
+            if self.blocks.is_empty() { study.active.len() } else { study.active.len() / count };
+        let cells = rows * (study.n_features() + study.n_outputs());
+        study.watch.stage(stage, count)?;
+        let visit = |k: usize| {
+            let prepare = || self.prepare(&self.folds.training_rows(k), self.folds.test_rows(k));
+            let fold: Arc<Fold<'a>> = self.kept.get(&k, prepare)?;
+            if !again || cells * count > KEPT_CELLS {
+                self.kept.entries().retain(|(other, _)| *other != k);
+            }
+            let result = work(k, &fold)?;
+            study.watch.step().map(|()| result)
+        };
+        let mut results = Vec::new();
+        side_by_side((count, cells), visit, |_, result| results.push(result))?;
+        Ok(results)
+    }
+
+    /// The folds whose errors choose a fold's settings: its advisers, or else the fold itself.
+    pub(crate) fn choosers(&self, fold: usize) -> Vec<usize> {
+        if self.advisers[fold].is_empty() { vec![fold] } else { self.advisers[fold].clone() }
+    }
+
+    /// Whether no fold has advisers, so that each must be scored on the rows that tuned it.
+    pub(crate) fn flatter(&self) -> bool {
+        self.advisers.iter().all(Vec::is_empty)
+    }
+
+    /// Whether a fold's predictions are reported when settings are chosen.
+    pub(crate) fn is_scored(&self, fold: usize) -> bool {
+        !self.advisers[fold].is_empty() || self.flatter()
+    }
+}

@@ -1,5 +1,6 @@
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::{factor, inverse};
+use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_upper_triangular_in_place,
 };
@@ -85,6 +86,14 @@ impl Cholesky {
         let par = parallelism(right.nrows(), right.nrows(), right.ncols());
         solve_upper_triangular_in_place(self.lower.transpose(), right.as_mut(), par);
         right
+    }
+
+    /// `L⁻¹`. For many right-hand sides and a fair condition, a product with it
+    /// is several times as fast as [`Cholesky::whiten`].
+    pub fn whitener(&self) -> Mat<f64> {
+        let mut inverse = zeros(self.lower.nrows(), self.lower.nrows());
+        invert_lower_triangular(inverse.as_mut(), self.lower.as_ref(), Par::Seq);
+        inverse
     }
 
     /// `ln det A`.

@@ -48,7 +48,11 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
 
 /// The inner product of each column of `a` with the same column of `b`: the diagonal of `aᵀb`.
 pub fn column_dots(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Vec<f64> {
-    a.col_iter().zip(b.col_iter()).map(|(a, b)| a.transpose() * b).collect()
+    use faer::Conj::No;
+    let dot = |(a, b): (faer::ColRef<'_, f64>, _)| {
+        faer::linalg::matmul::dot::inner_prod(a.transpose(), No, b, No)
+    };
+    a.col_iter().zip(b.col_iter()).map(dot).collect()
 }
 
 /// `matrix ← diag(factors) · matrix`.
@@ -67,18 +71,53 @@ pub fn scale_columns(matrix: MatMut<'_, f64>, factors: &[f64]) {
     }
 }
 
+/// A matrix whose column j is `entry` of each row and of the value in column j of another. Unlike a
+/// copy that is then changed, it writes each entry once.
+fn mapped<F: Fn(usize, f64) -> f64>(
+    matrix: MatRef<'_, f64>,
+    entry: impl Fn(usize) -> F,
+) -> Mat<f64> {
+    let Some(matrix) = matrix.try_as_col_major() else {
+        return mapped_copy(matrix, entry);
+    };
+    let (rows, columns) = matrix.shape();
+    let mut out = Mat::with_capacity(rows, columns);
+    out.resize_with(rows, 0, |_, _| 0.0);
+    for j in 0..columns {
+        let (values, entry) = (&matrix.col(j).as_slice()[..rows], entry(j));
+        out.resize_with(rows, j + 1, |i, _| entry(i, values[i]));
+    }
+    out
+}
+
+fn mapped_copy<F: Fn(usize, f64) -> f64>(
+    matrix: MatRef<'_, f64>,
+    entry: impl Fn(usize) -> F,
+) -> Mat<f64> {
+    let mut out = copy(matrix);
+    for j in 0..out.ncols() {
+        let entry = entry(j);
+        column_mut(&mut out, j)
+            .iter_mut()
+            .enumerate()
+            .for_each(|(i, value)| *value = entry(i, *value));
+    }
+    out
+}
+
 /// `diag(factors) · matrix`.
 pub fn scaled_rows(matrix: MatRef<'_, f64>, factors: &[f64]) -> Mat<f64> {
-    let mut out = copy(matrix);
-    scale_rows(out.as_mut(), factors);
-    out
+    assert_eq!(matrix.nrows(), factors.len());
+    mapped(matrix, |_| |i, value| factors[i] * value)
 }
 
 /// `matrix · diag(factors)`.
 pub fn scaled_columns(matrix: MatRef<'_, f64>, factors: &[f64]) -> Mat<f64> {
-    let mut out = copy(matrix);
-    scale_columns(out.as_mut(), factors);
-    out
+    assert_eq!(matrix.ncols(), factors.len());
+    mapped(matrix, |j| {
+        let factor = factors[j];
+        move |_, value| factor * value
+    })
 }
 
 /// Subtracts `shifts[j]` from each entry of column j.
@@ -91,6 +130,16 @@ pub fn subtract_from_columns(matrix: &mut Mat<f64>, shifts: &[f64]) {
 /// The sum of squares of each column.
 pub fn column_squares(matrix: MatRef<'_, f64>) -> Vec<f64> {
     column_dots(matrix, matrix)
+}
+
+/// The norm of each column, even where its square is out of range.
+pub fn column_norms(matrix: MatRef<'_, f64>) -> Vec<f64> {
+    let norm =
+        |(square, column): (f64, faer::ColRef<'_, f64>)| match (1e-250..1e250).contains(&square) {
+            true => square.sqrt(),
+            false => column.norm_l2(),
+        };
+    column_squares(matrix).into_iter().zip(matrix.col_iter()).map(norm).collect()
 }
 
 /// The sum of squares of each row.
@@ -109,9 +158,12 @@ pub fn reciprocals(values: &[f64]) -> Vec<f64> {
 
 /// The given rows, in the given order.
 pub fn select_rows(matrix: MatRef<'_, f64>, rows: &[usize]) -> Mat<f64> {
+    if matrix.row_stride() == 1 {
+        return Mat::from_fn(rows.len(), matrix.ncols(), |i, j| matrix[(rows[i], j)]);
+    }
     let mut out = zeros(rows.len(), matrix.ncols());
     // In strips, so that a matrix in row order is read from cache.
-    let height = if matrix.row_stride() == 1 { rows.len().max(1) } else { 64 };
+    let height = 64;
     for (strip, rows) in rows.chunks(height).enumerate() {
         for (j, source) in matrix.col_iter().enumerate() {
             let entries = out.col_as_slice_mut(j)[height * strip..].iter_mut().zip(rows);

@@ -53,6 +53,21 @@ fn lower_product(out: MatMut<'_, f64>, how: Accum, a: MatRef<'_, f64>, b: MatRef
     triangular::matmul(out, Lower, how, a, Full, b, Full, 1.0, par);
 }
 
+/// `a b`, at half the cost, where `a` is lower triangular, or else upper triangular.
+pub fn triangular_product(a: MatRef<'_, f64>, is_lower: bool, b: MatRef<'_, f64>) -> Mat<f64> {
+    use BlockStructure::{Rectangular as Full, TriangularLower, TriangularUpper};
+    let (mut out, par) =
+        (zeros(a.nrows(), b.ncols()), parallelism(a.nrows(), a.ncols(), b.ncols()));
+    // Below this size, the full product's kernels more than make up for the zeros.
+    if a.nrows() < 128 {
+        multiply_into(out.as_mut(), a, b, 1.0);
+        return out;
+    }
+    let shape = if is_lower { TriangularLower } else { TriangularUpper };
+    triangular::matmul(out.as_mut(), Full, Accum::Replace, a, shape, b, Full, 1.0, par);
+    out
+}
+
 /// `aᵀa`.
 pub fn gram(a: MatRef<'_, f64>) -> Mat<f64> {
     let mut out = zeros(a.ncols(), a.ncols());

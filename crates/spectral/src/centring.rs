@@ -1,5 +1,5 @@
 use faer::{ColRef, Mat, MatRef};
-use twolayer_linalg::{column_mut, copy, dot, spread};
+use twolayer_linalg::{column_mut, column_norms, copy, dot, spread};
 
 use crate::MAX_MAGNITUDE;
 
@@ -42,7 +42,7 @@ impl Centred {
 }
 
 pub(crate) fn root_mean_squares(matrix: MatRef<'_, f64>, count: f64) -> Vec<f64> {
-    let sizes = matrix.col_iter().map(|column| column.norm_l2() / count.sqrt());
+    let sizes = column_norms(matrix).into_iter().map(|norm| norm / count.sqrt());
     sizes.map(|size| if size < MAX_MAGNITUDE.powf(-1.5) { 0.0 } else { size }).collect()
 }
 

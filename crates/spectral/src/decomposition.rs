@@ -2,8 +2,8 @@
 
 use faer::{ColRef, Mat, MatRef};
 use twolayer_linalg::{
-    Eigen, LinalgError, Qr, Svd, copy, gram, multiply_add, product, reciprocals, scale_columns,
-    scale_rows, scaled_columns, select_columns, symmetric_eigen, thin_svd,
+    Eigen, LinalgError, Qr, Svd, column_norms, copy, gram, multiply_add, product, reciprocals,
+    scale_columns, scale_rows, scaled_columns, select_columns, symmetric_eigen, thin_svd,
 };
 
 /// A Gram matrix squares the condition number. Up to this one, ten digits survive.
@@ -50,14 +50,16 @@ fn from_gram_alone(
     rounding: &Rounding,
 ) -> Result<Option<Svd>, LinalgError> {
     let varying: Vec<usize> = (0..x.ncols()).filter(|&j| rounding.norms[j] > 0.0).collect();
-    let wide = varying.len() > x.nrows();
+    let wide = varying.len() >= x.nrows();
     let compact = (!wide && varying.len() < x.ncols()).then(|| select_columns(x, &varying));
     let tall = if wide { x.transpose() } else { compact.as_ref().map_or(x, Mat::as_ref) };
     let Eigen { values, mut vectors } = symmetric_eigen(gram(tall).as_ref())?;
     let floor = LEAST_EIGENVALUE * values.first().unwrap_or(&0.0);
     let found = values.iter().take(rank).take_while(|&&value| value > floor).count();
     let strong = rounding.norms.iter().filter(|&&norm| norm * norm > 1e3 * floor).count();
-    if !wide && found < strong.min(rank) {
+    // Inputs of like size that cancel exactly hide nothing. If they only nearly do, that may be what matters.
+    let hidden = || product(tall, vectors.get(.., found..)).squared_norm_l2();
+    if !wide && found < strong.min(rank) && hidden() > 1e-7 * floor {
         return Ok(None);
     }
     vectors.truncate(vectors.nrows(), found);
@@ -181,9 +183,10 @@ impl Rounding {
         removed: impl Fn(usize) -> f64,
     ) -> Self {
         let relative = f64::EPSILON * n_samples.max(x.ncols()) as f64;
-        let norms: Vec<f64> = x.col_iter().map(|column| column.norm_l2()).collect();
-        let error =
-            |(j, &norm): (usize, &f64)| relative * norm + f64::EPSILON * norm.hypot(removed(j));
+        let norms = column_norms(x);
+        let error = |(j, &norm): (usize, &f64)| {
+            relative * norm + f64::EPSILON * (norm * norm + removed(j).powi(2)).sqrt()
+        };
         let varying = || norms.iter().copied().filter(|&norm| norm > 0.0);
         Self {
             relative,

@@ -1,11 +1,12 @@
 //! Ridge on the observed rows of an output, from the decomposition of all rows.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    Cholesky, gram, multiply_add, product, scale_columns, scale_rows, scaled_columns, scaled_rows,
-    select_rows, stack,
+    Cholesky, column, gram, multiply_add, product, scale_columns, scale_rows, scaled_rows,
+    select_columns, stack,
 };
 
 use crate::{Design, DesignError};
@@ -46,11 +47,11 @@ pub fn patterns(y: MatRef<'_, f64>) -> Vec<Pattern> {
 /// ```
 #[derive(Debug)]
 pub struct Gaps {
-    /// B: the unpenalised directions and then U, so that `H = B diag(kept) Bᵀ`.
+    /// Bᵀ, where B holds the unpenalised directions and then U, so that `H = B diag(kept) Bᵀ`.
     basis: Mat<f64>,
     eigenvalues: Vec<f64>,
-    /// H at some total penalties.
-    hats: Vec<(f64, Mat<f64>)>,
+    /// H at some total penalties, once it is needed.
+    hats: Vec<(f64, OnceLock<Mat<f64>>)>,
 }
 
 /// What [`Gaps::complete`] finds at one penalty.
@@ -79,19 +80,18 @@ impl Gaps {
         let basis = stack(&[unpenalised.transpose(), design.left()?.transpose()]);
         let mut eigenvalues = vec![f64::INFINITY; unpenalised.ncols()];
         eigenvalues.extend(design.singular_values()?.iter().map(|s| s * s));
-        let mut gaps = Self { basis: basis.transpose().to_owned(), eigenvalues, hats: Vec::new() };
         let (k, n) = basis.shape();
+        let mut gaps = Self { basis, eigenvalues, hats: Vec::new() };
         let needed: usize = patterns.iter().map(|p| p.missing.len().min(k).pow(2)).sum();
         if needed > n * n && n * n * total_penalties.len() <= MAX_HAT_CELLS {
-            let hat = |&t: &f64| (t, gram(scaled_rows(basis.as_ref(), &gaps.roots(t)).as_ref()));
-            gaps.hats = total_penalties.iter().map(hat).collect();
+            gaps.hats = total_penalties.iter().map(|&t| (t, OnceLock::new())).collect();
         }
         Ok(gaps)
     }
 
     /// `Bᵀv` for each column v.
     pub fn coordinates(&self, columns: MatRef<'_, f64>) -> Mat<f64> {
-        product(self.basis.transpose(), columns)
+        product(self.basis.as_ref(), columns)
     }
 
     /// The fraction of each coordinate that ridge keeps, at a positive or infinite total penalty.
@@ -111,30 +111,31 @@ impl Gaps {
         missing: &'a [usize],
         (present, coordinates): (MatRef<'a, f64>, MatRef<'a, f64>),
     ) -> impl Fn(f64) -> Result<Completion, DesignError> + 'a {
-        let rows = select_rows(self.basis.as_ref(), missing);
+        let rows = select_columns(self.basis.as_ref(), missing);
         // With more missing rows than directions, Woodbury's identity gives the smaller system.
-        let moments = (rows.nrows() > rows.ncols()).then(|| gram(rows.as_ref()));
+        let moments = (rows.ncols() > rows.nrows()).then(|| gram(rows.transpose()));
         move |total_penalty| {
             let (roots, mut residuals) = (self.roots(total_penalty), present.to_owned());
             let fitted = scaled_rows(coordinates, &self.kept_fractions(total_penalty));
-            multiply_add(residuals.as_mut(), rows.as_ref(), fitted.as_ref(), -1.0);
+            multiply_add(residuals.as_mut(), rows.transpose(), fitted.as_ref(), -1.0);
             let (solved, ln_det) = if let Some(moments) = &moments {
                 let mut hat = scaled_rows(moments.as_ref(), &roots);
                 scale_columns(hat.as_mut(), &roots);
-                let cholesky = factor_complement(&hat)?;
-                let mut along = product(rows.transpose(), residuals.as_ref());
+                let cholesky = factor_complement(&hat, &Vec::from_iter(0..hat.nrows()))?;
+                let mut along = product(rows.as_ref(), residuals.as_ref());
                 scale_rows(along.as_mut(), &roots);
                 let along = scaled_rows(cholesky.solve(along.as_ref()).as_ref(), &roots);
-                (&residuals + product(rows.as_ref(), along.as_ref()), cholesky.ln_det())
+                (&residuals + product(rows.transpose(), along.as_ref()), cholesky.ln_det())
             } else {
-                let size = missing.len();
-                let hat = match self.hats.iter().find(|(known, _)| *known == total_penalty) {
+                let hat_of = |rows: &Mat<f64>| gram(scaled_rows(rows.as_ref(), &roots).as_ref());
+                let cholesky = match self.hats.iter().find(|(known, _)| *known == total_penalty) {
                     Some((_, hat)) => {
-                        Mat::from_fn(size, size, |a, b| hat[(missing[a], missing[b])])
+                        // Not `get_or_init`, which could wait for a thread that waits for this one.
+                        hat.get().is_none().then(|| hat.set(hat_of(&self.basis)));
+                        factor_complement(hat.wait(), missing)?
                     }
-                    None => gram(scaled_columns(rows.as_ref(), &roots).transpose()),
+                    None => factor_complement(&hat_of(&rows), &Vec::from_iter(0..missing.len()))?,
                 };
-                let cholesky = factor_complement(&hat)?;
                 (cholesky.solve(residuals.as_ref()), cholesky.ln_det())
             };
             Ok(Completion { change: -solved, residuals, ln_det })
@@ -142,14 +143,18 @@ impl Gaps {
     }
 }
 
-/// Factors `I − hat`.
-fn factor_complement(hat: &Mat<f64>) -> Result<Cholesky, DesignError> {
-    let size = hat.nrows();
+/// Factors these rows and columns of `I − hat`.
+fn factor_complement(hat: &Mat<f64>, rows: &[usize]) -> Result<Cholesky, DesignError> {
+    let size = rows.len();
     let (mut cholesky, mut jitter) = (Cholesky::with_size(size), 0.0);
     loop {
         let factored = cholesky.refactor(|mut storage| {
-            faer::zip!(&mut storage, hat).for_each(|faer::unzip!(to, from)| *to = -from);
-            (0..size).for_each(|i| storage[(i, i)] += 1.0 + jitter);
+            for (b, &j) in rows.iter().enumerate() {
+                let (source, lower) =
+                    (column(hat, j), storage.as_mut().col_mut(b).subrows_mut(b, size - b));
+                lower.iter_mut().zip(&rows[b..]).for_each(|(entry, &i)| *entry = -source[i]);
+                storage[(b, b)] += 1.0 + jitter;
+            }
         });
         match factored {
             Ok(()) if jitter > 0.0 || cholesky.least_pivot() > JITTER => return Ok(cholesky),

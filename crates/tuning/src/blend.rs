@@ -1,9 +1,9 @@
 //! The weights, not negative and summing to one, with the least held-out error.
 
-use faer::Mat;
+use faer::{Mat, Scale};
 use twolayer_linalg::{Cholesky, column, column_mut, gram, zeros};
 
-use crate::constants::{LEAST_WEIGHT, OWN_BLEND_MARGIN};
+use crate::constants::{CHANCE_GAIN, LEAST_WEIGHT, OWN_BLEND_MARGIN, POOLED_SHARE};
 use crate::losses::Judge;
 
 /// The products between the recipes' residuals on one fold.
@@ -60,8 +60,36 @@ impl Blend {
 
     /// The blend of the first `count` recipes that these folds favour. They hold each row `repeats` times.
     pub(crate) fn new(folds: &[&Overlaps], count: usize, repeats: f64) -> Self {
-        let entry = |a, b| folds.iter().map(|fold| fold.total[position(a, b)]).sum::<f64>();
-        let mut shared = least_on_simplex(&Mat::from_fn(count, count, entry));
+        let own: Vec<Mat<f64>> = folds
+            .iter()
+            .map(|fold| Mat::from_fn(count, count, |a, b| fold.total[position(a, b)]))
+            .collect();
+        let (pooled, rows) = (
+            own.iter().fold(zeros(count, count), |sum, own| sum + own),
+            folds.iter().map(|fold| fold.rows).sum::<f64>(),
+        );
+        let mut shared = vec![0.0; count];
+        for (own, share) in
+            own.iter().zip(folds.iter().map(|fold| fold.rows.max(1e-9) / rows.max(1.0)))
+        {
+            let judged = own * Scale(1.0 - POOLED_SHARE) + &pooled * Scale(POOLED_SHARE * share);
+            shared
+                .iter_mut()
+                .zip(least_on_simplex(&judged))
+                .for_each(|(sum, weight)| *sum += share * weight);
+        }
+        shared = normalised(shared);
+        // Chance alone gives some gain over the first recipe, which is the mean.
+        let weights = faer::ColRef::from_slice(&shared);
+        let (error, cells) =
+            (weights.transpose() * &pooled * weights, rows * folds[0].by_output.ncols() as f64);
+        let doubt = (CHANCE_GAIN * repeats * error
+            / cells
+            / (pooled[(0, 0)] - error).max(f64::MIN_POSITIVE))
+        .min(1.0)
+        .powi(2);
+        shared.iter_mut().for_each(|weight| *weight *= 1.0 - doubt);
+        shared[0] += doubt;
         shared.iter_mut().filter(|weight| **weight < LEAST_WEIGHT).for_each(|weight| *weight = 0.0);
         let (mut shared, m) = (normalised(shared), folds[0].by_output.ncols());
         let threshold = OWN_BLEND_MARGIN + 2.0 * ((m * count) as f64).ln();

@@ -67,6 +67,8 @@ pub(crate) const TOTAL_NOISE: f64 = 0.1;
 /// Inputs are standardised in bands. A band spans a factor of ten, and ends at a gap of three.
 pub(crate) const BAND_SPAN: f64 = 10.0;
 pub(crate) const BAND_GAP: f64 = 3.0;
+/// A band without evidence is left out altogether from this far below the last that has some.
+pub(crate) const IDLE_FACTOR: f64 = 30.0;
 /// The log odds that a band far below the others needs. Chance gives them once in a thousand.
 pub(crate) const BAND_ODDS: f64 = 6.9;
 
@@ -78,15 +80,15 @@ pub(crate) const EARLY_STEPS: [f64; 2] = [1.0, 1.0];
 pub(crate) const LATE_STEPS: [f64; 3] = [1.5, 3.0, 6.0];
 /// The same for blocks, whose few weights can be taken to convergence.
 pub(crate) const BLOCK_STEPS: [f64; 6] = [1.0, 1.0, 1.5, 2.0, 2.0, 2.0];
-/// In an output's own layer, a block that is not its favourite keeps one of these shares.
-pub(crate) const OTHER_BLOCKS: [f64; 2] = [0.0, 0.1];
-/// The numbers of columns over which smooth coefficients stay alike.
-pub(crate) const SMOOTH_LENGTHS: [f64; 2] = [3.0, 15.0];
+/// In an output's own layer, a block that is not its favourite keeps this share, or none.
+pub(crate) const OTHER_BLOCKS: f64 = 0.1;
+/// The number of columns over which smooth coefficients stay alike.
+pub(crate) const SMOOTH_LENGTH: f64 = 7.0;
 /// Bands of the outputs' components. Later ones are harder to tell apart; the rest are one more.
 pub(crate) const COMPONENT_BANDS: [Range<usize>; 7] =
     [0..1, 1..2, 2..3, 3..6, 6..12, 12..24, 24..48];
-/// A band's penalty lies within these factors of ridge's, or is infinite.
-pub(crate) const COMPONENT_RANGE: RangeInclusive<f64> = 0.003..=100.0;
+/// A band's penalty is infinite, or so many half decades from the likeliest for ridge.
+pub(crate) const COMPONENT_STEPS: RangeInclusive<i32> = -4..=5;
 /// An output's own penalty, in thirds of a decade from the common one.
 pub(crate) const OWN_PENALTY_STEPS: RangeInclusive<i32> = -24..=9;
 /// The prior over those counts as this many outputs, before the real ones reshape it in so many steps.
@@ -97,11 +99,13 @@ pub(crate) const SPARSE_STEPS: usize = 8;
 /// They take over part of the signal, so ridge is left with a larger penalty.
 pub(crate) const SPARSE_PENALTY: f64 = 3.0;
 /// The prior variance of an effect, as a multiple of the variance with which it is measured.
-pub(crate) const EFFECT_SIZE: f64 = 10.0;
-/// An output's search ends when no input is this likely to be the next effect.
-pub(crate) const LEAST_INCLUSION: f64 = 0.05;
+pub(crate) const EFFECT_SIZE: f64 = 30.0;
+/// An output's search ends with the step at which no input has these odds of being the effect.
+pub(crate) const LEAST_INCLUSION: f64 = 0.2;
+/// An effect is shared among the inputs whose log odds are within this of the best.
+pub(crate) const EFFECT_SPAN: f64 = 5.0;
 /// Weighting rows by their size is not tried where it could save less than this share of the error.
-pub(crate) const LEAST_WEIGHTING_GAIN: f64 = 0.001;
+pub(crate) const LEAST_WEIGHTING_GAIN: f64 = 0.002;
 
 // Missing outputs.
 
@@ -124,7 +128,12 @@ pub(crate) const KERNEL_POWER: f64 = 0.25;
 /// Evidence is too sure of a layer that has seen the outputs, and of rows that depend on each other.
 /// So the blend also gets the fit at this multiple of the penalty.
 pub(crate) const CAUTION: f64 = 6.0;
+/// The blend is the mean of each fold's own, which no one row or fold can decide. A fold judges by
+/// its own errors, with this share of the mean errors of all.
+pub(crate) const POOLED_SHARE: f64 = 1.0 / 3.0;
+/// The χ² by which a blend that was chosen among many beats the mean on pure noise.
+pub(crate) const CHANCE_GAIN: f64 = 3.0;
 /// A recipe with less weight than this is not worth refitting.
-pub(crate) const LEAST_WEIGHT: f64 = 0.01;
+pub(crate) const LEAST_WEIGHT: f64 = 0.02;
 /// An output leaves the shared blend where χ² exceeds this plus twice the log of the number of tests.
 pub(crate) const OWN_BLEND_MARGIN: f64 = 4.0;

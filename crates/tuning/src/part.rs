@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::fold::{Fold, Level};
 use crate::prepared::{FirstLayer, Prepared, View};
 use crate::recipe::{Fill, Layer, Recipe, Rule, Scaling};
-use crate::rules::{components, criterion, kernel, per_output, ridge, sparse};
+use crate::rules::{components, criterion, direct, kernel, per_output, ridge, sparse};
 use crate::{TuningError, layers};
 
 /// A recipe with all that couples the outputs learned. It solves each output alone.
@@ -46,6 +46,8 @@ pub(crate) enum SecondLayer {
         multiple: f64,
     },
     Sparse,
+    /// Ridge at the penalty, without a decomposition.
+    Direct,
     /// The coefficients are `map · z`, after so many steps that ended at this R.
     Trained {
         #[serde(with = "serde_matrix")]
@@ -100,7 +102,7 @@ impl Recipe {
         if self.rule == Rule::Mean {
             return Ok(Some(part));
         }
-        if let (Layer::Kernel(metric), &Rule::Filter { multiple, .. }) = (self.layer, &self.rule) {
+        if let (Layer::Kernel(metric), &Rule::Filter(multiple)) = (self.layer, &self.rule) {
             let layer = kernel::layer(fold, self.base, metric)?;
             let total_penalty = multiple * kernel::likeliest(fold, fill, &layer)?;
             return Ok(Some(Part {
@@ -111,8 +113,17 @@ impl Recipe {
         }
         (part.layers, part.total_penalty) = layers::of_recipe(&plain, self)?;
         let Some(layer) = part.layers.first() else { return Ok(None) };
+        if let (Layer::Relevance(_), &Rule::Filter(multiple)) = (self.layer, &self.rule)
+            && direct::suits(&plain, layer, multiple * part.total_penalty)
+        {
+            return Ok(Some(Part {
+                total_penalty: multiple * part.total_penalty,
+                second: SecondLayer::Direct,
+                ..part
+            }));
+        }
         if self.weighted {
-            let dof = plain.view(layer)?.kept_fractions(part.total_penalty, 1).iter().sum();
+            let dof = plain.view(layer)?.kept_fractions(part.total_penalty).iter().sum();
             let Some(factors) = fold.size_factors(layer, dof) else { return Ok(None) };
             part.row_factors = factors;
         }
@@ -123,7 +134,7 @@ impl Recipe {
             part.total_penalty = unweighted.usable(part.total_penalty) * rows.likeliest(&view)?.0
                 / plain.likeliest(&unweighted)?.0;
         }
-        if matches!(self.rule, Rule::PerOutput { .. } | Rule::Components(_) | Rule::Sparse) {
+        if matches!(self.rule, Rule::PerOutput { .. } | Rule::Sparse) {
             part.total_penalty = view.usable(part.total_penalty);
         }
         let (penalty, rank) = (part.total_penalty, view.eigenvalues.len());
@@ -134,8 +145,8 @@ impl Recipe {
                     && !fold.study.treatment.scale_outputs;
                 SecondLayer::Ridge { own_scale }
             }
-            Rule::Filter { multiple, tilt } => SecondLayer::Smoother {
-                kept: view.kept_fractions(multiple * penalty, tilt),
+            Rule::Filter(multiple) => SecondLayer::Smoother {
+                kept: view.kept_fractions(multiple * penalty),
                 outer: zeros(rank, 0),
                 inner: zeros(rank, 0),
             },
@@ -144,7 +155,7 @@ impl Recipe {
                 multiple,
             },
             Rule::Components(ref mixtures) => {
-                let (kept, outer, inner) = components::learn((&rows, &view), mixtures, penalty)?;
+                let (kept, outer, inner) = components::learn((&rows, &view), mixtures)?;
                 SecondLayer::Smoother { kept, outer, inner }
             }
             Rule::Sparse => SecondLayer::Sparse,
@@ -170,7 +181,7 @@ impl Recipe {
 
     /// Ridge on the same base, which stands in where there is no part.
     pub(crate) fn plain(&self) -> Self {
-        Self::new(self.base, Rule::ridge(1.0), self.total_penalty)
+        Self::new(self.base, Rule::Filter(1.0), self.total_penalty)
     }
 
     /// The part, or that of [`Recipe::plain`].
@@ -211,13 +222,16 @@ impl Part {
     pub(crate) fn solve(&self, fold: &Fold<'_>) -> Result<Fitted> {
         // The level is always that of the user's weights, so that training residuals sum to zero.
         let (rows, mut level) = (self.rows(fold)?, Level::of(&fold.prepared(self.fill)?.sample));
-        let (view, mut kernel) =
-            (self.layers.first().map(|layer| rows.view(layer)).transpose()?, None);
+        let layer = self.layers.first().filter(|_| self.second != SecondLayer::Direct);
+        let (view, mut kernel) = (layer.map(|layer| rows.view(layer)).transpose()?, None);
         let mut gathered = match (&self.second, &view) {
             (SecondLayer::Kernel(layer), _) => {
                 let (model, own) = kernel::solve(fold, self.fill, layer, self.total_penalty)?;
                 (kernel, level) = (Some(model), own);
                 fold.nothing()
+            }
+            (SecondLayer::Direct, _) if !self.layers.is_empty() => {
+                direct::solve(fold, &rows, &self.layers[0], self.total_penalty)?
             }
             (SecondLayer::Nothing, _) | (_, None) => fold.nothing(),
             (&SecondLayer::Ridge { own_scale }, Some(view)) => {

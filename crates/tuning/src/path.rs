@@ -1,5 +1,7 @@
 //! The held-out errors of many fits that share one view.
 
+use std::cell::OnceCell;
+
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
     column, column_dots, column_mut, compress_columns, copy, dot, gram, multiply_add, product,
@@ -18,6 +20,8 @@ pub(crate) struct Tested {
     /// The prepared outputs, weighted; NaN where missing.
     pub(crate) y: Mat<f64>,
     has_gaps: bool,
+    /// For the coordinates that it was first asked about.
+    quadratic: OnceCell<Quadratic>,
 }
 
 impl Tested {
@@ -40,13 +44,14 @@ impl Tested {
         if has_gaps || !fold.gathers_coefficients() {
             let mut scores = Mat::clone(&*fold.test_scores(view)?);
             scale_rows(scores.as_mut(), &roots);
-            return Ok(Self { scores, y, has_gaps });
+            return Ok(Self { scores, y, has_gaps, quadratic: OnceCell::new() });
         }
         let (x, y) = reduce_rows(twolayer_linalg::scaled_rows(fold.test_x.as_ref(), &roots), y);
         Ok(Self {
             scores: view.design.scores(view.layer.forward(x.as_ref()).as_ref())?,
             y,
             has_gaps,
+            quadratic: OnceCell::new(),
         })
     }
 
@@ -71,19 +76,24 @@ impl Tested {
         }
     }
 
+    /// The error as a function of f, if no cell is missing.
+    pub(crate) fn quadratic(&self, coordinates: MatRef<'_, f64>) -> &Quadratic {
+        self.quadratic
+            .get_or_init(|| Quadratic::new(self.scores.as_ref(), coordinates, self.y.as_ref()))
+    }
+
     /// The error for the f in each column.
     pub(crate) fn errors(&self, coordinates: MatRef<'_, f64>, filters: &Mat<f64>) -> Vec<f64> {
         if !self.has_gaps {
-            let (total, quadratic) = (self.y.squared_norm_l2(), gram(self.scores.as_ref()));
-            let error =
-                Quadratic::new((self.scores.as_ref(), &quadratic), coordinates, self.y.as_ref());
-            return error.changes(filters).into_iter().map(|change| total + change).collect();
+            let (total, changes) =
+                (self.y.squared_norm_l2(), self.quadratic(coordinates).changes(filters));
+            return changes.into_iter().map(|change| total + change).collect();
         }
         let mut last: Option<(usize, f64)> = None;
         let error = |k: usize| {
             // Much of a wide grid keeps everything, or nothing.
             let is_same = |&(other, _): &(usize, f64)| {
-                (filters.col(k) - filters.col(other)).norm_max() < 0.01
+                (filters.col(k) - filters.col(other)).norm_max() < 0.08
             };
             let (_, error) = *last.insert(last.filter(is_same).unwrap_or_else(|| {
                 let (mut residuals, scores) =
@@ -113,7 +123,7 @@ impl Tested {
             return errors;
         }
         let Quadratic { linear, quadratic } =
-            Quadratic::new((p.as_ref(), &gram(p.as_ref())), z.as_ref(), self.y.as_ref());
+            Quadratic::new(p.as_ref(), z.as_ref(), self.y.as_ref());
         for (h, linear) in linear.iter().enumerate() {
             let overlaps = column(&quadratic, h);
             errors
@@ -141,17 +151,12 @@ pub(crate) struct Quadratic {
 }
 
 impl Quadratic {
-    /// From P with PᵀP, Z and Y.
-    pub(crate) fn new(
-        (p, moments): (MatRef<'_, f64>, &Mat<f64>),
-        z: MatRef<'_, f64>,
-        y: MatRef<'_, f64>,
-    ) -> Self {
-        let mut quadratic = gram(z.transpose());
+    fn new(p: MatRef<'_, f64>, z: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Self {
+        let (mut quadratic, moments) = (gram(z.transpose()), gram(p));
         for j in 0..quadratic.ncols() {
             column_mut(&mut quadratic, j)
                 .iter_mut()
-                .zip(column(moments, j))
+                .zip(column(&moments, j))
                 .for_each(|(a, b)| *a *= b);
         }
         Self { linear: column_dots(p, product(y, z.transpose()).as_ref()), quadratic }
@@ -170,9 +175,8 @@ impl Quadratic {
 }
 
 /// The fraction of each direction, in rows, that is kept at each total penalty, in columns.
-pub(crate) fn filters(view: &View, total_penalties: &[f64], tilt: i32) -> Mat<f64> {
-    let columns: Vec<Vec<f64>> =
-        total_penalties.iter().map(|&t| view.kept_fractions(t, tilt)).collect();
+pub(crate) fn filters(view: &View, total_penalties: &[f64]) -> Mat<f64> {
+    let columns: Vec<Vec<f64>> = total_penalties.iter().map(|&t| view.kept_fractions(t)).collect();
     Mat::from_fn(view.eigenvalues.len(), columns.len(), |i, k| columns[k][i])
 }
 

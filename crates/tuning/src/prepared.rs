@@ -5,7 +5,7 @@ use std::sync::Arc;
 use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 use twolayer_linalg::{
-    column_mut, column_squares, copy, product, reciprocals, scale_columns, scale_rows,
+    column_mut, column_squares, product, reciprocals, scale_rows, scaled_columns,
 };
 use twolayer_spectral::{Design, Sample, ln_evidence};
 
@@ -32,8 +32,7 @@ impl FirstLayer {
 
     /// `XWᵀ`.
     pub(crate) fn forward(&self, x: MatRef<'_, f64>) -> Mat<f64> {
-        let mut hidden = copy(x);
-        scale_columns(hidden.as_mut(), &self.weights);
+        let mut hidden = scaled_columns(x, &self.weights);
         for (j, &memory) in self.memory.iter().enumerate().skip(1) {
             let (before, here) = hidden.two_cols_mut(j - 1, j);
             faer::zip!(here, before)
@@ -182,9 +181,8 @@ impl View {
             .clamp((1e-2 * bottom).max(1e-9 * top), (100.0 * values[values.len() / 2]).max(*top))
     }
 
-    /// The fraction of each direction that a filter keeps. A tilt of one is ridge; others are ridge
-    /// behind the first layer `Σ̂x^((tilt − 1)/2)`.
-    pub(crate) fn kept_fractions(&self, total_penalty: f64, tilt: i32) -> Vec<f64> {
-        self.eigenvalues.iter().map(|e| (1.0 + (total_penalty / e).powi(tilt)).recip()).collect()
+    /// The fraction of each direction that ridge keeps.
+    pub(crate) fn kept_fractions(&self, total_penalty: f64) -> Vec<f64> {
+        self.eigenvalues.iter().map(|e| (1.0 + total_penalty / e).recip()).collect()
     }
 }

@@ -47,8 +47,8 @@ pub(crate) enum Layer {
     Relevance(Stage),
     /// A moving average over about so many columns.
     Smooth(f64),
-    /// Several layers, each of which favours one block.
-    Blocks,
+    /// Each block alone; or else also the base, and layers that only favour one block.
+    Blocks { alone: bool },
     /// A layer in front of a kernel.
     Kernel(Metric),
 }
@@ -78,17 +78,14 @@ pub(crate) enum Rule {
     Mean,
     /// Ridge to all digits, at any admissible penalty, on each output's observed rows.
     Ridge,
-    /// Keeps `1/(1 + (multiple · penalty/e)^tilt)` of a direction with eigenvalue e.
-    Filter {
-        multiple: f64,
-        tilt: i32,
-    },
+    /// Ridge at this multiple of the penalty, to the digits that a penalised fit needs.
+    Filter(f64),
     /// A penalty and a layer for each output, from its evidence; then times this multiple.
     PerOutput {
         multiple: f64,
     },
-    /// For each band of the outputs' components, a mixture of multiples of the penalty.
-    Components(Vec<Vec<(f64, f64)>>),
+    /// For each band of the outputs' components, the share of each of its penalties.
+    Components(Vec<Vec<f64>>),
     /// A few strong inputs for each output, over ridge.
     Sparse,
     ReducedRank(usize),
@@ -112,13 +109,6 @@ pub(crate) struct Recipe {
     pub(crate) total_penalty: f64,
 }
 
-impl Rule {
-    /// Ridge at a multiple of the penalty.
-    pub(crate) fn ridge(multiple: f64) -> Self {
-        Self::Filter { multiple, tilt: 1 }
-    }
-}
-
 impl Recipe {
     pub(crate) fn new(base: Base, rule: Rule, total_penalty: f64) -> Self {
         Self { base, rule, total_penalty, ..Self::default() }
@@ -140,14 +130,10 @@ impl Recipe {
             (Layer::Kernel(_), _) => {
                 ("kernel-directions", "a smooth function of learned directions")
             }
-            (Layer::Blocks, _) => ("blocks", "a weight for each block and output"),
+            (Layer::Blocks { .. }, _) => ("blocks", "a weight for each block and output"),
             (Layer::Smooth(_), _) => {
                 ("smooth", "coefficients that change slowly from one input to the next")
             }
-            (Layer::Relevance(_), Rule::Components(_)) => (
-                "relevance-components",
-                "a learned weight for each input, then patterns that the outputs share",
-            ),
             (Layer::Relevance(Stage::Pruned), _) => {
                 ("selection", "only the inputs that clearly matter, shared by all outputs")
             }
@@ -164,9 +150,6 @@ impl Recipe {
             }
             (_, Rule::PerOutput { .. }) => ("per-output", "ridge with a penalty for each output"),
             (_, Rule::Sparse) => ("sparse", "a few strong inputs for each output, over ridge"),
-            (_, Rule::Filter { tilt: 2.., .. }) => {
-                ("leading", "mainly the strongest directions of the inputs")
-            }
             _ if self.base.banded => ("ridge-banded", "ridge with a learned weight for each block"),
             _ if self.base.scaling == Scaling::Raw => {
                 ("ridge-raw", "ridge on the inputs in their own units")

@@ -25,7 +25,13 @@ pub(crate) fn of_base(rows: &Prepared<'_>, base: Base) -> Result<FirstLayer> {
             }
             Scaling::Units => FirstLayer::diagonal(varying()),
             Scaling::Standardised => FirstLayer::diagonal(reciprocals(std_devs)),
-            Scaling::Raw => scales::normalised(rows, varying()),
+            Scaling::Raw => {
+                let guarded = of_base(rows, Base { scaling: Scaling::Guarded, ..base })?.weights;
+                scales::normalised(
+                    rows,
+                    guarded.iter().map(|&weight| f64::from(weight > 0.0)).collect(),
+                )
+            }
             Scaling::Guarded => scales::guarded(rows)?,
         }])
     };
@@ -39,10 +45,17 @@ pub(crate) fn of_recipe(rows: &Prepared<'_>, recipe: &Recipe) -> Result<(Vec<Fir
     let usable = || Ok::<_, crate::TuningError>(rows.view(&base)?.usable(penalty));
     Ok(match recipe.layer {
         Layer::Plain | Layer::Kernel(_) => (vec![base], penalty),
-        Layer::Blocks => (
-            favouring_blocks(rows, &of_base(rows, Base { banded: false, ..recipe.base })?, base),
-            penalty,
-        ),
+        Layer::Blocks { alone } => {
+            let plain = of_base(rows, Base { banded: false, ..recipe.base })?;
+            let mut layers = favouring_blocks(rows, &plain, 0.0);
+            if !alone {
+                layers.splice(
+                    0..0,
+                    [base].into_iter().chain(favouring_blocks(rows, &plain, OTHER_BLOCKS)),
+                );
+            }
+            (layers, penalty)
+        }
         Layer::Relevance(stage) => {
             let key = (recipe.base, Layer::Relevance(crate::recipe::Stage::Early), penalty);
             let stages: Arc<Vec<FirstLayer>> = rows.layers.get(&key, || {
@@ -64,22 +77,12 @@ pub(crate) fn of_recipe(rows: &Prepared<'_>, recipe: &Recipe) -> Result<(Vec<Fir
     })
 }
 
-/// The shared layer, and for each block some in which the others count less.
-fn favouring_blocks(
-    rows: &Prepared<'_>,
-    plain: &FirstLayer,
-    shared: FirstLayer,
-) -> Vec<FirstLayer> {
+/// For each block, the layer in which the others have this share of its variance.
+fn favouring_blocks(rows: &Prepared<'_>, plain: &FirstLayer, others: f64) -> Vec<FirstLayer> {
     let (balanced, blocks) = (relevance::balanced(rows, plain), &rows.study.blocks);
-    let mut layers = vec![shared];
-    for favourite in 0..rows.study.features.map().block_names().len() {
-        for others in OTHER_BLOCKS {
-            let share = |j: usize| if blocks[j] == Some(favourite) { 1.0 } else { others.sqrt() };
-            layers.push(scales::normalised(
-                rows,
-                (0..blocks.len()).map(|j| share(j) * balanced[j]).collect(),
-            ));
-        }
-    }
-    layers
+    let layer = |favourite: usize| {
+        let share = |j: usize| if blocks[j] == Some(favourite) { 1.0 } else { others.sqrt() };
+        scales::normalised(rows, (0..blocks.len()).map(|j| share(j) * balanced[j]).collect())
+    };
+    (0..rows.study.features.map().block_names().len()).map(layer).collect()
 }

@@ -7,7 +7,8 @@
 
 use faer::Mat;
 use twolayer_linalg::{
-    Cholesky, add_lower_gram, column_squares, compress_columns, copy, product, scaled_columns,
+    Cholesky, add_lower_gram, column_squares, compress_columns, product, scaled_columns,
+    triangular_product,
 };
 
 use crate::constants::{BLOCK_STEPS, EARLY_STEPS, LATE_STEPS};
@@ -94,11 +95,15 @@ struct Evidence<'a> {
     rows: &'a Prepared<'a>,
     /// A factor of YYᵀ.
     y: Mat<f64>,
+    is_triangular: bool,
 }
 
 impl<'a> Evidence<'a> {
     fn new(rows: &'a Prepared<'a>) -> Result<Self> {
-        Ok(Self { rows, y: compress_columns(rows.sample.y())? })
+        let y = compress_columns(rows.sample.y())?;
+        let is_triangular =
+            y.nrows() == y.ncols() && (1..y.ncols()).all(|j| y.get(..j, j).norm_max() == 0.0);
+        Ok(Self { rows, y, is_triangular })
     }
 
     /// For each input: `‖xᵢᵀK⁻¹Y‖²/(m σ̂²)` and `xᵢᵀK⁻¹xᵢ`. It is empty if the fit is exact to rounding.
@@ -116,13 +121,18 @@ impl<'a> Evidence<'a> {
         let Some(cholesky) = factored.filter(|_| self.y.norm_max() > 0.0) else {
             return Ok(Vec::new());
         };
-        let y = cholesky.whiten(self.y.clone());
+        let whitener = cholesky.whitener();
+        let y = triangular_product(whitener.as_ref(), true, self.y.as_ref());
         let noise = y.squared_norm_l2() / self.rows.sample.dof().max(1) as f64;
         let mut scores = Vec::with_capacity(d);
         for batch in batches() {
             watch.check()?;
-            let x = cholesky.whiten(copy(x.get(.., batch)));
-            let explained = column_squares(product(y.transpose(), x.as_ref()).as_ref());
+            let x = triangular_product(whitener.as_ref(), true, x.get(.., batch));
+            let explained = match self.is_triangular {
+                true => triangular_product(y.transpose(), false, x.as_ref()),
+                false => product(y.transpose(), x.as_ref()),
+            };
+            let explained = column_squares(explained.as_ref());
             scores.extend(
                 explained.into_iter().map(|sum| sum / noise).zip(column_squares(x.as_ref())),
             );

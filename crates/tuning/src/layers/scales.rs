@@ -3,7 +3,8 @@
 //! Dividing by a small standard deviation multiplies an input's coefficient, chance included, and
 //! the fit explodes once that input moves. So the inputs are sorted into bands of like scale. Each
 //! band below the first is standardised only if the outputs are likelier with it than without: by
-//! long odds where a gap parts it from the others.
+//! long odds where a gap parts it from the others. A band that fails gets a weight that falls with
+//! its scale, and none beyond a gap.
 
 use faer::Mat;
 use twolayer_linalg::{
@@ -11,7 +12,7 @@ use twolayer_linalg::{
 };
 use twolayer_spectral::ln_likelihood;
 
-use crate::constants::{BAND_GAP, BAND_ODDS, BAND_SPAN};
+use crate::constants::{BAND_GAP, BAND_ODDS, BAND_SPAN, IDLE_FACTOR};
 use crate::error::Result;
 use crate::prepared::{FirstLayer, Prepared, View};
 
@@ -50,12 +51,14 @@ pub(super) fn guarded(rows: &Prepared<'_>) -> Result<FirstLayer> {
         }
     }
     dropped.sort_unstable();
-    let mut floor = 0.0;
+    let (mut floor, mut above) = (0.0, 0.0);
     for &j in bands.iter().flatten() {
+        let is_apart = above > BAND_GAP * std_devs[j] || floor > IDLE_FACTOR * std_devs[j];
         match dropped.binary_search(&j) {
-            // Its coefficient per unit then falls with its scale, so that a later move is harmless.
-            Ok(_) => weights[j] = std_devs[j] / floor / floor / BAND_GAP,
-            Err(_) => floor = std_devs[j],
+            // A small weight would not do, since the penalty may be zero.
+            Ok(_) if is_apart => weights[j] = 0.0,
+            Ok(_) => (weights[j], above) = (std_devs[j] / floor / floor / BAND_GAP, std_devs[j]),
+            Err(_) => (floor, above) = (std_devs[j], std_devs[j]),
         }
     }
     Ok(normalised(rows, weights))

@@ -11,16 +11,16 @@ use twolayer_linalg::{
     symmetric_eigen,
 };
 
-use crate::constants::{COMPONENT_BANDS, COMPONENT_RANGE};
+use crate::constants::{COMPONENT_BANDS, COMPONENT_STEPS};
 use crate::error::Result;
-use crate::path::{Quadratic, Tested, filters, first_of_least, totals};
+use crate::path::{Tested, filters, first_of_least, totals};
 use crate::prepared::{Prepared, View};
 
 /// The E for which `ZᵀE` holds the leading right singular vectors Q of the fitted values. So `Eᵀz`
 /// finds any output's loadings from its own coordinates.
 fn extractors(rows: &Prepared<'_>, view: &View) -> Result<Arc<Mat<f64>>> {
     view.components.get(&(), || {
-        let kept = view.kept_fractions(rows.likeliest(view)?.0, 1);
+        let kept = view.kept_fractions(rows.likeliest(view)?.0);
         let fitted = scaled_rows(view.coordinates.as_ref(), &kept);
         let few_outputs = fitted.ncols() < fitted.nrows();
         let eigen = symmetric_eigen(
@@ -51,19 +51,24 @@ fn columns<'a>(matrix: &'a Mat<f64>, band: &Range<usize>) -> MatRef<'a, f64> {
     matrix.get(.., band.start.min(matrix.ncols())..band.end.min(matrix.ncols()))
 }
 
-/// For each band, what each total penalty changes the held-out error by. `whole` is the same for
-/// all outputs together, if it is known.
+/// The fraction of each direction that each of a band's penalties keeps.
+fn band_filters(rows: &Prepared<'_>, view: &View) -> Result<Mat<f64>> {
+    let likeliest = rows.likeliest(view)?.0;
+    let finite = COMPONENT_STEPS.rev().map(|step| likeliest * 10f64.powf(f64::from(step) / 2.0));
+    Ok(filters(view, &[f64::INFINITY].into_iter().chain(finite).collect::<Vec<_>>()))
+}
+
+/// For each band, what each of its penalties changes the held-out error by.
 pub(crate) fn band_errors(
     (rows, view): (&Prepared<'_>, &View),
     mut tested: Tested,
-    total_penalties: &[f64],
 ) -> Result<Vec<Vec<f64>>> {
-    let (z, kept) = (view.coordinates.as_ref(), view.kept_fractions(rows.likeliest(view)?.0, 1));
+    let (z, kept) = (view.coordinates.as_ref(), view.kept_fractions(rows.likeliest(view)?.0));
     tested.fill(|tested| product(tested.scores.as_ref(), scaled_rows(z, &kept).as_ref()));
     let directions = product(z.transpose(), Mat::as_ref(&*extractors(rows, view)?));
     let (scores, rotated) =
         (product(z, directions.as_ref()), product(tested.y.as_ref(), directions.as_ref()));
-    let (filters, p) = (filters(view, total_penalties, 1), tested.scores.as_ref());
+    let (filters, p) = (band_filters(rows, view)?, tested.scores.as_ref());
     // A few components at a time are predicted directly, which is cheaper than their quadratic form.
     let of_band = |band: &Range<usize>| {
         let mut changes = vec![0.0; filters.ncols()];
@@ -82,30 +87,27 @@ pub(crate) fn band_errors(
     // The bands are orthogonal, so the last has whatever change is left.
     let mut rest = vec![0.0; filters.ncols()];
     if directions.ncols() < z.ncols().min(z.nrows()) {
-        let whole = Quadratic::new((p, &gram(p)), z, tested.y.as_ref()).changes(&filters);
+        let whole = tested.quadratic(z).changes(&filters);
         rest = whole.iter().zip(totals(&errors)).map(|(whole, leading)| whole - leading).collect();
     }
     errors.push(rest);
     Ok(errors)
 }
 
-/// For each band, a mixture of multiples of ridge's penalty, from some folds' `band_errors`. Every
-/// penalty that is within the noise of the best has a share, which is steadier than the best alone.
-pub(crate) fn mixtures(
-    folds: &[&Vec<Vec<f64>>],
-    total_penalties: &[f64],
-    of_ridge: f64,
-) -> Vec<Vec<(f64, f64)>> {
-    let allowed = |&k: &usize| k == 0 || COMPONENT_RANGE.contains(&(total_penalties[k] / of_ridge));
-    let (choices, count): (Vec<usize>, _) =
-        ((0..total_penalties.len()).filter(allowed).collect(), folds.len() as f64);
+/// For each band, the share of each of its penalties, from some folds' `band_errors`. Every one that
+/// is within the noise of the best has a share, which is steadier than the best alone.
+pub(crate) fn mixtures(folds: &[&Vec<Vec<f64>>]) -> Vec<Vec<f64>> {
+    let count = folds.len() as f64;
     let of_band = |band: usize| {
-        let errors: Vec<Vec<f64>> =
-            folds.iter().map(|fold| choices.iter().map(|&k| fold[band][k]).collect()).collect();
-        let sums = totals(&errors);
+        let errors: Vec<&Vec<f64>> = folds.iter().map(|fold| &fold[band]).collect();
+        let sums = totals(errors.iter().copied());
         // A band that no fold has, all rows may have.
         if sums.iter().all(|&sum| sum == 0.0) {
-            return vec![(1.0, 1.0)];
+            return [f64::MAX]
+                .into_iter()
+                .chain(COMPONENT_STEPS.rev().map(f64::from))
+                .map(|step| f64::from(step == 0.0))
+                .collect();
         }
         let best = first_of_least(&sums);
         let plausibility = |k: usize| {
@@ -121,10 +123,8 @@ pub(crate) fn mixtures(
                 0.0
             }
         };
-        let total: f64 = (0..choices.len()).map(plausibility).sum();
-        (0..choices.len())
-            .map(|k| (total_penalties[choices[k]] / of_ridge, plausibility(k) / total))
-            .collect()
+        let total: f64 = (0..sums.len()).map(plausibility).sum();
+        (0..sums.len()).map(|k| plausibility(k) / total).collect()
     };
     (0..=COMPONENT_BANDS.len()).map(of_band).collect()
 }
@@ -133,13 +133,11 @@ pub(crate) fn mixtures(
 /// shrunk as the last band, and then each leading band is corrected.
 pub(crate) fn learn(
     (rows, view): (&Prepared<'_>, &View),
-    mixtures: &[Vec<(f64, f64)>],
-    total_penalty: f64,
+    mixtures: &[Vec<f64>],
 ) -> Result<(Vec<f64>, Mat<f64>, Mat<f64>)> {
-    let kept = |mixture: &Vec<(f64, f64)>| {
-        let penalties: Vec<f64> = mixture.iter().map(|part| part.0 * total_penalty).collect();
-        let shares = Mat::from_fn(mixture.len(), 1, |k, _| mixture[k].1);
-        column(&product(filters(view, &penalties, 1).as_ref(), shares.as_ref()), 0).to_vec()
+    let filters = band_filters(rows, view)?;
+    let kept = |shares: &Vec<f64>| {
+        column(&product(filters.as_ref(), faer::ColRef::from_slice(shares).as_mat()), 0).to_vec()
     };
     let (z, extractors) = (view.coordinates.as_ref(), Mat::clone(&*extractors(rows, view)?));
     let mut corrections = product(z, product(z.transpose(), extractors.as_ref()).as_ref());

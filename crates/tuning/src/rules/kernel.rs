@@ -163,7 +163,7 @@ pub(crate) fn solve(
 ) -> Result<(KernelModel, Level)> {
     let (mapped, view) = viewed(fold, fill, layer)?;
     let (features, rows) = &*mapped;
-    let shrunk = scaled_rows(view.coordinates.as_ref(), &view.kept_fractions(total_penalty, 1));
+    let shrunk = scaled_rows(view.coordinates.as_ref(), &view.kept_fractions(total_penalty));
     let (mut slopes, unpenalised) =
         (view.design.coefficients(shrunk.as_ref())?, rows.sample.unpenalised());
     scale_columns(slopes.as_mut(), &rows.scales);

@@ -42,7 +42,7 @@ fn likelihoods(
     })
 }
 
-/// The prior, by expectation–maximisation from one that is centred on ridge behind the first layer.
+/// The prior, by expectation–maximisation from one that is centred on ridge.
 pub(crate) fn learn(
     rows: &Prepared<'_>,
     layers: &[FirstLayer],
@@ -52,9 +52,8 @@ pub(crate) fn learn(
     // Normal in the log of the penalty, with a standard deviation of a decade, over a thin floor.
     let bell = OWN_PENALTY_STEPS.map(|step| (-0.5 * (f64::from(step) / 3.0).powi(2)).exp() + 0.01);
     let bell: Vec<f64> = bell.chain([0.5]).collect();
-    let share = |layer: usize| if layer == 0 { layers.len() as f64 } else { 1.0 };
-    let mut start =
-        Mat::from_fn(likelihoods.nrows(), 1, |k, _| share(k / bell.len()) * bell[k % bell.len()]);
+
+    let mut start = Mat::from_fn(likelihoods.nrows(), 1, |k, _| bell[k % bell.len()]);
     start *= Scale(start.sum().recip());
     let mut prior = start.clone();
     for _ in 0..PRIOR_STEPS {
@@ -97,7 +96,7 @@ pub(crate) fn solve(
         let weights = posterior.subrows(k * penalties.len(), penalties.len());
         if weights.norm_max() > 0.0 {
             let view = rows.view(layer)?;
-            let filters = filters(&view, &penalties, 1);
+            let filters = filters(&view, &penalties);
             sum += fold.gather(&view, |outputs| {
                 let mut kept = product(filters.as_ref(), weights.get(.., outputs.clone()));
                 faer::zip!(&mut kept, view.coordinates.get(.., outputs))

@@ -44,7 +44,7 @@ pub(crate) fn solve(
     filled.scale_outputs(&reciprocals(&fold.plain.scales));
     let mut shrunk = product(view.design.left()?.transpose(), filled.y());
     for (pattern, &penalty) in missing.patterns.iter().zip(&penalties) {
-        let kept = view.kept_fractions(penalty, 1);
+        let kept = view.kept_fractions(penalty);
         pattern.outputs.iter().for_each(|&j| scale_rows(shrunk.subcols_mut(j, 1), &kept));
     }
     Ok((fold.gather(view, |outputs| shrunk.get(.., outputs).to_owned())?, Level::of(&filled)))

@@ -4,10 +4,13 @@
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    column_mut, column_squares, product, scale_rows, scaled_rows, select_columns, stack, zeros,
+    column, column_mut, column_squares, product, scale_rows, scaled_rows, select_columns, stack,
+    zeros,
 };
 
-use crate::constants::{EFFECT_SIZE, LEAST_INCLUSION, SPARSE_PENALTY, SPARSE_STEPS, tweak};
+use crate::constants::{
+    EFFECT_SIZE, EFFECT_SPAN, LEAST_INCLUSION, SPARSE_PENALTY, SPARSE_STEPS, tweak,
+};
 use crate::error::Result;
 use crate::fold::Fold;
 use crate::prepared::{Prepared, View};
@@ -49,17 +52,18 @@ struct Search {
 
 impl Search {
     fn new(view: &View, total_penalty: f64, dof: f64) -> Result<Self> {
-        let kept = view.kept_fractions(SPARSE_PENALTY * total_penalty, 1);
+        let kept = view.kept_fractions(tweak("SM", SPARSE_PENALTY) * total_penalty);
         let roots: Vec<f64> = view
             .eigenvalues
             .iter()
             .zip(kept)
-            .map(|(e, kept)| (kept * SPARSE_PENALTY * total_penalty / e).sqrt())
+            .map(|(e, kept)| (kept * tweak("SM", SPARSE_PENALTY) * total_penalty / e).sqrt())
             .collect();
         let mut inputs = product(view.design.left()?.transpose(), view.design.inputs());
         scale_rows(inputs.as_mut(), &roots);
         let (precisions, d) = (column_squares(inputs.as_ref()), inputs.ncols() as f64);
-        let prior_precision = (precisions.iter().sum::<f64>() / d / EFFECT_SIZE).max(1e-30);
+        let prior_precision =
+            (precisions.iter().sum::<f64>() / d / tweak("ES", EFFECT_SIZE)).max(1e-30);
         let prior = |precision: &f64| {
             (
                 (precision + prior_precision).recip(),
@@ -78,44 +82,39 @@ impl Search {
             (scaled_rows(coordinates, &self.roots), zeros(self.priors.len(), squares.len()));
         let (mut active, mut odds) =
             (Vec::from_iter(0..squares.len()), vec![0.0; self.priors.len()]);
-        let least = tweak("LI", LEAST_INCLUSION);
+        let (least, span) = (tweak("LI", LEAST_INCLUSION), tweak("SP", EFFECT_SPAN));
         for _ in 0..SPARSE_STEPS {
             let mut step = product(
                 self.inputs.transpose(),
                 select_columns(residuals.as_ref(), &active).as_ref(),
             );
-            let mut found = Vec::new();
-            for (k, &j) in active.iter().enumerate() {
+            let mut outputs = 0..;
+            active.retain(|&j| {
+                let scores = column_mut(&mut step, outputs.next().unwrap_or(0));
                 let half_precision =
                     0.5 * self.dof / (residuals.col(j).squared_norm_l2() + outside[j]);
-                let scores = column_mut(&mut step, k);
                 for ((odds, score), (variance, prior)) in
                     odds.iter_mut().zip(&*scores).zip(&self.priors)
                 {
                     *odds = prior + half_precision * variance * score * score;
                 }
-                let best = odds.iter().copied().fold(f64::MIN, f64::max);
-                if best < least.ln() {
-                    continue;
-                }
+                let best =
+                    odds.iter().fold(f64::MIN, |best, &odds| if odds > best { odds } else { best });
                 // Zero stands for the log odds of no further effect.
-                let top = best.max(0.0);
-                odds.iter_mut().for_each(|odds| *odds = (*odds - top).max(-100.0).exp());
-                let total = odds.iter().sum::<f64>() + (-top).exp();
-                for ((score, odds), (variance, _)) in scores.iter_mut().zip(&odds).zip(&self.priors)
-                {
-                    *score *= variance * odds / total;
+                let (top, floor) = (best.max(0.0), best - span);
+                let likely = odds.iter().enumerate().filter(|(_, odds)| **odds > floor);
+                let likely: Vec<(usize, f64)> =
+                    likely.map(|(i, odds)| (i, (odds - top).exp() - (floor - top).exp())).collect();
+                let total = likely.iter().map(|own| own.1).sum::<f64>() + (-top).exp();
+                for (i, odds) in likely {
+                    let effect = scores[i] * self.priors[i].0 * odds / total;
+                    effects[(i, j)] += effect;
+                    let pairs =
+                        column_mut(&mut residuals, j).iter_mut().zip(column(&self.inputs, i));
+                    pairs.for_each(|(residual, input)| *residual -= effect * input);
                 }
-                found.push(k);
-            }
-            let step = select_columns(step.as_ref(), &found);
-            let explained = product(self.inputs.as_ref(), step.as_ref());
-            active = found.into_iter().map(|k| active[k]).collect();
-            for (k, &j) in active.iter().enumerate() {
-                let (mut effect, mut residual) = (effects.col_mut(j), residuals.col_mut(j));
-                effect += step.col(k);
-                residual -= explained.col(k);
-            }
+                best >= least.ln()
+            });
         }
         scale_rows(
             residuals.as_mut(),

@@ -11,16 +11,16 @@ use twolayer_model::BlendPart;
 
 use super::choice::Choice;
 use crate::blend::{Blend, Overlaps, add_weighted};
-use crate::constants::{CAUTION, PENALTY_STEPS, SMOOTH_LENGTHS, tweak};
+use crate::constants::{CAUTION, PENALTY_STEPS, SMOOTH_LENGTH, tweak};
 use crate::error::Result;
 use crate::fold::Fold;
-use crate::layers;
 use crate::losses::{HeldOut, Judge, clustered_mean};
 use crate::path::{Tested, filters, first_of_least, totals};
 use crate::recipe::{Base, Fill, Layer, Metric, Recipe, Rule, Scaling, Stage};
 use crate::rules::components;
 use crate::study::Study;
 use crate::visits::Visits;
+use crate::{Split, layers};
 
 /// Every recipe's held-out predictions are kept while they have no more cells than this in all.
 /// Otherwise those that the blend uses are made again.
@@ -28,21 +28,17 @@ const KEPT_PREDICTIONS: usize = 1 << 27;
 /// The position of tuned ridge among the recipes, after the mean.
 const RIDGE: usize = 1;
 
-/// What ridge on one base does on one fold, at each of the `penalties`.
+/// What plain ridge shows on one fold.
 struct Pilot {
-    /// The errors of the filters with a tilt of one and of two.
-    errors: [Vec<f64>; 2],
+    /// For each base, the error at each of the `penalties`.
+    errors: Vec<Vec<f64>>,
+    /// The same for each band of components, on the base that did best.
     bands: Vec<Vec<f64>>,
 }
 
 /// From large to small, so that a tie goes to the larger.
-fn penalties(stride: usize) -> Vec<f64> {
-    PENALTY_STEPS
-        .rev()
-        .step_by(stride)
-        .map(|step| 10f64.powf(f64::from(step) / 4.0))
-        .chain([0.0])
-        .collect()
+fn penalties() -> Vec<f64> {
+    PENALTY_STEPS.rev().map(|step| 10f64.powf(f64::from(step) / 4.0)).chain([0.0]).collect()
 }
 
 fn bases(study: &Study<'_>) -> Vec<Base> {
@@ -51,106 +47,93 @@ fn bases(study: &Study<'_>) -> Vec<Base> {
         (true, 1) => &[Fill::Ridge],
         _ => &[Fill::Ridge, Fill::Borrowed],
     };
-    let bands = [false, true].into_iter().take(study.features.map().block_names().len().max(1));
-    let scalings = |(&fill, banded)| {
+    let banded =
+        (study.features.map().block_names().len() > 1).then(|| (fills[fills.len() - 1], true));
+    let scalings = |(fill, banded)| {
         [Scaling::Guarded, Scaling::Raw].map(|scaling| Base { fill, scaling, banded })
     };
-    fills
-        .iter()
-        .flat_map(|fill| bands.clone().map(move |banded| (fill, banded)))
-        .flat_map(scalings)
-        .collect()
+    fills.iter().map(|&fill| (fill, false)).chain(banded).flat_map(scalings).collect()
 }
 
-fn pilot(fold: &Fold<'_>, base: Base) -> Result<Pilot> {
-    let rows = fold.prepared(base.fill)?;
-    let view = rows.view(&layers::of_base(&rows, base)?)?;
-    let (tested, grid) = (Tested::new(fold, &rows, &view)?, penalties(1));
-    let both = faer::concat![[filters(&view, &grid, 1), filters(&view, &grid, 2)]];
-    let mut errors = tested.errors(view.coordinates.as_ref(), &both);
-    let tilted = errors.split_off(grid.len());
-    Ok(Pilot {
-        errors: [errors, tilted],
-        bands: components::band_errors((&rows, &view), tested, &penalties(2))?,
-    })
-}
-
-/// The recipes that the pilots of some folds call for. Each position always holds the same family,
-/// and the nonlinear ones come last.
-fn recipes(study: &Study<'_>, pilots: &[&Vec<Pilot>], nonlinear: bool) -> (Vec<Recipe>, usize) {
-    let (bases, grid) = (bases(study), penalties(1));
-    let tuned = |k: usize, tilt: usize| {
-        let errors = totals(pilots.iter().map(|fold| &fold[k].errors[tilt - 1]));
-        let best = first_of_least(&errors);
-        (
-            errors[best],
-            Recipe::new(bases[k], Rule::Filter { multiple: 1.0, tilt: tilt as i32 }, grid[best]),
-        )
-    };
-    let best_of = |allowed: &dyn Fn(&Base) -> bool| {
-        let errors = (0..bases.len())
-            .map(|k| if allowed(&bases[k]) { tuned(k, 1).0 } else { f64::INFINITY });
-        first_of_least(&errors.collect::<Vec<_>>())
-    };
-    let ridge = best_of(&|base| base.fill != Fill::Borrowed && !base.banded);
-    let (best, guarded) = (best_of(&|_| true), best_of(&|base| base.scaling == Scaling::Guarded));
-    let rival = best_of(&|base| base.scaling != bases[best].scaling);
-    let [start, guarded] = [best, guarded].map(|k| tuned(k, 1).1);
-    let mut recipes =
-        vec![start.with(Layer::Plain, Rule::Mean), tuned(ridge, 1).1, tuned(rival, 1).1];
-    let cautious = [1.0, tweak("CA", CAUTION)];
-    if bases.len() > 2 {
-        recipes.push(start.clone());
+fn pilot(fold: &Fold<'_>) -> Result<Pilot> {
+    let (mut errors, mut best) = (Vec::new(), None);
+    for base in bases(fold.study) {
+        let rows = fold.prepared(base.fill)?;
+        let view = rows.view(&layers::of_base(&rows, base)?)?;
+        let tested = Tested::new(fold, &rows, &view)?;
+        let own = tested.errors(view.coordinates.as_ref(), &filters(&view, &penalties()));
+        let least = own[first_of_least(&own)];
+        if best.as_ref().is_none_or(|&(error, _)| least < (1.0 - 1e-9) * error) {
+            best = Some((least, (rows, view, tested)));
+        }
+        errors.push(own);
     }
-    recipes.push(tuned(best, 2).1);
-    let bands: Vec<_> = pilots.iter().map(|fold| &fold[best].bands).collect();
-    let of_ridge = start.total_penalty.clamp(1e-9, 1e6);
-    let shared = (study.n_outputs() > 1).then(|| Recipe {
-        total_penalty: of_ridge,
-        ..start.with(
-            Layer::Plain,
-            Rule::Components(components::mixtures(&bands, &penalties(2), of_ridge)),
-        )
-    });
-    recipes.extend(shared.clone());
-    recipes.extend(cautious.map(|multiple| start.with(Layer::Plain, Rule::PerOutput { multiple })));
+    let best = best.filter(|_| fold.study.n_outputs() > 1);
+    let bands =
+        best.map(|(_, (rows, view, tested))| components::band_errors((&rows, &view), tested));
+    Ok(Pilot { errors, bands: bands.transpose()?.unwrap_or_default() })
+}
+
+/// The recipes that the pilots of some folds call for, and how many of them are linear. Each
+/// position always holds the same family, and the nonlinear ones come last.
+fn recipes(visits: &Visits<'_>, pilots: &[&Pilot], nonlinear: bool) -> (Vec<Recipe>, usize) {
+    let (study, bases, grid) = (visits.study, bases(visits.study), penalties());
+    let errors: Vec<Vec<f64>> =
+        (0..bases.len()).map(|k| totals(pilots.iter().map(|pilot| &pilot.errors[k]))).collect();
+    // Tuned ridge on the best of the bases that are allowed.
+    let ridge = |allowed: &dyn Fn(&Base) -> bool| {
+        let tried = errors.iter().zip(&bases).flat_map(|(errors, base)| {
+            errors.iter().map(|&error| if allowed(base) { error } else { f64::INFINITY })
+        });
+        let best = first_of_least(&tried.collect::<Vec<_>>());
+        Recipe::new(bases[best / grid.len()], Rule::Filter(1.0), grid[best % grid.len()])
+    };
+    let (start, guarded) = (ridge(&|_| true), ridge(&|base| base.scaling == Scaling::Guarded));
+    let mut recipes = vec![
+        start.with(Layer::Plain, Rule::Mean),
+        ridge(&|base| base.fill != Fill::Borrowed && !base.banded),
+        ridge(&|base| base.scaling != start.base.scaling),
+        start.clone(),
+    ];
+    if study.n_outputs() > 1 {
+        let bands = Vec::from_iter(pilots.iter().map(|pilot| &pilot.bands));
+        recipes.push(start.with(Layer::Plain, Rule::Components(components::mixtures(&bands))));
+    }
+    let structure = &visits.folds.structure;
+    let independent = structure.groups.is_none() && structure.split == Some(Split::Random);
+    let (cautious, per_output) =
+        ([1.0, tweak("CA", CAUTION)], |multiple| Rule::PerOutput { multiple });
+    let multiples = &cautious[..if independent { 1 } else { 2 }];
+    recipes
+        .extend(multiples.iter().map(|&multiple| start.with(Layer::Plain, per_output(multiple))));
     if bases.iter().any(|base| base.banded) {
         recipes.extend(
-            cautious.map(|multiple| start.with(Layer::Blocks, Rule::PerOutput { multiple })),
+            multiples
+                .iter()
+                .map(|&multiple| start.with(Layer::Blocks { alone: false }, per_output(multiple))),
         );
+        let alone = [&start, &recipes[2]]
+            .map(|own| own.with(Layer::Blocks { alone: true }, per_output(1.0)));
+        recipes.extend(alone);
     }
     if study.n_features() > 1 {
+        recipes.push(start.with(Layer::Relevance(Stage::Early), Rule::Filter(1.0)));
         recipes.extend(
             cautious
-                .map(|multiple| start.with(Layer::Relevance(Stage::Early), Rule::ridge(multiple))),
+                .map(|multiple| start.with(Layer::Relevance(Stage::Late), Rule::Filter(multiple))),
         );
-        recipes
-            .extend(shared.map(|shared| start.with(Layer::Relevance(Stage::Early), shared.rule)));
-        recipes.extend(
-            cautious
-                .map(|multiple| start.with(Layer::Relevance(Stage::Late), Rule::ridge(multiple))),
-        );
-        recipes.push(start.with(Layer::Relevance(Stage::Pruned), Rule::ridge(1.0)));
-        recipes.extend(
-            SMOOTH_LENGTHS.map(|length| start.with(Layer::Smooth(length), Rule::ridge(1.0))),
-        );
+        recipes.push(start.with(Layer::Relevance(Stage::Pruned), Rule::Filter(1.0)));
+        recipes.push(start.with(Layer::Smooth(SMOOTH_LENGTH), Rule::Filter(1.0)));
         recipes.push(guarded.with(Layer::Plain, Rule::Sparse));
     }
     let weighted = Recipe { weighted: true, ..guarded.clone() };
-    recipes.extend([weighted.with(Layer::Plain, Rule::Sparse), weighted]);
-    if let Ok(skip) = std::env::var("SKIP") {
-        for k in skip.split(',').map(|k| k.to_string()) {
-            recipes.retain(|r| {
-                !format!("{}:{:?}", r.title().0, (r.layer, &r.rule)).replace(' ', "").contains(&k)
-            });
-        }
-    }
+    recipes.extend([Rule::Sparse, per_output(1.0)].map(|rule| weighted.with(Layer::Plain, rule)));
     let linear = recipes.len();
     for metric in
         [Metric::Nothing, Metric::Inputs, Metric::Directions].into_iter().filter(|_| nonlinear)
     {
         recipes.extend(
-            cautious.map(|multiple| guarded.with(Layer::Kernel(metric), Rule::ridge(multiple))),
+            cautious.map(|multiple| guarded.with(Layer::Kernel(metric), Rule::Filter(multiple))),
         );
     }
     (recipes, linear)
@@ -185,13 +168,11 @@ fn predictions(
 
 pub(super) fn choose(visits: &Visits<'_>, nonlinear: bool, validate: bool) -> Result<Choice> {
     let (study, folds) = (visits.study, visits.folds);
-    let pilots: Vec<Vec<Pilot>> = visits.each(("trying ridge", true), |_, fold| {
-        bases(study).into_iter().map(|base| pilot(fold, base)).collect()
-    })?;
-    let (all, linear) = recipes(study, &Vec::from_iter(&pilots), nonlinear);
+    let pilots = visits.each(("trying ridge", true), |_, fold| pilot(fold))?;
+    let (all, linear) = recipes(visits, &Vec::from_iter(&pilots), nonlinear);
     let of_fold = |k: usize| {
         recipes(
-            study,
+            visits,
             &Vec::from_iter(visits.choosers(k).into_iter().map(|k| &pilots[k])),
             nonlinear,
         )

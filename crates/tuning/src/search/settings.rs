@@ -195,7 +195,7 @@ impl<'a> Search<'_, 'a> {
             let (rows, view) = viewed(fold, base)?;
             let mut tested = Tested::new(fold, &rows, &view)?;
             let coordinates = tested.compress(view.coordinates.as_ref())?;
-            Ok(tested.errors(coordinates.as_ref(), &filters(&view, &penalties, 1)))
+            Ok(tested.errors(coordinates.as_ref(), &filters(&view, &penalties)))
         })?;
         Ok((grid.iter().map(recipe).collect(), errors))
     }

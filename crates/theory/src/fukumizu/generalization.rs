@@ -4,7 +4,7 @@ use statrs::function::gamma::ln_gamma;
 use twolayer_rmt::{MarchenkoPastur, Wishart};
 
 use crate::TheoryError;
-use crate::error::{at_least, check_noise, check_samples, count, same_size};
+use crate::error::{check_noise, check_samples, count, same_size};
 
 /// The sizes of a network and of its training set. They need `N ≥ L ≥ 1`, `M ≥ 1` and
 /// `H ≤ min(L, M)`.
@@ -22,7 +22,7 @@ pub struct Shape {
 
 impl Shape {
     /// `[N, L, M, H]`, checked.
-    fn sizes(self) -> Result<[f64; 4], TheoryError> {
+    pub(super) fn sizes(self) -> Result<[f64; 4], TheoryError> {
         let l = count("the number of inputs", self.n_features, 1, usize::MAX)?;
         let m = count("the number of outputs", self.n_outputs, 1, usize::MAX)?;
         let h = count(
@@ -61,7 +61,7 @@ pub fn regular_error(shape: Shape, noise_variance: f64) -> Result<f64, TheoryErr
     Ok(shape.unit(noise_variance)? * h * (l + m - h))
 }
 
-/// The error when the true map has rank r ≤ H:
+/// The error when the true map has rank r ≤ H, to leading order in 1/N:
 ///
 /// ```text
 /// (σ²/N) [ r(L + M − r) + S_{H−r}(L − r, M − r) ]
@@ -165,30 +165,4 @@ fn two_outputs(
     same_size("the number of outputs", shape.n_outputs as u64, 2)?;
     let [_, l, _, h] = shape.sizes()?;
     Ok(shape.unit(noise_variance)? * if shape.n_hidden == 1 { l + excess(l) } else { h * l })
-}
-
-/// `N/(N − L − 1)`. With centred Gaussian inputs and the zero target, the error at finite N is
-/// exactly [`expected_error`] times this.
-///
-/// # Errors
-/// If the shape is impossible, or N ≤ L + 1, where the error is infinite.
-pub fn gaussian_inflation(shape: Shape) -> Result<f64, TheoryError> {
-    let [n, l, ..] = shape.sizes()?;
-    count(
-        "the number of samples",
-        shape.n_samples,
-        shape.n_features.saturating_add(2),
-        usize::MAX,
-    )?;
-    Ok(n / (n - l - 1.0))
-}
-
-/// `1 + (L + κ − 2)/N`: the same factor to first order in L/N, for inputs with independent centred
-/// coordinates of kurtosis κ.
-///
-/// # Errors
-/// If the shape is impossible or κ < 1.
-pub fn inflation(shape: Shape, kurtosis: f64) -> Result<f64, TheoryError> {
-    let [n, l, ..] = shape.sizes()?;
-    Ok(1.0 + (l + at_least("the kurtosis", kurtosis, 1.0)? - 2.0) / n)
 }

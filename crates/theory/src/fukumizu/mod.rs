@@ -2,15 +2,17 @@
 //!
 //! E_gen is the mean of `‖B̂Âx − B₀A₀x‖²` over data sets and a fresh input, summed over the outputs.
 //! The formulas give its leading order in 1/N. They are symmetric in L and M.
+//! [`gaussian_error`] gives the value at finite N, which is larger and is not symmetric.
 
+mod finite_sample;
 mod fisher;
 mod generalization;
 mod local_limit;
 
+pub use finite_sample::{gaussian_error, gaussian_inflation, inflation};
 pub use fisher::{fisher_information, reduced_fisher_information, to_reduced_model};
 pub use generalization::{
-    Shape, expected_error, gaussian_inflation, inflation, large_size_error,
-    large_size_regular_error, many_input_error, regular_error, regular_model_error,
-    two_output_error,
+    Shape, expected_error, large_size_error, large_size_regular_error, many_input_error,
+    regular_error, regular_model_error, two_output_error,
 };
 pub use local_limit::local_limit;

@@ -1,8 +1,9 @@
 use faer::reborrow::Reborrow;
 use faer::{Mat, MatMut, MatRef, Scale};
 use twolayer_linalg::{
-    Cholesky, Eigen, add_lower_gram, column, column_dots, column_mut, copy, dot, gram,
-    multiply_into, product, scale_rows, symmetric_eigen, symmetric_product_into, zeros,
+    Cholesky, Eigen, MAX_BLOCK_CONDITION, add_lower_gram, column, column_dots, column_mut, copy,
+    dot, gram, invert_by_blocks, multiply_into, product, scale_rows, symmetric_eigen,
+    symmetric_product_into, zeros,
 };
 use twolayer_spectral::Design;
 
@@ -55,6 +56,8 @@ pub struct RowSpaceCriterion {
     turned: Option<Eigen>,
     /// `Qᵀc⁻²Q`.
     prior: Mat<f64>,
+    /// Up to this ‖Z‖², H is certain to be conditioned well enough for the faster inverse.
+    max_fast_size: f64,
     /// `c⁻¹C c⁻¹`.
     scaled_excess: Mat<f64>,
     cholesky: Cholesky,
@@ -92,12 +95,15 @@ impl RowSpaceCriterion {
             .as_ref()
             .map_or_else(|| Mat::identity(rank, rank), |eigen| eigen.vectors.clone());
         scale_rows(root.as_mut(), &inverse_gains);
+        let [least, greatest] = [inverse_gains.first(), inverse_gains.last()]
+            .map(|gain| gain.map_or(0.0, |gain| gain * gain));
         Ok(Self {
             n_samples: n,
             excess,
             total: outputs.squared_norm_l2() / m,
             turned,
             prior: gram(root.as_ref()),
+            max_fast_size: MAX_BLOCK_CONDITION * least - greatest,
             scaled_excess,
             cholesky: Cholesky::with_size(rank),
             resolvent: zeros(rank, rank),
@@ -123,11 +129,17 @@ impl RowSpaceCriterion {
     pub fn value(&mut self, z: MatRef<'_, f64>) -> Result<f64, CriterionError> {
         let rank = self.prior.nrows();
         check_shape("Z", z, (z.nrows(), rank))?;
-        self.cholesky.refactor(|mut matrix| {
+        let write_precision = |mut matrix: MatMut<'_, f64>| {
             matrix.copy_from(&self.prior);
             add_lower_gram(matrix, z);
-        })?;
-        self.cholesky.invert_into(self.resolvent.as_mut());
+        };
+        if z.squared_norm_l2() < self.max_fast_size {
+            write_precision(self.resolvent.as_mut());
+            invert_by_blocks(self.resolvent.as_mut(), self.work[0].as_mut())?;
+        } else {
+            self.cholesky.refactor(write_precision)?;
+            self.cholesky.invert_into(self.resolvent.as_mut());
+        }
         let remaining = |j: usize| match &self.turned {
             Some(eigen) => self.resolvent[(j, j)] * eigen.values[j],
             None => dot(column(&self.resolvent, j), column(&self.scaled_excess, j)),
@@ -150,19 +162,20 @@ impl RowSpaceCriterion {
         let [half, sandwich] = &mut self.work;
         match &self.turned {
             Some(eigen) => {
-                for (j, factor) in eigen.values.iter().enumerate() {
+                for j in 0..half.ncols() {
                     let entries = column_mut(half, j).iter_mut().zip(column(&self.resolvent, j));
-                    entries.for_each(|(to, from)| *to = factor * from);
+                    entries.zip(&eigen.values).for_each(|((to, from), by)| *to = by * from);
                 }
             }
             None => multiply_into(
                 half.as_mut(),
-                self.resolvent.as_ref(),
                 self.scaled_excess.as_ref(),
+                self.resolvent.as_ref(),
                 1.0,
             ),
         }
-        symmetric_product_into(sandwich.as_mut(), half.as_ref(), self.resolvent.as_ref());
+        // As (EH)ᵀH, since a triangular product is fastest with its left factor transposed.
+        symmetric_product_into(sandwich.as_mut(), half.transpose(), self.resolvent.as_ref());
         multiply_into(gradient, z, sandwich.as_ref(), -2.0 / self.n_samples);
         Ok(value)
     }

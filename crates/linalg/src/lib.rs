@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod block_inverse;
 mod cholesky;
 mod eigen;
 mod elementwise;
@@ -9,6 +10,7 @@ mod product;
 mod random;
 mod svd;
 
+pub use block_inverse::{MAX_BLOCK_CONDITION, invert_by_blocks};
 pub use cholesky::{Cholesky, compress_columns, semidefinite_root};
 pub use eigen::{Eigen, symmetric_eigen, symmetric_eigenvalues};
 pub use elementwise::{

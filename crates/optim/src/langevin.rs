@@ -1,11 +1,16 @@
 use std::ops::ControlFlow;
 
-use faer::Mat;
-use rand::{Rng, RngExt};
+use faer::reborrow::ReborrowMut;
+use faer::{Mat, MatMut, MatRef, unzip, zip};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
 use crate::objective::check_step_size;
 use crate::{Iterate, Objective, OptimError, Solution};
+
+/// A step is split between threads down to this many entries.
+const MIN_SHARED_ENTRIES: usize = 1 << 16;
 
 /// Gradient Langevin dynamics: `W ← W − η ∇f(W) + √(2η/β) ξ` (Suzuki, section 5).
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -33,6 +38,21 @@ impl Langevin {
     /// The same dynamics, run for another number of steps.
     pub fn with_steps(self, steps: usize) -> Self {
         Self { steps, ..self }
+    }
+
+    /// η.
+    pub const fn step_size(&self) -> f64 {
+        self.step_size
+    }
+
+    /// β.
+    pub const fn inverse_temperature(&self) -> f64 {
+        self.inverse_temperature
+    }
+
+    /// The number of steps.
+    pub const fn steps(&self) -> usize {
+        self.steps
     }
 
     /// The standard deviation of the noise that an entry gathers over `steps` steps: √(2ηt/β).
@@ -63,7 +83,7 @@ impl Langevin {
             }
             let stop = observe(Iterate { step, value, point: point.as_ref() }).is_break();
             // The next point is written over the gradient, so keeping the best one is a swap.
-            self.step_into(&mut gradient, &point, rng);
+            self.step_into(gradient.as_mut(), point.as_ref(), rng.next_u64());
             std::mem::swap(&mut point, &mut gradient);
             if value < best.value {
                 std::mem::swap(&mut best.point, &mut gradient);
@@ -76,14 +96,27 @@ impl Langevin {
         if best.point.is_all_finite() { Ok(best) } else { Err(diverged(best.step)) }
     }
 
-    fn step_into<R: Rng + ?Sized>(&self, gradient: &mut Mat<f64>, point: &Mat<f64>, rng: &mut R) {
-        let spread = self.diffusion(1);
-        for j in 0..point.ncols() {
-            for (slope, weight) in
-                gradient.col_as_slice_mut(j).iter_mut().zip(point.col_as_slice(j))
-            {
-                let noise: f64 = if spread > 0.0 { rng.sample(StandardNormal) } else { 0.0 };
-                *slope = weight - self.step_size * *slope + spread * noise;
+    /// Column j draws its noise from `seed + j`, so any number of threads gives the same bits.
+    fn step_into(&self, gradient: MatMut<'_, f64>, point: MatRef<'_, f64>, seed: u64) {
+        let half = point.ncols() / 2;
+        if point.nrows() * half >= MIN_SHARED_ENTRIES && rayon::current_num_threads() > 1 {
+            let (left, right) = gradient.split_at_col_mut(half);
+            let (from_left, from_right) = point.split_at_col(half);
+            rayon::join(
+                || self.step_into(left, from_left, seed),
+                || self.step_into(right, from_right, seed.wrapping_add(half as u64)),
+            );
+            return;
+        }
+        let (step_size, spread) = (self.step_size, self.diffusion(1));
+        for (j, (mut slopes, weights)) in (0..).zip(gradient.col_iter_mut().zip(point.col_iter())) {
+            let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed.wrapping_add(j));
+            zip!(slopes.rb_mut(), weights)
+                .for_each(|unzip!(slope, weight)| *slope = weight - step_size * *slope);
+            if spread > 0.0 {
+                for entry in slopes.iter_mut() {
+                    *entry += spread * rng.sample::<f64, _>(StandardNormal);
+                }
             }
         }
     }

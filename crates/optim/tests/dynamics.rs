@@ -41,6 +41,29 @@ fn langevin_reaches_the_stationary_variance_and_keeps_its_best_iterate() {
 }
 
 #[test]
+fn the_noise_is_independent_between_columns_and_the_same_on_any_number_of_threads() {
+    let noise = |threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let (mut last, rng) = (Mat::new(), &mut ChaCha8Rng::seed_from_u64(0));
+        let record = |at: Iterate<'_>| {
+            last = at.point.to_owned();
+            ControlFlow::Continue(())
+        };
+        // At η = 1 a step forgets the point, and at β = 2 its noise is standard.
+        let (langevin, start) = (Langevin::new(1.0, 2.0, 2).unwrap(), Mat::zeros(40_000, 9));
+        pool.install(|| langevin.minimize(&mut half_norm, start, rng, record).unwrap());
+        last
+    };
+    let serial = noise(1);
+    assert!(serial == noise(3));
+    for (j, k) in (0..9).flat_map(|j| (0..=j).map(move |k| (j, k))) {
+        let products = serial.col(j).iter().zip(serial.col(k).iter()).map(|(a, b)| a * b);
+        let (mean, expected) = (products.sum::<f64>() / 4e4, f64::from(j == k));
+        assert!((mean - expected).abs() < 4.5 * ((1.0 + expected) / 4e4).sqrt(), "{j} and {k}");
+    }
+}
+
+#[test]
 fn divergence_is_an_error_whether_or_not_it_overflows() {
     for steps in [5, 5000] {
         let descent = SteepestDescent::new(3.0, steps).unwrap();

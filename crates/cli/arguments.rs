@@ -6,7 +6,7 @@ use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use twolayer::files::{DecimalMark, ReadOptions};
 
-use crate::{egen, evaluate, fit, inspect, predict, simulate};
+use crate::{egen, evaluate, fit, inspect, predict, simulate, train};
 
 /// Multi-output linear regression with a learned first layer
 #[derive(Parser)]
@@ -32,6 +32,8 @@ pub enum Command {
     Inspect(inspect::Options),
     /// Write one of the papers' problems, with its truth
     Simulate(simulate::Options),
+    /// Run Suzuki's Langevin training with settings given by hand, and follow R
+    Train(train::Options),
     /// Compute the expected generalization error of a linear network
     Egen(egen::Options),
     /// Print a completion script for a shell

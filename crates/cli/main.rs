@@ -10,6 +10,7 @@ mod output;
 mod predict;
 mod record;
 mod simulate;
+mod train;
 
 use std::io;
 use std::process::ExitCode;
@@ -41,6 +42,7 @@ fn run(Arguments { command, threads }: Arguments) -> Result<()> {
         Command::Evaluate(options) => evaluate::run(&options),
         Command::Inspect(options) => inspect::run(&options),
         Command::Simulate(options) => simulate::run(&options),
+        Command::Train(options) => train::run(&options),
         Command::Egen(options) => egen::run(&options),
         Command::Completions { shell } => {
             // clap_complete panics if its writer fails.

@@ -1,30 +1,25 @@
 //! Every claim has the standing that we give it, and could have failed.
 
-use twolayer_experiments::{Claim, Evidence, Standing, claims};
+use twolayer_experiments::{Claim, Evidence, claims};
 
-/// What is wrong with a claim's check, if anything.
-fn fault(claim: &Claim) -> Option<String> {
+/// What is wrong with a claim's check.
+fn faults(claim: &Claim) -> Vec<String> {
     let evidence = claim.measure(0, true).unwrap_or_else(|error| panic!("{}: {error:#}", claim.id));
-    let distorted = |strength| -> Vec<Evidence> {
-        let distort = |piece: &Evidence| match claim.standing {
-            Standing::Holds => piece.distorted(strength),
-            _ => Evidence { predicted: piece.observed, ..piece.clone() },
-        };
-        evidence.iter().map(distort).collect()
-    };
     if !claim.passes(&evidence) {
-        return Some(format!("{} fails: {evidence:#?}", claim.id));
+        return vec![format!("{} fails: {evidence:#?}", claim.id)];
     }
-    if claim.passes(&distorted(1)) {
-        return Some(format!("{} survives a distorted prediction", claim.id));
-    }
-    let idle = distorted(4).into_iter().find(|piece| claim.passes(std::slice::from_ref(piece)));
-    idle.map(|piece| format!("{}: {:?} survives a gross distortion", claim.id, piece.label))
+    // A claim that is false has its correction among its pieces, and that is judged like any other.
+    let is_blunt = |piece: &&Evidence| match piece.disputed {
+        true => piece.miss() < 2.0 * piece.tolerance,
+        false => piece.rivals().iter().any(Evidence::agrees),
+    };
+    let describe = |piece: &Evidence| format!("{}: too blunt to tell: {piece:#?}", claim.id);
+    evidence.iter().filter(is_blunt).map(describe).collect()
 }
 
 #[test]
-fn each_claim_passes_and_rejects_a_distorted_prediction() {
-    let faults: Vec<String> = claims().iter().filter_map(fault).collect();
+fn each_claim_passes_and_each_comparison_rejects_its_rivals() {
+    let faults: Vec<String> = claims().iter().flat_map(faults).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 

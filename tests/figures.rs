@@ -1,6 +1,8 @@
 //! The figures' data: pinned at a small size, and the same on any number of threads.
 
-use twolayer_experiments::{EXPERIMENTS, Experiment, Figure, MonteCarlo};
+use std::num::NonZeroUsize;
+
+use twolayer_experiments::{EXPERIMENTS, Experiment, Figure, MonteCarlo, Training};
 
 fn draw(experiment: &Experiment, threads: usize) -> Vec<Figure> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
@@ -27,6 +29,23 @@ fn the_data_match_their_snapshots_on_any_number_of_threads() {
             assert!(serial.csv() == parallel.csv(), "{name} depends on the number of threads");
             assert!(!serial.csv().contains("NaN"), "{name} has a NaN");
             insta::assert_snapshot!(*name, outline(&serial));
+        }
+    }
+}
+
+#[test]
+fn two_draws_give_their_mean_and_half_their_gap_as_its_error() {
+    let [one, two] = [1, 2].map(|draws: usize| {
+        let (steps, draws) = (NonZeroUsize::new(2), draws.try_into().unwrap());
+        let training = Training { steps, draws, ..Training::PAPER };
+        let monte_carlo = MonteCarlo::new(0, "suzuki-1", true).with_training(training);
+        (EXPERIMENTS[0].run)(&monte_carlo).unwrap().swap_remove(1).chart.series
+    });
+    for (one, two) in one.iter().zip(&two) {
+        assert_eq!([one.points.len(), two.points.len()], [21; 2]);
+        for (first, mean) in one.points.iter().zip(&two.points) {
+            let (gap, stderr) = ((first.y - mean.y).abs(), mean.stderr.unwrap());
+            assert!(gap > 0.0 && (gap - stderr).abs() < 1e-12, "{first:?} and {mean:?}");
         }
     }
 }

@@ -3,13 +3,14 @@
 use std::fmt::Write as _;
 use std::fs;
 use std::io::Write;
+use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use twolayer::files::OutputFile;
-use twolayer_experiments::{EXPERIMENTS, Figure, MonteCarlo};
+use twolayer_experiments::{EXPERIMENTS, Experiment, Figure, MonteCarlo, Training};
 
 use crate::{progress_bar, say, workspace_root};
 
@@ -24,6 +25,57 @@ pub struct Options {
     /// Use small sizes and few trials
     #[arg(long)]
     quick: bool,
+    #[command(flatten)]
+    training: TrainingOptions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Training, in suzuki-1, suzuki-2 and long-langevin")]
+#[command(allow_negative_numbers = true)]
+struct TrainingOptions {
+    /// The number of Langevin steps [default: 500, and 50000 in long-langevin]
+    #[arg(long, value_name = "T")]
+    steps: Option<NonZeroUsize>,
+    /// The step size η
+    #[arg(long, value_name = "ETA", default_value_t = Training::PAPER.step_size)]
+    step_size: f64,
+    /// The inverse temperature β; "inf" turns the noise off
+    #[arg(long, value_name = "BETA", default_value_t = Training::PAPER.inverse_temperature)]
+    inverse_temperature: f64,
+    /// The variance σ² of the simulated noise; σ′² is twice that
+    #[arg(long, value_name = "V", default_value_t = Training::PAPER.noise_variance)]
+    noise_variance: f64,
+    /// The data sets to average over, in suzuki-1 and suzuki-2
+    #[arg(long, value_name = "K", default_value_t = NonZeroU16::MIN)]
+    draws: NonZeroU16,
+}
+
+impl Options {
+    fn wants(&self, name: &str) -> bool {
+        self.names.is_empty() || self.names.iter().any(|wanted| wanted == name)
+    }
+
+    fn experiments(&self) -> impl Iterator<Item = &'static Experiment> {
+        EXPERIMENTS.iter().filter(|experiment| experiment.names.iter().any(|name| self.wants(name)))
+    }
+
+    /// Refuses settings that are out of range, or that no chosen figure would read.
+    fn training(&self) -> Result<Training> {
+        let TrainingOptions { steps, step_size, inverse_temperature, noise_variance, draws } =
+            self.training;
+        let training =
+            Training { steps, step_size, inverse_temperature, noise_variance, draws: draws.into() };
+        training.estimator(0)?;
+        ensure!(
+            draws.get() == 1 || self.wants("suzuki-1") || self.wants("suzuki-2"),
+            "--draws is only for suzuki-1 and suzuki-2"
+        );
+        ensure!(
+            training == Training::PAPER || self.experiments().any(|experiment| experiment.trains),
+            "the training options are only for suzuki-1, suzuki-2 and long-langevin"
+        );
+        Ok(training)
+    }
 }
 
 fn all_names() -> impl Iterator<Item = &'static str> {
@@ -31,21 +83,23 @@ fn all_names() -> impl Iterator<Item = &'static str> {
 }
 
 pub fn run(options: &Options, seed: u64) -> Result<()> {
+    let training = options.training()?;
     let folder = options.out.clone().unwrap_or_else(|| workspace_root().join("target/figures"));
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     // A folder that cannot be written should fail now, not after minutes of work.
     write_index(&folder)?;
-    let wanted = |name: &str| options.names.is_empty() || options.names.iter().any(|n| n == name);
-    for experiment in EXPERIMENTS.iter().filter(|e| e.names.iter().any(|name| wanted(name))) {
+    for experiment in options.experiments() {
         let (started, bar) = (Instant::now(), progress_bar(experiment.names.join(", ")));
         let progress = |done: usize, total: usize| {
             bar.set_length(total as u64);
             bar.set_position(done as u64);
         };
         let monte_carlo = MonteCarlo::new(seed, experiment.names[0], options.quick);
-        let figures = (experiment.run)(&monte_carlo.with_progress(&progress))?;
+        let figures =
+            (experiment.run)(&monte_carlo.with_training(training).with_progress(&progress))?;
         bar.finish_and_clear();
-        for (name, figure) in experiment.names.iter().zip(figures).filter(|(name, _)| wanted(name))
+        for (name, figure) in
+            experiment.names.iter().zip(figures).filter(|(name, _)| options.wants(name))
         {
             let effort = if options.quick { " Drawn with --quick, below full size." } else { "" };
             write_figure(

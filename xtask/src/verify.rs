@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use twolayer_experiments::{Claim, Evidence, Relation, claims};
+use twolayer_experiments::{Claim, Evidence, Rate, Relation, claims};
 
 use crate::progress_bar;
 
@@ -72,6 +72,7 @@ fn symbol(relation: Relation) -> &'static str {
 
 fn record(claim: &Claim, measured: &Measured, passed: bool) -> Value {
     let piece = |piece: &Evidence| {
+        let ratios = piece.rate.iter().flat_map(|rate| &rate.ratios);
         json!({
             "label": piece.label,
             "observed": piece.observed,
@@ -79,7 +80,10 @@ fn record(claim: &Claim, measured: &Measured, passed: bool) -> Value {
             "predicted": piece.predicted,
             "tolerance": piece.tolerance,
             "reason": piece.reason,
-            "ratios": piece.ratios.iter().map(|(n, ratio)| json!({"n": n, "ratio": ratio})).collect::<Value>(),
+            "ratios": ratios.map(|(n, ratio)| json!({"n": n, "ratio": ratio})).collect::<Value>(),
+            "exponent_error": piece.rate.as_ref().map(|rate| rate.error),
+            "neighbours": piece.neighbours().collect::<Value>(),
+            "disputed": piece.disputed,
             "agrees": piece.agrees(),
         })
     };
@@ -102,29 +106,46 @@ fn print(out: &mut impl Write, claim: &Claim, measured: &Measured, passed: bool)
         Ok(evidence) => evidence,
         Err(error) => return writeln!(out, "  could not be measured: {error}\n"),
     };
-    let width = evidence.iter().map(|piece| piece.label.chars().count()).max().unwrap_or(0);
     for piece in evidence {
         let mark = if piece.agrees() { "yes" } else { "no " };
-        writeln!(out, "  {mark} {:<width$}  {}", piece.label, comparison(piece))?;
-    }
-    if let Some(piece) = evidence.iter().find(|piece| !piece.ratios.is_empty()) {
-        writeln!(out, "      ({})", piece.reason)?;
+        writeln!(out, "  {mark} {}\n        {}", piece.label, comparison(piece))?;
+        if let Some(rate) = &piece.rate {
+            writeln!(out, "        {}", neighbours(piece, rate))?;
+        }
     }
     writeln!(out)
 }
 
+/// The two numbers, and by how much the relation between them is kept or missed.
 fn comparison(piece: &Evidence) -> String {
-    if !piece.ratios.is_empty() {
-        let cell = |(n, ratio): &(usize, f64)| format!("n = {n}: {:<8}", digits(*ratio, 3));
-        return piece.ratios.iter().map(cell).collect::<Vec<_>>().join(" ").trim_end().into();
-    }
+    let (observed, predicted) = match &piece.rate {
+        None => (digits(piece.observed, 5), digits(piece.predicted, 5)),
+        Some(rate) => (
+            format!("fitted exponent {:.3} ± {:.3}", piece.observed, rate.error),
+            format!("{:.3}", piece.predicted),
+        ),
+    };
+    let wanted = match piece.relation {
+        Relation::Equal => "",
+        Relation::AtMost => "at most ",
+        Relation::AtLeast => "at least ",
+    };
+    let (miss, allowed) = (piece.miss(), digits(piece.tolerance, 2));
+    let margin = match miss < 0.0 {
+        true => format!("inside by {}, where the tolerance is {allowed}", digits(-miss, 2)),
+        false => format!("off by {}, where {allowed} is allowed", digits(miss, 2)),
+    };
+    format!("{observed} against {wanted}{predicted}: {margin} ({})", piece.reason)
+}
+
+fn neighbours(piece: &Evidence, rate: &Rate) -> String {
+    let nearest = piece.neighbours().map(|other| (other - piece.observed).abs());
+    let ratios = rate.ratios.iter().map(|(n, ratio)| format!("{} at {n}", digits(*ratio, 3)));
     format!(
-        "observed {} {} predicted {}, within {} ({})",
-        digits(piece.observed, 5),
-        symbol(piece.relation),
-        digits(piece.predicted, 5),
-        digits(piece.tolerance, 2),
-        piece.reason
+        "the nearest rate that differs by {} is off by {}; the ratio is {}",
+        rate.factor,
+        digits(nearest.fold(f64::INFINITY, f64::min), 2),
+        ratios.collect::<Vec<_>>().join(", ")
     )
 }
 

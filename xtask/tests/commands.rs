@@ -38,6 +38,33 @@ fn a_figure_is_written_whole_or_not_at_all() {
 }
 
 #[test]
+fn the_training_options_reach_the_figure_or_are_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let draw = |options: &str| {
+        let fixed = ["figures", "--quick", "--out", folder.path().to_str().unwrap()];
+        xtask(&[&fixed, options.split(' ').collect::<Vec<_>>().as_slice()].concat())
+    };
+    let settings = "--steps 12 --step-size 0.05 --inverse-temperature inf --noise-variance 0.5";
+    assert!(draw(&format!("long-langevin {settings}")).status.success());
+    let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
+    assert!(read("long-langevin.txt").contains("σ′² = 1, and 12 Langevin steps with η = 0.05"));
+    let table = read("long-langevin.csv");
+    let series =
+        |name| table.lines().filter_map(|line| line.strip_prefix(name)).collect::<Vec<_>>();
+    assert_eq!(series("criterion,"), series("criterion-noiseless,"));
+    assert!(series("criterion,").last().unwrap().starts_with("12,"));
+
+    for refused in [
+        "fukumizu-1 --steps 9",
+        "long-langevin --draws 2",
+        "--noise-variance -1",
+        "--step-size nan",
+    ] {
+        assert_eq!(draw(refused).status.code(), Some(1), "{refused}");
+    }
+}
+
+#[test]
 fn verify_prints_json_and_refuses_an_unknown_claim() {
     let claims: serde_json::Value =
         serde_json::from_slice(&xtask(&["verify", "eq-22", "--json"]).stdout).unwrap();

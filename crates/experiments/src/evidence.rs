@@ -3,14 +3,13 @@
 use faer::MatRef;
 
 use crate::monte_carlo::Estimate;
+use crate::rate::Rate;
 
-/// A normal error exceeds this with probability 6e-7, so a few hundred checks raise a false alarm
-/// in under one run in a thousand.
+/// A normal error exceeds this with probability 6e-7.
 const STANDARD_ERRORS: f64 = 5.0;
-/// What "up to a constant" means: no ratio above this, …
-const MAX_RATIO: f64 = 10.0;
-/// … and the last at most this multiple of the first.
-const MAX_GROWTH: f64 = 2.0;
+/// The relative gap that rounding may leave between two routes to one number.
+const ROUNDING: f64 = 1e-9;
+const ROUNDING_REASON: &str = "rounding";
 
 /// What the observation should be, given the prediction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,11 +25,11 @@ pub enum Relation {
 /// A prediction, what was observed, and how far apart they may be.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Evidence {
-    /// What was compared.
+    /// What was observed, against what, and in which case.
     pub label: String,
     /// What the claim says.
     pub predicted: f64,
-    /// What was measured.
+    /// What was found by an independent route.
     pub observed: f64,
     /// How they should compare.
     pub relation: Relation,
@@ -38,37 +37,64 @@ pub struct Evidence {
     pub tolerance: f64,
     /// Why that much.
     pub reason: String,
-    /// For a bound with an unstated constant: each n, and the ratio of the quantity to its bound.
-    pub ratios: Vec<(usize, f64)>,
+    /// The fit behind the numbers, if they are exponents.
+    pub rate: Option<Rate>,
+    /// Whether the prediction is one that we say is wrong.
+    pub disputed: bool,
 }
 
 impl Evidence {
-    /// Whether the observation bears out the prediction. A NaN never does.
-    pub fn agrees(&self) -> bool {
+    /// How far the observation is on the wrong side of the prediction. It is negative when an
+    /// inequality holds with room to spare.
+    pub fn miss(&self) -> f64 {
         let excess = self.observed - self.predicted;
-        let miss = match self.relation {
+        match self.relation {
             Relation::Equal => excess.abs(),
             Relation::AtMost => excess,
             Relation::AtLeast => -excess,
-        };
-        miss <= self.tolerance
-            && self.ratios.iter().all(|&(_, ratio)| (0.0..=MAX_RATIO).contains(&ratio))
+        }
     }
 
-    /// The same observation against a wrong prediction. Each step of `strength` raises a value by
-    /// a quarter, tightens an inequality fourfold, or divides a bound by another power of n.
-    pub fn distorted(&self, strength: i32) -> Self {
-        if let Some(&(first, _)) = self.ratios.first() {
-            let grown =
-                |&(n, ratio): &(usize, f64)| (n, ratio * (n as f64 / first as f64).powi(strength));
-            return Self::bounded(&self.label, self.ratios.iter().map(grown));
-        }
-        let factor: f64 = match self.relation {
-            Relation::Equal => 1.25,
-            Relation::AtMost => 0.25,
-            Relation::AtLeast => 4.0,
+    /// Whether the observation bears out the prediction, and rejects any neighbouring rate. A NaN
+    /// never does.
+    pub fn agrees(&self) -> bool {
+        self.is_finite()
+            && self.miss() <= self.tolerance
+            && self.neighbours().all(|exponent| (self.observed - exponent).abs() > self.tolerance)
+    }
+
+    /// The exponents of the neighbouring rates that the claim excludes.
+    pub fn neighbours(&self) -> impl Iterator<Item = f64> {
+        let signs: &[f64] = match self.relation {
+            Relation::Equal => &[-1.0, 1.0],
+            Relation::AtMost => &[1.0],
+            Relation::AtLeast => &[-1.0],
         };
-        Self { predicted: self.predicted * factor.powi(strength), ..self.clone() }
+        let sides = move |rate: &Rate| {
+            let step = rate.step;
+            signs.iter().map(move |sign| self.predicted + sign * step)
+        };
+        self.rate.iter().flat_map(sides)
+    }
+
+    /// The same observation against wrong predictions, all of which a sharp comparison rejects: the
+    /// neighbouring rates, the reverse inequality, or a value that is off by a fifth.
+    pub fn rivals(&self) -> Vec<Self> {
+        let rival = |predicted, relation| Self { predicted, relation, rate: None, ..self.clone() };
+        match self.relation {
+            _ if self.rate.is_some() => {
+                self.neighbours().map(|exponent| rival(exponent, Relation::Equal)).collect()
+            }
+            Relation::Equal => {
+                [0.8, 1.2].map(|by| rival(by * self.predicted, self.relation)).into()
+            }
+            Relation::AtMost => vec![rival(self.predicted, Relation::AtLeast)],
+            Relation::AtLeast => vec![rival(self.predicted, Relation::AtMost)],
+        }
+    }
+
+    pub(crate) fn is_finite(&self) -> bool {
+        [self.predicted, self.observed, self.tolerance].iter().all(|value| value.is_finite())
     }
 
     /// Two routes to one number.
@@ -78,9 +104,10 @@ impl Evidence {
             predicted,
             observed,
             relation: Relation::Equal,
-            tolerance: 1e-9 * predicted.abs(),
-            reason: "rounding".into(),
-            ratios: Vec::new(),
+            tolerance: ROUNDING * predicted.abs(),
+            reason: ROUNDING_REASON.into(),
+            rate: None,
+            disputed: false,
         }
     }
 
@@ -92,12 +119,17 @@ impl Evidence {
     ) -> Self {
         let cells =
             (0..predicted.nrows()).flat_map(|i| (0..predicted.ncols()).map(move |j| (i, j)));
-        let gap = |&cell: &(usize, usize)| (predicted[cell] - observed[cell]).abs();
-        let worst = cells.max_by(|a, b| gap(a).total_cmp(&gap(b))).expect("matrices are not empty");
-        let label = format!("{}, worst entry", label.as_ref());
+        // Among gaps that are all rounding, this picks a large entry.
+        let rank = |&cell: &(usize, usize)| {
+            (predicted[cell] - observed[cell]).abs() + 1e-12 * predicted[cell].abs()
+        };
+        let worst = cells
+            .filter(|_| predicted.shape() == observed.shape())
+            .max_by(|a, b| rank(a).total_cmp(&rank(b)));
+        let [expected, found] = [predicted, observed].map(|of| worst.map_or(f64::NAN, |at| of[at]));
         Self {
-            tolerance: 1e-9 * predicted.norm_max(),
-            ..Self::exact(label, predicted[worst], observed[worst])
+            tolerance: ROUNDING * predicted.norm_max(),
+            ..Self::exact(format!("{} (worst entry)", label.as_ref()), expected, found)
         }
     }
 
@@ -107,23 +139,6 @@ impl Evidence {
             tolerance: STANDARD_ERRORS * observed.stderr(),
             reason: format!("{STANDARD_ERRORS} standard errors"),
             ..Self::exact(label, predicted, observed.mean)
-        }
-    }
-
-    /// The ratio of a quantity to its bound as n grows. The last ratio is what is observed.
-    pub(crate) fn bounded(
-        label: impl AsRef<str>,
-        ratios: impl IntoIterator<Item = (usize, f64)>,
-    ) -> Self {
-        let ratios: Vec<(usize, f64)> = ratios.into_iter().collect();
-        let (first, last) = (ratios[0].1, ratios[ratios.len() - 1].1);
-        Self {
-            tolerance: 0.0,
-            reason: format!(
-                "bounded: never above {MAX_RATIO}, and grows at most {MAX_GROWTH}-fold"
-            ),
-            ratios,
-            ..Self::exact(label, MAX_RATIO.min(MAX_GROWTH * first), last).at_most()
         }
     }
 
@@ -138,9 +153,37 @@ impl Evidence {
     /// Adds room for a term that the prediction leaves out.
     pub(crate) fn allowing(self, amount: f64, reason: &str) -> Self {
         let reason = match self.reason.as_str() {
-            "rounding" => reason.into(),
+            ROUNDING_REASON => reason.into(),
             first => format!("{first}, and {reason}"),
         };
         Self { tolerance: self.tolerance + amount, reason, ..self }
     }
+
+    /// The same, as a share of the prediction.
+    pub(crate) fn allowing_share(self, share: f64, reason: &str) -> Self {
+        let amount = share * self.predicted.abs();
+        self.allowing(amount, reason)
+    }
+
+    /// Sets what the paper prints beside this, the right prediction. One observation and one
+    /// tolerance judge both, so a faulty measurement cannot pass for a refutation.
+    pub(crate) fn correcting(self, relation: Relation, printed: f64) -> Vec<Self> {
+        let labelled = |prefix: &str| format!("{prefix}: {}", self.label);
+        let label = labelled("as printed");
+        vec![
+            Self { label, predicted: printed, relation, disputed: true, ..self.clone() },
+            Self { label: labelled("corrected"), ..self.clone() },
+        ]
+    }
+}
+
+#[test]
+fn a_value_that_is_not_finite_or_a_wrong_shape_never_agrees() {
+    for wild in [f64::NAN, f64::INFINITY] {
+        assert!(!Evidence::exact("", wild, 1.0).at_most().agrees());
+        assert!(!Evidence::exact("", 1.0, wild).at_least().agrees());
+    }
+    let ones = faer::Mat::<f64>::ones(2, 2);
+    assert!(Evidence::same_matrix("", ones.as_ref(), ones.as_ref()).agrees());
+    assert!(!Evidence::same_matrix("", ones.subrows(0, 1), ones.as_ref()).agrees());
 }

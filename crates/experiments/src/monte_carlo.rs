@@ -6,13 +6,16 @@ use anyhow::Result;
 use twolayer_linalg::{Stream, stream, try_spread};
 use twolayer_plot::Point;
 
+use crate::Training;
+
 /// Trials are summed in this many groups, whatever the number of threads.
 const GROUPS: usize = 128;
 
-/// The randomness and the effort of one experiment.
+/// The randomness, the effort and the training of one experiment.
 pub struct MonteCarlo<'a> {
     seed: u64,
     quick: bool,
+    pub(crate) training: Training,
     /// Counts the batches of trials so far, so that no two share a stream.
     batches: AtomicU64,
     progress: &'a (dyn Fn(usize, usize) + Sync),
@@ -25,12 +28,23 @@ impl<'a> MonteCarlo<'a> {
         let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
         let seed =
             seed.to_le_bytes().into_iter().chain(name.bytes()).fold(0xcbf2_9ce4_8422_2325, mix);
-        Self { seed, quick, batches: AtomicU64::new(0), progress: &|_, _| () }
+        Self {
+            seed,
+            quick,
+            training: Training::PAPER,
+            batches: AtomicU64::new(0),
+            progress: &|_, _| (),
+        }
     }
 
     /// Reports the tasks done and the tasks in all, as each batch proceeds.
     pub fn with_progress(self, progress: &'a (dyn Fn(usize, usize) + Sync)) -> Self {
         Self { progress, ..self }
+    }
+
+    /// Trains first layers otherwise than the paper does.
+    pub fn with_training(self, training: Training) -> Self {
+        Self { training, ..self }
     }
 
     /// Chooses a size or a count by the effort asked for.
@@ -62,12 +76,23 @@ impl<'a> MonteCarlo<'a> {
         trials: usize,
         trial: impl Fn(&mut Stream) -> Result<Vec<f64>> + Sync,
     ) -> Result<Vec<Estimate>> {
-        let (batch, groups) = (self.next_batch(), GROUPS.min(trials));
+        self.batched_means(trials, |rng| Ok([trial(rng)?]))
+    }
+
+    /// The same for trials that run `N` at a time, from one stream. Their number is rounded up.
+    pub(crate) fn batched_means<const N: usize>(
+        &self,
+        trials: usize,
+        run: impl Fn(&mut Stream) -> Result<[Vec<f64>; N]> + Sync,
+    ) -> Result<Vec<Estimate>> {
+        let runs = trials.div_ceil(N);
+        let (first, groups) = (self.next_batch(), GROUPS.min(runs));
         let sums = self.tasks(groups, |group| {
             let mut sums = Vec::new();
-            for index in (group..trials).step_by(groups) {
-                let values = trial(&mut stream(self.seed, batch + index as u64))?;
-                merge(&mut sums, values.into_iter().map(Estimate::single));
+            for index in (group..runs).step_by(groups) {
+                for values in run(&mut stream(self.seed, first + index as u64))? {
+                    merge(&mut sums, values.into_iter().map(Estimate::single));
+                }
             }
             Ok(sums)
         })?;

@@ -3,12 +3,14 @@
 use std::ops::ControlFlow;
 
 use anyhow::Result;
-use faer::{Mat, MatRef};
-use twolayer_data::{InputLaw, Problem, Sample, Spectrum};
+use faer::{Mat, MatRef, Scale};
+use twolayer_data::{InputLaw, Problem, Sample, Signal, Spectrum};
 use twolayer_estimators::{
     Bayes, Design, Estimator, LangevinTrained, LinearModel, Regularization, Ridge, TwoLayerRidge,
 };
-use twolayer_linalg::{Cholesky, Stream, column_dots, copy, gram, scale_columns, scale_rows};
+use twolayer_linalg::{
+    Cholesky, Stream, column_dots, copy, gaussian, gram, product, scale_columns, scale_rows,
+};
 use twolayer_theory::suzuki::{Risk, Spectra};
 
 use crate::monte_carlo::Estimate;
@@ -51,6 +53,16 @@ impl Setting {
         self
     }
 
+    pub(crate) fn with_noise(mut self, noise_variance: f64) -> Self {
+        self.problem.noise_variance = noise_variance;
+        self
+    }
+
+    /// Σx and Σβ.
+    pub(crate) fn covariances(&self) -> [Mat<f64>; 2] {
+        [diagonal(&self.features), diagonal(&self.signal)]
+    }
+
     pub(crate) fn bayes(&self) -> Result<Bayes> {
         Ok(Bayes::new(diagonal(&self.signal).as_ref(), self.problem.noise_variance)?)
     }
@@ -64,6 +76,21 @@ impl Setting {
     pub(crate) fn draw(&self, rng: &mut Stream) -> Result<Draw> {
         let sample = self.problem.sample(rng)?;
         Ok(Draw { design: Design::new(sample.x.as_ref())?, sample })
+    }
+
+    /// X alone.
+    pub(crate) fn inputs(&self, rng: &mut Stream) -> Result<Mat<f64>> {
+        let signal = Signal::Fixed(Mat::zeros(self.features.len(), 1));
+        Ok(Problem { signal, ..self.problem.clone() }.sample(rng)?.x)
+    }
+
+    /// Outputs whose `YYᵀ/m` is its mean over signal and noise, `XΣβXᵀ + σ²I`. R is linear in it.
+    pub(crate) fn mean_outputs(&self, x: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        let (n, mut scaled) = (x.nrows(), copy(x));
+        scale_columns(scaled.as_mut(), &roots(&self.signal));
+        let mut moments = gram(scaled.transpose());
+        (0..n).for_each(|i| moments[(i, i)] += self.problem.noise_variance);
+        Ok(Cholesky::new(moments.as_ref())?.into_lower() * Scale((n as f64).sqrt()))
     }
 
     /// The risk of ridge on the inputs `x`, averaged exactly over the signal and the noise.
@@ -82,16 +109,20 @@ impl Setting {
         scale_columns(hidden.as_mut(), weights);
         let mut kernel = gram(hidden.transpose());
         (0..x.nrows()).for_each(|i| kernel[(i, i)] += x.nrows() as f64 * penalty);
-        let solved = Cholesky::new(kernel.as_ref())?.solve(hidden.as_ref());
-        let mut smoother = copy(solved.transpose());
+        let inverse = Cholesky::new(kernel.as_ref())?.inverse();
+        let mut smoother = product(hidden.transpose(), inverse.as_ref());
         scale_rows(smoother.as_mut(), weights);
         Ok(self.risk_of_smoother(x, smoother))
     }
 
-    /// The Bayes estimator is the diagonal layer `wᵢ = σᵢ` at `nλ = σ²`.
+    /// Theorem 2's W gives the same fit as the diagonal layer `wᵢ = σᵢ` at `nλ = σ′²`.
+    pub(crate) fn oracle_given_inputs(&self, x: MatRef<'_, f64>, dof_weight: f64) -> Result<Risk> {
+        self.diagonal_given_inputs(x, &roots(&self.signal), dof_weight / x.nrows() as f64)
+    }
+
+    /// At σ′² = σ² that is the Bayes estimator.
     pub(crate) fn bayes_given_inputs(&self, x: MatRef<'_, f64>) -> Result<Risk> {
-        let penalty = self.problem.noise_variance / x.nrows() as f64;
-        self.diagonal_given_inputs(x, &roots(&self.signal), penalty)
+        self.oracle_given_inputs(x, self.problem.noise_variance)
     }
 
     /// For coefficients AY: `bias = tr Σx(AX − I)Σβ(AX − I)ᵀ`, expanded so that nothing is d × d.
@@ -130,6 +161,13 @@ impl Draw {
     /// The risk per output, with its standard error over the outputs.
     pub(crate) fn risk(&self, model: &LinearModel) -> Result<Estimate> {
         Ok(Estimate::of(self.sample.truth.output_risks(model.coefficients())?))
+    }
+
+    /// `A(I − VVᵀ)` for a random d × d matrix A, where `X = UDVᵀ`.
+    pub(crate) fn outside_the_row_space(&self, rng: &mut Stream) -> Result<Mat<f64>> {
+        let (d, v) = (self.design.n_features(), self.design.svd()?.right.as_ref());
+        let a = gaussian(d, d, rng);
+        Ok(&a - product(product(a.as_ref(), v).as_ref(), v.transpose()))
     }
 
     /// The risk and the R − σ² of the paper's training.

@@ -1,28 +1,35 @@
 //! Suzuki, section 3.3: the Bayes estimator and its risk.
 
 use anyhow::{Result, ensure};
-use faer::linalg::solvers::Solve;
-use faer::{Mat, Scale};
-use twolayer_data::Spectrum;
-use twolayer_estimators::{Estimator, Regularization, Ridge, TwoLayerRidge};
-use twolayer_linalg::{copy, gaussian, gram, product};
+use faer::{Mat, MatRef, Scale};
+use twolayer_data::{Example, Spectrum};
+use twolayer_estimators::{Bayes, Design, Estimator, Ridge};
+use twolayer_linalg::{Stream, gaussian, gram, product};
 use twolayer_theory::suzuki::{
-    assumption_2, assumption_3, bayes_lower_bound, bayes_risk_given_inputs, feature_learning_bound,
+    assumption_2, assumption_3, bayes_lower_bound, bayes_risk_given_inputs,
 };
 
-use super::Standing::{Holds, Misprint, Refuted};
-use super::{Claim, DECAYING, bounded_ratios};
-use crate::regression::{Draw, Setting, diagonal};
-use crate::{Evidence, MonteCarlo};
+use super::Claim;
+use super::Standing::{Holds, Misprint};
+use super::families::{DECAYING, Sizes, steady_ratios};
+use super::literal::{inverse, plus_identity, random_covariance, square_root, times, trace};
+use super::upper_bounds::sum_of_minima;
+use crate::regression::Setting;
+use crate::{Evidence, MonteCarlo, Relation};
 
 /// The largest σ̃² that Assumption 2 admits.
 const SMALL_NOISE: f64 = 0.5;
+/// n, d and σ² of the dense problem.
+const SAMPLES: usize = 6;
+const FEATURES: usize = 10;
+const NOISE: f64 = 0.6;
+const PENALTY: f64 = 0.01;
 
 pub(super) const CLAIMS: &[Claim] = &[
     Claim {
         id: "suzuki/proposition-1",
         place: "Proposition 1",
-        statement: "The Bayes estimator is (XᵀX + σ²Σβ⁻¹)⁻¹XᵀY, its mean risk is R_opt, and ridge does no better.",
+        statement: "The Bayes estimator is (XᵀX + σ²Σβ⁻¹)⁻¹XᵀY, its mean risk is R_opt, and ridge does worse.",
         standing: Holds,
         measure: proposition_1,
     },
@@ -31,137 +38,188 @@ pub(super) const CLAIMS: &[Claim] = &[
         place: "after Proposition 1",
         statement: "The Bayes estimator is the two-layer form with W_B and nI.",
         standing: Misprint,
-        measure: |monte_carlo| two_layer_form(monte_carlo, |_| 1.0),
+        measure: |monte_carlo| {
+            let problem = Dense::draw(&mut monte_carlo.stream())?;
+            let size = |multiple| problem.two_layer_form(multiple).squared_norm_l2();
+            let found = problem.fit(&problem.bayes()?)?.squared_norm_l2();
+            let label = "‖β̂‖² of the Bayes estimator against that of the two-layer form; λ = 0.01";
+            Ok(Evidence::exact(label, size(PENALTY), found).correcting(Relation::Equal, size(1.0)))
+        },
     },
     Claim {
         id: "suzuki/two-layer-form",
         place: "after Proposition 1, corrected",
-        statement: "It is the two-layer form with W_B = (√(nλ)/σ) Σβ^½ and nλI.",
+        statement: "The Bayes estimator is the two-layer form with W_B = (√(nλ)/σ) Σβ^½ and nλI.",
         standing: Holds,
-        measure: |monte_carlo| two_layer_form(monte_carlo, |penalty| penalty),
-    },
-    Claim {
-        id: "suzuki/assumption-2",
-        place: "Assumption 2, section 5",
-        statement: "Theorem 3 covers the experiment. It needs 2σ̃² ≤ 1, and the experiment has σ² = 1.",
-        standing: Refuted,
-        measure: |_| {
-            let noise = Setting::paper(500, 2.0)?.problem.noise_variance;
-            Ok(vec![
-                Evidence::exact("2σ²", 1.0, 2.0 * noise).at_most(),
-                Evidence::exact("assumption_2(σ²), as 0 or 1", 1.0, f64::from(assumption_2(noise))),
-            ])
+        measure: |monte_carlo| {
+            let problem = Dense::draw(&mut monte_carlo.stream())?;
+            let found = problem.fit(&problem.bayes()?.as_two_layer(SAMPLES, PENALTY)?)?;
+            let forms = [
+                ("the two-layer form", problem.two_layer_form(PENALTY)),
+                ("Proposition 1", problem.posterior_mean()),
+            ];
+            let check = |(name, literal): (&str, Mat<f64>)| {
+                let label = format!("{name} by LU against two-layer ridge at W_B; λ = 0.01");
+                Evidence::same_matrix(label, found.as_ref(), literal.as_ref())
+            };
+            Ok(forms.map(check).into())
         },
     },
     Claim {
         id: "suzuki/assumption-3",
         place: "Assumption 3",
-        statement: "On the experiment's spectra with a > 0, the sum of the μᵢ beyond some k ≤ n is at most σ̃².",
+        statement: "On the experiment's spectra with a > 0, in Example 2 and for a weak flat signal, the sum of the μᵢ beyond some k ≤ n is at most σ̃² = ½.",
         standing: Holds,
         measure: tail_sums,
     },
     Claim {
         id: "suzuki/theorem-3",
         place: "Theorem 3",
-        statement: "Under Assumptions 2 and 3, R_opt is at least a constant times Σ min(σ̃²/n, μᵢ).",
+        statement: "Under Assumptions 2 and 3, R_opt falls at the rate of Σ min(σ̃²/n, μᵢ).",
         standing: Holds,
         measure: |monte_carlo| {
-            bounded_ratios(monte_carlo, &DECAYING, ["lower bound / R_opt"], |setting, rng| {
-                let (setting, n) = (within_assumptions(setting)?, setting.problem.n_samples);
-                let optimum =
-                    setting.bayes_given_inputs(setting.problem.sample(rng)?.x.as_ref())?;
-                Ok([(bayes_lower_bound(&setting.spectra, n, SMALL_NOISE)?, optimum.total())])
-            })
+            let labels = ["the simulated R_opt over the lower bound"];
+            let sizes = Sizes { smallest: 48, rows: 3000 };
+            let mut evidence =
+                steady_ratios(monte_carlo, (&DECAYING, sizes), labels, |setting, rng| {
+                    let (setting, n) = (within_assumptions(setting)?, setting.problem.n_samples);
+                    let optimum = setting.bayes_given_inputs(setting.inputs(rng)?.as_ref())?;
+                    Ok([optimum.total() / bayes_lower_bound(&setting.spectra, n, SMALL_NOISE)?])
+                })?;
+            let rng = &mut monte_carlo.stream();
+            evidence.push(sum_of_minima("the lower bound", bayes_lower_bound, rng)?);
+            Ok(evidence)
         },
     },
     Claim {
         id: "suzuki/bayes-optimal",
         place: "after Theorem 3",
-        statement: "U_NN matches the lower bound, so Theorem 2's W is Bayes optimal up to a constant.",
+        statement: "Theorem 2's W is Bayes optimal up to a constant, for σ′² = 2σ̃².",
         standing: Holds,
         measure: |monte_carlo| {
-            bounded_ratios(
-                monte_carlo,
-                &DECAYING,
-                ["U_NN / R_opt", "risk / R_opt"],
-                |setting, rng| {
-                    let (setting, n) = (within_assumptions(setting)?, setting.problem.n_samples);
-                    let (draw, dof_weight) = (setting.draw(rng)?, 2.0 * SMALL_NOISE);
-                    let optimum = setting.bayes_given_inputs(draw.design.inputs())?.total();
-                    let model =
-                        draw.fit(&setting.oracle(Regularization { penalty: 1.0, dof_weight })?)?;
-                    let bound = feature_learning_bound(&setting.spectra, n, dof_weight)?;
-                    Ok([(bound, optimum), (draw.risk(&model)?.mean, optimum)])
-                },
-            )
+            let labels = ["the simulated risk of Theorem 2's W over R_opt"];
+            let sizes = Sizes { smallest: 12, rows: 600 };
+            steady_ratios(monte_carlo, (&DECAYING, sizes), labels, |setting, rng| {
+                let (setting, x) = (within_assumptions(setting)?, setting.inputs(rng)?);
+                let [features, signal] = setting.covariances();
+                let optimum = bayes_risk_given_inputs(
+                    x.as_ref(),
+                    features.as_ref(),
+                    signal.as_ref(),
+                    SMALL_NOISE,
+                )?;
+                Ok([setting.oracle_given_inputs(x.as_ref(), 2.0 * SMALL_NOISE)?.total() / optimum])
+            })
         },
     },
 ];
 
 fn within_assumptions(setting: &Setting) -> Result<Setting> {
-    let mut setting = setting.clone();
-    setting.problem.noise_variance = SMALL_NOISE;
     let tail = assumption_3(&setting.spectra, setting.problem.n_samples, SMALL_NOISE);
     ensure!(assumption_2(SMALL_NOISE) && tail.is_some(), "Theorem 3 does not cover this setting");
-    Ok(setting)
+    Ok(setting.clone().with_noise(SMALL_NOISE))
 }
 
-/// Proposition 1 as printed, by LU.
-fn posterior_mean(setting: &Setting, draw: &Draw) -> Mat<f64> {
-    let x = draw.design.inputs();
-    let precisions: Vec<f64> = setting.signal.iter().map(|variance| variance.recip()).collect();
-    (gram(x) + diagonal(&precisions)).partial_piv_lu().solve(product(x.transpose(), draw.y()))
+/// A small problem whose covariances do not commute.
+struct Dense {
+    x: Mat<f64>,
+    y: Mat<f64>,
+    /// Σx.
+    features: Mat<f64>,
+    /// Σβ.
+    signal: Mat<f64>,
+    /// Σβ^½.
+    root: Mat<f64>,
+}
+
+impl Dense {
+    fn draw(rng: &mut Stream) -> Result<Self> {
+        let [features, signal] = [20, 12].map(|draws| random_covariance(FEATURES, draws, rng));
+        let (x, y) = (gaussian(SAMPLES, FEATURES, rng), gaussian(SAMPLES, 3, rng));
+        Ok(Self { x, y, features, root: square_root(signal.as_ref())?, signal })
+    }
+
+    fn bayes(&self) -> Result<Bayes> {
+        Ok(Bayes::new(self.signal.as_ref(), NOISE)?)
+    }
+
+    fn fit(&self, estimator: &impl Estimator) -> Result<Mat<f64>> {
+        let model = estimator.fit(&Design::new(self.x.as_ref())?, self.y.as_ref())?;
+        Ok(model.coefficients().to_owned())
+    }
+
+    /// `(XᵀX + σ²Σβ⁻¹)⁻¹`.
+    fn resolvent(&self) -> Mat<f64> {
+        inverse(gram(self.x.as_ref()) + inverse(self.signal.clone()) * Scale(NOISE))
+    }
+
+    fn posterior_mean(&self) -> Mat<f64> {
+        times(&[self.resolvent().as_ref(), self.x.transpose(), self.y.as_ref()])
+    }
+
+    /// `W_Bᵀ(W_B XᵀX W_Bᵀ + multiple · nI)⁻¹ W_B XᵀY`.
+    fn two_layer_form(&self, multiple: f64) -> Mat<f64> {
+        let w = &self.root * Scale((SAMPLES as f64 * PENALTY / NOISE).sqrt());
+        let hidden = product(self.x.as_ref(), w.transpose());
+        let middle = inverse(plus_identity(gram(hidden.as_ref()), multiple * SAMPLES as f64));
+        times(&[w.transpose(), middle.as_ref(), hidden.transpose(), self.y.as_ref()])
+    }
 }
 
 fn proposition_1(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
-    let setting = Setting::paper(12, 1.0)?;
-    let (draw, bayes) = (setting.draw(&mut monte_carlo.stream())?, setting.bayes()?);
-    let (x, covariances) =
-        (draw.design.inputs(), [&setting.features, &setting.signal].map(|v| diagonal(v)));
-    let optimum =
-        bayes_risk_given_inputs(x, covariances[0].as_ref(), covariances[1].as_ref(), 1.0)?;
-    let risks = monte_carlo.means(2000, |rng| {
-        let truth = setting.problem.sample(rng)?.truth;
-        let y = product(x, truth.signal()) + gaussian(12, 24, rng);
-        let models =
-            [bayes.fit(&draw.design, y.as_ref())?, Ridge::new(0.25).fit(&draw.design, y.as_ref())?];
-        models.iter().map(|model| Ok(truth.risk_per_output(model.coefficients())?)).collect()
+    const OUTPUTS: usize = 24;
+    let problem = Dense::draw(&mut monte_carlo.stream())?;
+    let (x, features, bayes) = (problem.x.as_ref(), problem.features.as_ref(), problem.bayes()?);
+    let optimum = bayes_risk_given_inputs(x, features, problem.signal.as_ref(), NOISE)?;
+    // The penalty that would be best if Σβ were a multiple of I.
+    let (design, ridge) = (Design::new(x)?, Ridge::new(NOISE / SAMPLES as f64));
+    let risks = monte_carlo.means(1000, |rng| {
+        let signal = product(problem.root.as_ref(), gaussian(FEATURES, OUTPUTS, rng).as_ref());
+        let y = product(x, signal.as_ref()) + gaussian(SAMPLES, OUTPUTS, rng) * Scale(NOISE.sqrt());
+        let risk = |coefficients: MatRef<'_, f64>| {
+            let miss = coefficients - &signal;
+            trace(times(&[miss.transpose(), features, miss.as_ref()])) / OUTPUTS as f64
+        };
+        let models = [bayes.fit(&design, y.as_ref())?, ridge.fit(&design, y.as_ref())?];
+        Ok(models.iter().map(|model| risk(model.coefficients())).collect())
     })?;
-    let literal = posterior_mean(&setting, &draw);
     Ok(vec![
-        Evidence::same_matrix("coefficients", literal.as_ref(), draw.fit(&bayes)?.coefficients()),
-        Evidence::mean("its risk over fresh signal and noise", optimum, risks[0]),
-        Evidence::mean("the risk of ridge", optimum, risks[1]).at_least(),
+        Evidence::same_matrix(
+            "the printed formula by LU against the Bayes estimator; dense Σx and Σβ",
+            problem.fit(&bayes)?.as_ref(),
+            problem.posterior_mean().as_ref(),
+        ),
+        Evidence::exact(
+            "σ² tr Σx(XᵀX + σ²Σβ⁻¹)⁻¹ by LU against R_opt",
+            optimum,
+            NOISE * trace(product(features, problem.resolvent().as_ref())),
+        ),
+        Evidence::mean("its risk over fresh signal and noise against R_opt", optimum, risks[0]),
+        Evidence::mean("the risk of ridge on the same data against R_opt", optimum, risks[1])
+            .at_least(),
     ])
 }
 
-/// `in_the_inverse` gives the multiple of nI that is added, for W_B made with the penalty λ.
-fn two_layer_form(
-    monte_carlo: &MonteCarlo,
-    in_the_inverse: fn(f64) -> f64,
-) -> Result<Vec<Evidence>> {
-    let (n, penalty) = (12, 0.1);
-    let setting = Setting::paper(n, 1.0)?;
-    let draw = setting.draw(&mut monte_carlo.stream())?;
-    let roots: Vec<f64> = setting.signal.iter().map(|variance| variance.sqrt()).collect();
-    let first_layer = diagonal(&roots) * Scale((n as f64 * penalty).sqrt());
-    let form =
-        copy(draw.fit(&TwoLayerRidge::new(first_layer, in_the_inverse(penalty))?)?.coefficients());
-    Ok(vec![Evidence::same_matrix(
-        "coefficients at λ = 0.1",
-        form.as_ref(),
-        posterior_mean(&setting, &draw).as_ref(),
-    )])
-}
-
 fn tail_sums(_: &MonteCarlo) -> Result<Vec<Evidence>> {
-    let check = |decay: f64| {
-        let spectra = Setting::paper(500, decay)?.spectra;
-        let powers = Spectrum::power_law(1000, 1.0 + decay)?.values()?;
-        let by_hand = (0..=500).find(|&k| powers[k..].iter().sum::<f64>() <= SMALL_NOISE);
-        let [by_hand, found] = [by_hand, assumption_3(&spectra, 500, SMALL_NOISE)]
+    const N: usize = 500;
+    let flat = (Spectrum::constant(2 * N, 0.1)?, Spectrum::constant(2 * N, 0.007)?);
+    let mut cases = vec![
+        ("Example 2".to_string(), Example::Misaligned.spectra(N)?),
+        ("μᵢ = 0.0007".into(), flat),
+    ];
+    for decay in [0.1, 0.5, 10.0] {
+        let spectra = (Spectrum::power_law(2 * N, 1.0)?, Spectrum::power_law(2 * N, decay)?);
+        cases.push((format!("a = {decay}"), spectra));
+    }
+    let check = |(name, spectra)| {
+        let Setting { spectra, features, signal, .. } = Setting::new(N, 1, spectra)?;
+        let mut powers: Vec<f64> = features.iter().zip(signal).map(|(a, b)| a * b).collect();
+        powers.sort_by(|a, b| b.total_cmp(a));
+        let by_hand = (0..=N).find(|&k| powers[k..].iter().sum::<f64>() <= SMALL_NOISE);
+        let [found, by_hand] = [assumption_3(&spectra, N, SMALL_NOISE), by_hand]
             .map(|k| k.map_or(f64::NAN, |k| k as f64));
-        Ok(Evidence::exact(format!("the least k at a = {decay}"), by_hand, found))
+        let label = format!("the least such k, by trying each, against `assumption_3`; {name}");
+        Ok(Evidence::exact(label, found, by_hand))
     };
-    [0.1, 0.5, 1.0, 10.0].into_iter().map(check).collect()
+    cases.into_iter().map(check).collect()
 }

@@ -3,11 +3,12 @@
 use anyhow::Result;
 use twolayer_data::Example::{self, HeavyTail, LargeOutputs, Misaligned, SlowDecay};
 use twolayer_theory::suzuki::{
-    RidgeBound, Spectra, best_ridge, feature_learning_bound, ridge_risk,
+    RidgeBound, Spectra, bayes_risk, best_ridge, feature_learning_bound, ridge_risk,
 };
 
 use super::Claim;
 use super::Standing::Holds;
+use crate::rate::Neighbours;
 use crate::regression::Setting;
 use crate::{Evidence, MonteCarlo};
 
@@ -22,7 +23,7 @@ pub(super) const CLAIMS: &[Claim] = &[
     Claim {
         id: "suzuki/example-1-network",
         place: "Example 1",
-        statement: "There U_NN falls as ln n / n.",
+        statement: "In Example 1, U_NN and the risk of Theorem 2's W fall as ln n / n.",
         standing: Holds,
         measure: |monte_carlo| network_converges(monte_carlo, SlowDecay),
     },
@@ -36,7 +37,7 @@ pub(super) const CLAIMS: &[Claim] = &[
     Claim {
         id: "suzuki/example-2-network",
         place: "Example 2",
-        statement: "There U_NN falls as ln n / n.",
+        statement: "In Example 2, U_NN and the risk of Theorem 2's W fall as ln n / n.",
         standing: Holds,
         measure: |monte_carlo| network_converges(monte_carlo, Misaligned),
     },
@@ -50,7 +51,7 @@ pub(super) const CLAIMS: &[Claim] = &[
     Claim {
         id: "suzuki/example-3-network",
         place: "Example 3",
-        statement: "There U_NN falls as n^(−2/3).",
+        statement: "In Example 3, U_NN and the risk of Theorem 2's W fall as n^(−2/3).",
         standing: Holds,
         measure: |monte_carlo| network_converges(monte_carlo, HeavyTail),
     },
@@ -64,7 +65,7 @@ pub(super) const CLAIMS: &[Claim] = &[
     Claim {
         id: "suzuki/example-4-network",
         place: "Example 4",
-        statement: "There U_NN falls as n^(−1/3).",
+        statement: "In Example 4, U_NN and the risk of Theorem 2's W fall as n^(−1/3).",
         standing: Holds,
         measure: |monte_carlo| network_converges(monte_carlo, LargeOutputs),
     },
@@ -75,21 +76,18 @@ fn spectra(example: Example, n: usize) -> Result<Spectra> {
     Ok(Spectra::new(features.runs(), signal.runs())?)
 }
 
-/// Sizes that can be simulated. Example 3 has d = n³.
-fn small_sizes(example: Example) -> [usize; 3] {
-    if example == HeavyTail { [6, 12, 24] } else { [16, 32, 64] }
+/// A size that can be simulated. Example 3 has d = n³.
+fn small_setting(example: Example) -> Result<Setting> {
+    let n = if example == HeavyTail { 20 } else { 64 };
+    Setting::new(n, 1, example.spectra(n)?)
+}
+
+fn trials(monte_carlo: &MonteCarlo, example: Example) -> usize {
+    monte_carlo.effort(1, 3) * if example == HeavyTail { 200 } else { 400 }
 }
 
 fn over_sizes(sizes: &[usize], value: impl Fn(usize) -> Result<f64>) -> Result<Vec<(usize, f64)>> {
     sizes.iter().map(|&n| Ok((n, value(n)?))).collect()
-}
-
-/// The least-squares slope of ln value against ln n.
-fn exponent(values: &[(usize, f64)]) -> f64 {
-    let logs = || values.iter().map(|&(n, value)| ((n as f64).ln(), value.ln()));
-    let centre = logs().map(|(x, _)| x).sum::<f64>() / values.len() as f64;
-    logs().map(|(x, y)| (x - centre) * y).sum::<f64>()
-        / logs().map(|(x, _)| (x - centre).powi(2)).sum::<f64>()
 }
 
 /// The least B_Norm + V_Norm over k and λ ≥ 0, each on a geometric grid.
@@ -111,46 +109,52 @@ fn least_ridge_bound(spectra: &Spectra, n_samples: usize) -> Result<f64> {
 }
 
 fn ridge_stalls(monte_carlo: &MonteCarlo, example: Example) -> Result<Vec<Evidence>> {
-    let sizes = [64, 256, 1024, 4096];
-    let bounds = over_sizes(&sizes, |n| Ok(least_ridge_bound(&spectra(example, n)?, n)?.recip()))?;
-    let risks =
-        over_sizes(&sizes, |n| Ok(best_ridge(&spectra(example, n)?, n, 1.0)?.risk.recip()))?;
-    let n = small_sizes(example)[2];
-    let setting = Setting::new(n, 1, example.spectra(n)?)?;
+    let sizes = [256, 512, 1024, 2048, 4096];
+    let bounds = over_sizes(&sizes, |n| least_ridge_bound(&spectra(example, n)?, n))?;
+    let risks = over_sizes(&sizes, |n| Ok(best_ridge(&spectra(example, n)?, n, 1.0)?.risk))?;
+    let setting = small_setting(example)?;
+    let n = setting.problem.n_samples;
     // A negative penalty that is best for large n can be inadmissible for one small draw.
     let penalty = best_ridge(&setting.spectra, n, 1.0)?.penalty.max(0.0);
     let predicted = ridge_risk(&setting.spectra, n, penalty, 1.0)?.total();
-    let simulated = monte_carlo.mean(monte_carlo.effort(200, 400), |rng| {
-        Ok(setting.ridge_given_inputs(&setting.draw(rng)?.design, penalty)?.total())
+    let simulated = monte_carlo.mean(trials(monte_carlo, example), |rng| {
+        let (x, ones) = (setting.inputs(rng)?, vec![1.0; setting.features.len()]);
+        Ok(setting.diagonal_given_inputs(x.as_ref(), &ones, penalty)?.total())
     })?;
+    let stalls =
+        |label, values| Evidence::rate(label, values, |_| 1.0, Neighbours::Power).at_least();
+    let label = format!("the simulated risk of ridge against its prediction; n = {n}");
     Ok(vec![
-        Evidence::bounded("1 / least B_Norm + V_Norm", bounds),
-        Evidence::bounded("1 / predicted risk at the best λ of either sign", risks),
-        Evidence::mean(format!("simulated risk at n = {n}"), predicted, simulated)
-            .allowing(2.0 * predicted / n as f64, "2/n for finite n"),
+        stalls("B_Norm + V_Norm, least over k and λ, against a constant", &bounds),
+        stalls("the predicted risk, least over λ of either sign, against a constant", &risks),
+        with_finite_size(Evidence::mean(label, predicted, simulated), n),
     ])
 }
 
 fn network_converges(monte_carlo: &MonteCarlo, example: Example) -> Result<Vec<Evidence>> {
-    let sizes = [256, 1024, 4096, 16_384, 65_536];
-    let bound = |n| Ok(feature_learning_bound(&spectra(example, n)?, n, 1.0)?);
-    let (bounds, rates) =
-        (over_sizes(&sizes, bound)?, over_sizes(&sizes, |n| Ok(example.rate(n)))?);
-    let simulated = over_sizes(&small_sizes(example), |n| {
+    let (mut bounds, mut risks) = (Vec::new(), Vec::new());
+    for n in [1 << 10, 1 << 12, 1 << 14, 1 << 16] {
+        let spectra = spectra(example, n)?;
+        bounds.push((n, feature_learning_bound(&spectra, n, 1.0)?));
         // With σ′² = σ², Theorem 2's W gives the Bayes estimator.
-        let setting = Setting::new(n, 1, example.spectra(n)?)?;
-        let risk = monte_carlo.mean(100, |rng| {
-            Ok(setting.bayes_given_inputs(setting.problem.sample(rng)?.x.as_ref())?.total())
-        })?;
-        Ok(risk.mean / example.rate(n))
+        risks.push((n, bayes_risk(&spectra, n, 1.0)?));
+    }
+    let (setting, rate) = (small_setting(example)?, |n| example.rate(n));
+    let n = setting.problem.n_samples;
+    let simulated = monte_carlo.mean(trials(monte_carlo, example), |rng| {
+        Ok(setting.bayes_given_inputs(setting.inputs(rng)?.as_ref())?.total())
     })?;
+    let label = format!("the simulated risk of Theorem 2's W against its prediction; n = {n}");
     Ok(vec![
-        Evidence::exact("fitted exponent of U_NN", exponent(&rates), exponent(&bounds))
-            .allowing(0.04, "terms of lower order"),
-        Evidence::bounded(
-            "U_NN / rate",
-            bounds.iter().map(|&(n, bound)| (n, bound / example.rate(n))),
+        Evidence::rate("U_NN against the paper's rate", &bounds, rate, Neighbours::Logarithm),
+        Evidence::rate("the predicted risk against that rate", &risks, rate, Neighbours::Power),
+        with_finite_size(
+            Evidence::mean(label, bayes_risk(&setting.spectra, n, 1.0)?, simulated),
+            n,
         ),
-        Evidence::bounded("simulated risk / rate", simulated),
     ])
+}
+
+fn with_finite_size(evidence: Evidence, n: usize) -> Evidence {
+    evidence.allowing_share(2.0 / n as f64, "2/n for finite n")
 }

@@ -3,21 +3,27 @@
 use std::f64::consts::PI;
 
 use anyhow::Result;
-use statrs::distribution::ContinuousCDF;
+use statrs::distribution::{Continuous, ContinuousCDF};
 use twolayer_rmt::{MarchenkoPastur, Wishart};
-use twolayer_theory::fukumizu::{large_size_error, large_size_regular_error, regular_error};
+use twolayer_theory::fukumizu::{expected_error, large_size_error, large_size_regular_error};
 
 use super::Claim;
 use super::Standing::{Holds, Misprint};
+use super::fisher::identified_parameters;
+use super::generalization::against_simulation;
+use super::literal::integral;
 use crate::monte_carlo::Estimate;
-use crate::network::shape;
-use crate::{Evidence, MonteCarlo};
+use crate::network::{NOISE_VARIANCE, shape};
+use crate::{Evidence, MonteCarlo, Relation};
 
 /// L and M in the simulations.
-const ROWS: usize = 200;
-const COLUMNS: usize = 100;
-const ALPHA: f64 = COLUMNS as f64 / ROWS as f64;
+const SIZE: (usize, usize) = (200, 80);
+const ALPHA: f64 = SIZE.1 as f64 / SIZE.0 as f64;
 const BETAS: [f64; 3] = [0.2, 0.5, 0.8];
+/// N, and the σ² that makes σ²/N one.
+const SAMPLES: usize = 1000;
+const UNIT_NOISE: f64 = SAMPLES as f64;
+const NODES: u32 = 50_000;
 
 pub(super) const CLAIMS: &[Claim] = &[
     Claim {
@@ -26,103 +32,148 @@ pub(super) const CLAIMS: &[Claim] = &[
         statement: "The Wishart eigenvalues, divided by L, follow the Marchenko–Pastur law.",
         standing: Holds,
         measure: |monte_carlo| {
-            let law = MarchenkoPastur::new(ALPHA)?;
-            let check = |u: f64| {
-                let below = spectrum_mean(monte_carlo, |_, value| f64::from(value <= u))?;
-                Ok(with_finite_size(Evidence::mean(format!("share below {u}"), law.cdf(u), below)))
-            };
-            [0.3, 1.0, 2.0].into_iter().map(check).collect()
+            Ok([density(monte_carlo, SIZE)?, density(monte_carlo, (80, 200))?].concat())
         },
     },
     Claim {
         id: "fukumizu/eq-17",
         place: "eq. 17",
-        statement: "A share β of them lies above the point u_β.",
+        statement: "A share β of the eigenvalues lies above the point u_β.",
         standing: Holds,
         measure: |monte_carlo| {
-            let check = |beta: f64| {
-                let u = MarchenkoPastur::new(ALPHA)?.quantile(1.0 - beta)?;
-                let above = spectrum_mean(monte_carlo, |_, value| f64::from(value > u))?;
-                Ok(with_finite_size(Evidence::mean(format!("β = {beta}"), beta, above)))
+            let check = |(size, beta): ((usize, usize), f64)| {
+                let alpha = size.1 as f64 / size.0 as f64;
+                let u = MarchenkoPastur::new(alpha)?.quantile(1.0 - beta)?;
+                let above = spectrum_mean(monte_carlo, size, |_, value| f64::from(value > u))?;
+                let label = format!("the simulated share above u_β against β; α = {alpha}");
+                Ok(with_finite_size(Evidence::mean(label, beta, above), size))
             };
-            BETAS.into_iter().map(check).collect()
+            [(SIZE, 0.2), (SIZE, 0.8), ((80, 200), 0.3)].into_iter().map(check).collect()
         },
     },
     Claim {
         id: "fukumizu/eq-18",
         place: "eq. 18",
-        statement: "In the variable t = (u − 1 − α)/(2√α), that point solves (2/π) ∫ √(1 − t²)/(2√α t + 1 + α) dt = β.",
+        statement: "In the variable t = (u − 1 − α)/(2√α), u_β solves (2/π) ∫ √(1 − t²)/(2√α t + 1 + α) dt = β.",
         standing: Holds,
-        measure: |_| BETAS.into_iter().map(integral_above).collect(),
+        measure: |_| {
+            let check = |(alpha, beta): (f64, f64)| {
+                let integrand = |angle: f64| {
+                    2.0 / PI * angle.sin().powi(2)
+                        / (2.0 * alpha.sqrt() * angle.cos() + 1.0 + alpha)
+                };
+                let label = format!("the integral from u_β by quadrature against β; α = {alpha}");
+                let end = threshold(alpha, beta)?.acos();
+                Ok(Evidence::exact(label, beta, integral(0.0, end, NODES, integrand)))
+            };
+            [(ALPHA, 0.2), (ALPHA, 0.95), (1.0, 0.5), (2.5, 0.3)].into_iter().map(check).collect()
+        },
     },
     Claim {
         id: "fukumizu/eq-19-printed",
         place: "eq. 19",
-        statement: "The eigenvalues above it sum to LM (arccos t − t√(1 − t²)).",
+        statement: "The eigenvalues above u_β sum to LM (arccos t − t√(1 − t²)).",
         standing: Misprint,
-        measure: |monte_carlo| partial_sums(monte_carlo, 1.0),
+        measure: |monte_carlo| {
+            Ok(partial_sum(monte_carlo, 0.5)?.correcting(Relation::Equal, printed_sum(ALPHA, 0.5)?))
+        },
     },
     Claim {
         id: "fukumizu/eq-19",
         place: "eq. 19, corrected",
-        statement: "They sum to that divided by π.",
+        statement: "The eigenvalues above u_β sum to LM (arccos t − t√(1 − t²))/π.",
         standing: Holds,
-        measure: |monte_carlo| partial_sums(monte_carlo, PI),
+        measure: |monte_carlo| {
+            let (law, mut evidence) = (MarchenkoPastur::new(ALPHA)?, Vec::new());
+            for beta in BETAS {
+                let label = format!(
+                    "∫ uρ(u) du above u_β by quadrature against the closed form; β = {beta}"
+                );
+                let observed = above(ALPHA, threshold(ALPHA, beta)?, |u| u * law.pdf(u));
+                evidence.push(Evidence::exact(label, law.partial_mean(beta)?, observed));
+                evidence.push(partial_sum(monte_carlo, beta)?);
+            }
+            Ok(evidence)
+        },
     },
     Claim {
         id: "fukumizu/eq-20-printed",
         place: "eq. 20",
         statement: "The error for the zero target is (σ²/N) LM (arccos t − t√(1 − t²)).",
         standing: Misprint,
-        measure: |_| against_exact(|h| Ok(3200.0 * printed_sum(ALPHA, h as f64 / 40.0)?)),
+        measure: |_| {
+            let printed = 800.0 * printed_sum(0.5, 0.25)?;
+            Ok(against_exact((40, 20, 5, 0))?.correcting(Relation::Equal, printed))
+        },
     },
     Claim {
         id: "fukumizu/eq-20",
         place: "eq. 20, corrected",
-        statement: "It is that divided by π.",
+        statement: "The error for the zero target is (σ²/N) LM (arccos t − t√(1 − t²))/π, for large L and M.",
         standing: Holds,
-        measure: |_| against_exact(|h| Ok(large_size_error(shape(100, 80, 40, h), 0, 100.0)?)),
+        measure: |_| {
+            let cases = [(80, 40, 4, 0), (40, 20, 15, 0), (20, 50, 4, 0), (40, 24, 12, 4)];
+            cases.into_iter().map(against_exact).collect()
+        },
     },
     Claim {
         id: "fukumizu/eq-21",
         place: "eq. 21",
         statement: "The error for the regular target is (σ²/N) LM β(1 + α − αβ).",
         standing: Holds,
-        measure: |_| {
-            let check = |h| {
-                let shape = shape(100, 80, 40, h);
-                let (predicted, counted) =
-                    (large_size_regular_error(shape, 100.0)?, regular_error(shape, 100.0)?);
-                Ok(Evidence::exact(format!("L = 80, M = 40, H = {h}"), predicted, counted))
-            };
-            [1, 20, 40].into_iter().map(check).collect()
+        measure: |monte_carlo| {
+            let formula = |shape, _| large_size_regular_error(shape, NOISE_VARIANCE);
+            let mut evidence =
+                against_simulation(monte_carlo, "eq. 21", &[(20, 8, 5, 5)], formula)?;
+            let shape = shape(SAMPLES, 9, 7, 3);
+            evidence.push(Evidence::exact(
+                "the numerical rank of the Fisher information against eq. 21; L = 9, M = 7, H = 3",
+                large_size_regular_error(shape, UNIT_NOISE)?,
+                identified_parameters(shape, &mut monte_carlo.stream())? as f64,
+            ));
+            Ok(evidence)
         },
     },
     Claim {
         id: "fukumizu/eq-22-printed",
         place: "eq. 22",
-        statement: "arccos t − t√(1 − t²) and β(1 + α − αβ) compare the two errors. They must then agree at β = 1, where both fits are least squares.",
+        statement: "The left side, arccos t − t√(1 − t²), is the zero target's error over LM. At β = 1 that is least squares' error.",
         standing: Misprint,
-        measure: |_| {
-            Ok(vec![Evidence::exact("the left side at β = 1", 1.0, printed_sum(ALPHA, 1.0)?)])
+        measure: |monte_carlo| {
+            Ok(partial_sum(monte_carlo, 1.0)?.correcting(Relation::Equal, printed_sum(ALPHA, 1.0)?))
         },
     },
     Claim {
         id: "fukumizu/eq-22",
         place: "eq. 22, corrected",
-        statement: "(arccos t − t√(1 − t²))/π ≥ β(1 + α − αβ), with equality at β = 1.",
+        statement: "(arccos t − t√(1 − t²))/π > β(1 + α − αβ) for β < 1, and the sides meet at β = 1.",
         standing: Holds,
         measure: |_| {
+            let sides = |l, m, h| {
+                let shape = shape(SAMPLES, l, m, h);
+                anyhow::Ok((
+                    large_size_error(shape, 0, 1.0)?,
+                    large_size_regular_error(shape, 1.0)?,
+                ))
+            };
             let mut least = f64::INFINITY;
-            for (i, j) in (1..=100).flat_map(|i| (1..100).map(move |j| (i, j))) {
-                let (alpha, beta) = (f64::from(i) / 100.0, f64::from(j) / 100.0);
-                least = least
-                    .min(printed_sum(alpha, beta)? / PI / (beta * (1.0 + alpha - alpha * beta)));
+            for (m, h) in (2..=100).flat_map(|m| (1..m).map(move |h| (m, h))) {
+                let (zero, regular) = sides(100, m, h)?;
+                least = least.min(zero / regular);
             }
             Ok(vec![
-                Evidence::exact("least ratio of the sides on a 100 × 99 grid", 1.0, least)
-                    .at_least(),
-                Evidence::exact("the left side at β = 1", 1.0, printed_sum(ALPHA, 1.0)? / PI),
+                Evidence::exact(
+                    "the least of eq. 20 over eq. 21 against 1; L = 100, all H < M ≤ L",
+                    1.0,
+                    least,
+                )
+                .at_least(),
+                Evidence::exact(
+                    "the left side at β = 1 against the right",
+                    large_size_regular_error(shape(SAMPLES, SIZE.0, SIZE.1, SIZE.1), UNIT_NOISE)?
+                        / (SIZE.0 * SIZE.1) as f64,
+                    MarchenkoPastur::new(ALPHA)?.partial_mean(1.0)?,
+                ),
             ])
         },
     },
@@ -139,50 +190,75 @@ fn printed_sum(alpha: f64, beta: f64) -> Result<f64> {
     Ok(t.acos() - t * (1.0 - t * t).sqrt())
 }
 
-/// The mean over a spectrum of a function of each eigenvalue's rank and its value divided by L.
-fn spectrum_mean(
-    monte_carlo: &MonteCarlo,
-    term: impl Fn(usize, f64) -> f64 + Sync,
-) -> Result<Estimate> {
-    let wishart = Wishart::new(ROWS, COLUMNS)?;
-    monte_carlo.mean(monte_carlo.effort(100, 400), |rng| {
-        let values = wishart.sample_eigenvalues(rng).into_iter().enumerate();
-        Ok(values.map(|(rank, value)| term(rank, value / ROWS as f64)).sum::<f64>()
-            / COLUMNS as f64)
+/// The integral in u from the point t to the upper edge, taken in arccos t.
+fn above(alpha: f64, t: f64, integrand: impl Fn(f64) -> f64) -> f64 {
+    let radius = 2.0 * alpha.sqrt();
+    integral(0.0, t.acos(), NODES, |angle| {
+        radius * angle.sin() * integrand(1.0 + alpha + radius * angle.cos())
     })
 }
 
-fn with_finite_size(evidence: Evidence) -> Evidence {
-    evidence.allowing(0.5 / COLUMNS as f64, "1/(2M) for finite size")
+/// The mean over all M eigenvalues of a function of each one's rank and its value divided by L.
+/// The function must vanish at zero.
+fn spectrum_mean(
+    monte_carlo: &MonteCarlo,
+    (rows, columns): (usize, usize),
+    term: impl Fn(usize, f64) -> f64 + Sync,
+) -> Result<Estimate> {
+    let wishart = Wishart::new(rows, columns)?;
+    monte_carlo.mean(monte_carlo.effort(100, 400), |rng| {
+        let values = wishart.sample_eigenvalues(rng).into_iter().enumerate();
+        Ok(values.map(|(rank, value)| term(rank, value / rows as f64)).sum::<f64>()
+            / columns as f64)
+    })
 }
 
-/// The left side of eq. 18, by the midpoint rule in φ = arccos t.
-fn integral_above(beta: f64) -> Result<Evidence> {
-    const NODES: u32 = 100_000;
-    let width = threshold(ALPHA, beta)?.acos() / f64::from(NODES);
-    let angles = (0..NODES).map(|i| (f64::from(i) + 0.5) * width);
-    let sum: f64 =
-        angles.map(|phi| phi.sin().powi(2) / (2.0 * ALPHA.sqrt() * phi.cos() + 1.0 + ALPHA)).sum();
-    Ok(Evidence::exact(format!("β = {beta}"), beta, 2.0 / PI * sum * width))
+fn with_finite_size(evidence: Evidence, (_, columns): (usize, usize)) -> Evidence {
+    evidence.allowing(0.5 / columns as f64, "1/(2M) for finite size")
 }
 
-fn partial_sums(monte_carlo: &MonteCarlo, divisor: f64) -> Result<Vec<Evidence>> {
-    let check = |beta: f64| {
-        let top = (beta * COLUMNS as f64).round() as usize;
-        let sum = spectrum_mean(monte_carlo, |rank, value| if rank < top { value } else { 0.0 })?;
-        let predicted = printed_sum(ALPHA, beta)? / divisor;
-        Ok(with_finite_size(Evidence::mean(format!("β = {beta}, divided by LM"), predicted, sum)))
-    };
-    BETAS.into_iter().map(check).collect()
+fn density(monte_carlo: &MonteCarlo, size: (usize, usize)) -> Result<Vec<Evidence>> {
+    let alpha = size.1 as f64 / size.0 as f64;
+    let (law, mut evidence) = (MarchenkoPastur::new(alpha)?, Vec::new());
+    for t in [-0.8, 0.1] {
+        let u = 1.0 + alpha + 2.0 * alpha.sqrt() * t;
+        let label = |what| format!("{what} above u = {u:.3} against 1 − cdf(u); α = {alpha}");
+        let (share, mass) = (1.0 - law.cdf(u), above(alpha, t, |u| law.pdf(u)));
+        let simulated = spectrum_mean(monte_carlo, size, |_, value| f64::from(value > u))?;
+        evidence.push(Evidence::exact(label("the integral of the density"), share, mass));
+        evidence.push(with_finite_size(
+            Evidence::mean(label("the simulated share"), share, simulated),
+            size,
+        ));
+    }
+    // Between zero and the lower edge, and beyond the upper one, the density must vanish.
+    let whole = integral(0.0, 8.0, 8 * NODES, |u| law.pdf(u));
+    let label =
+        format!("the integral of the density over (0, 8) against 1 − cdf(0.01); α = {alpha}");
+    evidence
+        .push(Evidence::exact(label, 1.0 - law.cdf(0.01), whole).allowing(1e-6, "the quadrature"));
+    Ok(evidence)
 }
 
-/// Compares a formula in H with the exact error at L = 80 and M = 40, in units of σ²/N.
-fn against_exact(formula: impl Fn(usize) -> Result<f64>) -> Result<Vec<Evidence>> {
-    let means = Wishart::new(80, 40)?.eigenvalue_means()?;
-    let check = |h: usize| {
-        let exact: f64 = means[..h].iter().sum();
-        Ok(Evidence::exact(format!("L = 80, M = 40, H = {h}"), formula(h)?, exact)
-            .allowing(exact / 80.0, "1/(2M) for finite size"))
-    };
-    [4, 20, 40].into_iter().map(check).collect()
+fn partial_sum(monte_carlo: &MonteCarlo, beta: f64) -> Result<Evidence> {
+    let top = (beta * SIZE.1 as f64).round() as usize;
+    let sum = spectrum_mean(monte_carlo, SIZE, |rank, value| if rank < top { value } else { 0.0 })?;
+    let label = format!(
+        "the simulated sum of the top eigenvalues, over LM, against the closed form; β = {beta}"
+    );
+    let predicted = MarchenkoPastur::new(ALPHA)?.partial_mean(beta)?;
+    Ok(with_finite_size(Evidence::mean(label, predicted, sum), SIZE))
+}
+
+/// At L, M, H and a true rank, in units of σ²/N.
+fn against_exact((l, m, h, rank): (usize, usize, usize, usize)) -> Result<Evidence> {
+    let shape = shape(SAMPLES, l, m, h);
+    Ok(Evidence::exact(
+        format!(
+            "the error by Pfaffians against eq. 20; L = {l}, M = {m}, H = {h}, true rank {rank}"
+        ),
+        large_size_error(shape, rank, UNIT_NOISE)?,
+        expected_error(shape, rank, UNIT_NOISE)?,
+    )
+    .allowing_share(0.5 / l.min(m) as f64, "1/(2M) for finite size"))
 }

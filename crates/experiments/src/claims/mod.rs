@@ -3,18 +3,23 @@
 mod bayes;
 mod criterion;
 mod examples;
+mod families;
+mod finite_n;
 mod fisher;
 mod generalization;
 mod large_size;
+mod likelihood;
+mod literal;
+mod painleve;
+mod predicted_risk;
 mod ridge;
 mod training;
+mod upper_bounds;
+mod weak_target;
 mod wishart;
 
 use anyhow::Result;
-use twolayer_data::{InputLaw, Spectrum};
-use twolayer_linalg::Stream;
 
-use crate::regression::Setting;
 use crate::{Evidence, MonteCarlo};
 
 /// What we find a statement to be.
@@ -44,7 +49,7 @@ impl Standing {
 pub struct Claim {
     /// The paper's first author and a short name.
     pub id: &'static str,
-    /// Where the paper says it, or "ours".
+    /// Where the paper says it, or "ours", or "known" for a result from elsewhere.
     pub place: &'static str,
     /// What is claimed.
     pub statement: &'static str,
@@ -62,12 +67,13 @@ impl Claim {
         (self.measure)(&MonteCarlo::new(seed, self.id, quick))
     }
 
-    /// Whether every piece of evidence is for a claim that holds, or against one that does not.
+    /// Whether the evidence rejects each disputed prediction and bears out all the others. A claim
+    /// that does not hold needs both kinds.
     pub fn passes(&self, evidence: &[Evidence]) -> bool {
-        let expected = self.standing == Standing::Holds;
-        let as_expected =
-            |piece: &Evidence| piece.observed.is_finite() && piece.agrees() == expected;
-        !evidence.is_empty() && evidence.iter().all(as_expected)
+        let has = |disputed| evidence.iter().any(|piece| piece.disputed == disputed);
+        has(false)
+            && has(true) == (self.standing != Standing::Holds)
+            && evidence.iter().all(|piece| piece.is_finite() && piece.agrees() != piece.disputed)
     }
 }
 
@@ -75,59 +81,20 @@ impl Claim {
 pub fn claims() -> Vec<Claim> {
     let topics = [
         criterion::CLAIMS,
+        upper_bounds::CLAIMS,
         bayes::CLAIMS,
         ridge::CLAIMS,
+        predicted_risk::CLAIMS,
         examples::CLAIMS,
         training::SUZUKI,
+        likelihood::CLAIMS,
         fisher::CLAIMS,
         generalization::CLAIMS,
+        finite_n::CLAIMS,
+        weak_target::CLAIMS,
         large_size::CLAIMS,
         training::FUKUMIZU,
         wishart::CLAIMS,
     ];
     topics.concat()
-}
-
-/// A name, and the spectra of Σx and Σβ for each n.
-type Family = (&'static str, fn(usize) -> Result<(Spectrum, Spectrum)>);
-
-const LAWS: [InputLaw; 3] = [InputLaw::Gaussian, InputLaw::Uniform, InputLaw::Rademacher];
-
-/// The spectra on which the bounds for a learned layer are tried.
-const DECAYING: [Family; 3] = [
-    ("a = 1", |n| Ok((Spectrum::power_law(2 * n, 1.0)?, Spectrum::power_law(2 * n, 1.0)?))),
-    ("a = 4", |n| Ok((Spectrum::power_law(2 * n, 1.0)?, Spectrum::power_law(2 * n, 4.0)?))),
-    ("white x", |n| Ok((Spectrum::constant(2 * n, 1.0)?, Spectrum::power_law(2 * n, 3.0)?))),
-];
-
-/// Checks that quantities stay within a constant of their bounds as n doubles three times, for each
-/// family of spectra and each input law. A trial returns a quantity and its bound for each label.
-fn bounded_ratios<const N: usize>(
-    monte_carlo: &MonteCarlo,
-    families: &[Family],
-    labels: [&str; N],
-    trial: impl Fn(&Setting, &mut Stream) -> Result<[(f64, f64); N]> + Sync,
-) -> Result<Vec<Evidence>> {
-    let sizes = [1, 2, 4, 8].map(|factor| factor * monte_carlo.effort(12, 24));
-    let mut evidence = Vec::new();
-    for (&(family, spectra), law) in
-        families.iter().flat_map(|family| LAWS.map(|law| (family, law)))
-    {
-        let mut ratios = [const { Vec::new() }; N];
-        for n in sizes {
-            let setting = Setting::new(n, 2 * n, spectra(n)?)?.with_law(law);
-            // Small problems vary more and cost less.
-            let trials = 2 * (sizes[3] / n).pow(2);
-            let means = monte_carlo.means(trials, |rng| {
-                Ok(trial(&setting, rng)?.into_iter().flat_map(<[f64; 2]>::from).collect())
-            })?;
-            for (ratios, pair) in ratios.iter_mut().zip(means.chunks(2)) {
-                ratios.push((n, pair[0].mean / pair[1].mean));
-            }
-        }
-        let named =
-            |(label, ratios)| Evidence::bounded(format!("{label}; {family}, {law:?}"), ratios);
-        evidence.extend(labels.into_iter().zip(ratios).map(named));
-    }
-    Ok(evidence)
 }

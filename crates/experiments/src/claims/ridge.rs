@@ -1,19 +1,25 @@
-//! Suzuki, section 4: the bound for ridge, and our predicted risks.
+//! Suzuki, section 4: the bound for ridge.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use faer::Mat;
+use twolayer_data::InputLaw::{Gaussian, Uniform};
 use twolayer_data::Spectrum;
 use twolayer_estimators::{Regularization, Ridge};
-use twolayer_linalg::symmetric_eigenvalues;
+use twolayer_linalg::{Stream, gaussian, random_orthogonal, symmetric_eigenvalues};
 use twolayer_theory::suzuki::{
-    RidgeBound, bayes_risk, best_ridge, feature_learning_bound, least_admissible_penalty,
-    ridge_risk, tail_gram,
+    RidgeBound, Spectra, bayes_risk, best_ridge, feature_learning_bound, tail_gram,
 };
 
+use super::Claim;
 use super::Standing::Holds;
-use super::{Claim, Family, bounded_ratios};
-use crate::monte_carlo::Estimate;
-use crate::regression::Setting;
+use super::families::{Family, Sizes, steady_ratios};
+use super::literal::{random_covariance, times};
+use crate::rate::Neighbours;
+use crate::regression::{Setting, diagonal};
 use crate::{Evidence, MonteCarlo};
+
+/// What counts as a bounded condition number of Aₖ.
+const MAX_CONDITION: f64 = 20.0;
 
 pub(super) const CLAIMS: &[Claim] = &[
     Claim {
@@ -26,16 +32,16 @@ pub(super) const CLAIMS: &[Claim] = &[
     Claim {
         id: "suzuki/corollary-1-zero",
         place: "Corollary 1",
-        statement: "The same for λ = 0, where ridge interpolates.",
+        statement: "The bounds also hold for λ = 0, where ridge interpolates.",
         standing: Holds,
         measure: |monte_carlo| corollary_1(monte_carlo, 0.0),
     },
     Claim {
         id: "suzuki/corollary-1-negative",
         place: "Corollary 1",
-        statement: "The same for an admissible λ < 0.",
+        statement: "The bounds also hold for an admissible λ < 0.",
         standing: Holds,
-        measure: |monte_carlo| corollary_1(monte_carlo, -0.25),
+        measure: |monte_carlo| corollary_1(monte_carlo, -0.2),
     },
     Claim {
         id: "suzuki/isotropic",
@@ -44,55 +50,90 @@ pub(super) const CLAIMS: &[Claim] = &[
         standing: Holds,
         measure: isotropic,
     },
-    Claim {
-        id: "suzuki/predicted-risk",
-        place: "ours",
-        statement: "At the paper's size, the predicted risks of ridge, a diagonal W and Bayes are within 3% of the mean simulated risk.",
-        standing: Holds,
-        measure: predicted_risk,
-    },
 ];
 
-/// A few strong directions over a long, flat tail, which keeps Aₖ well conditioned.
+/// Strong directions over a long, flat tail, which keeps Aₖ well conditioned. d = 8n.
 const SPIKED: [Family; 2] = [
-    ("4 spikes", |n| with_tail(n, |i| if i <= 4.0 { 1.0 } else { 0.0 })),
-    ("exponential", |n| with_tail(n, |i| (2.0 - 2.0 * i).exp())),
+    Family { name: "4 spikes", law: Gaussian, spectra: |n| spiked(n, 4) },
+    Family { name: "n/12 spikes", law: Uniform, spectra: |n| spiked(n, n as u64 / 12) },
 ];
 
-fn with_tail(n: usize, head: fn(f64) -> f64) -> Result<(Spectrum, Spectrum)> {
-    let d = 16 * n;
-    Ok((Spectrum::from_fn(d, |i| head(i).max(1.0 / d as f64))?, Spectrum::power_law(d, 2.0)?))
+/// The tail sums to one. The signal is in the spikes and, weakly, in the tail.
+fn spiked(n: usize, spikes: u64) -> Result<(Spectrum, Spectrum)> {
+    let (n, tail) = (n as f64, 8 * n as u64 - spikes);
+    let runs = |head, rest| Spectrum::from_runs([(head, spikes), (rest, tail)]);
+    Ok((runs(1.0, 1.0 / tail as f64)?, runs(1.0, 4.0 * spikes as f64 / (n * n))?))
 }
 
 /// nλ is `share` times the sum of the tail.
 fn corollary_1(monte_carlo: &MonteCarlo, share: f64) -> Result<Vec<Evidence>> {
-    bounded_ratios(monte_carlo, &SPIKED, ["bias", "variance"], |setting, rng| {
-        let (design, n_samples) = (setting.draw(rng)?.design, setting.problem.n_samples);
-        let floor = setting.features[setting.features.len() - 1];
-        let effective_dimension =
-            setting.features.iter().filter(|&&variance| variance > floor).count();
-        let tail: f64 = setting.features[effective_dimension..].iter().sum();
-        let penalty = share * tail / n_samples as f64;
-        let eigenvalues = symmetric_eigenvalues(
-            tail_gram(design.inputs(), effective_dimension, penalty)?.as_ref(),
-        )?;
-        let condition_bound = eigenvalues[0] / eigenvalues[n_samples - 1];
+    let labels = ["the simulated bias over B_Norm", "the simulated variance over V_Norm"];
+    let sizes = Sizes { smallest: 36, rows: 1800 };
+    let mut evidence = steady_ratios(monte_carlo, (&SPIKED, sizes), labels, |setting, rng| {
+        let (x, n_samples) = (setting.inputs(rng)?, setting.problem.n_samples);
+        let k = setting.features.iter().filter(|&&variance| variance == 1.0).count();
+        let penalty = share / n_samples as f64;
+        // The law of the condition number settles as n grows, so the least size vouches for it.
+        if n_samples == sizes.smallest {
+            let values = symmetric_eigenvalues(tail_gram(x.as_ref(), k, penalty)?.as_ref())?;
+            let condition = values[0] / values[n_samples - 1];
+            ensure!((1.0..MAX_CONDITION).contains(&condition), "Aₖ has condition {condition}");
+        }
+        // L and t only set the constant.
         let bound = RidgeBound {
             n_samples,
             penalty,
-            effective_dimension,
+            effective_dimension: k,
             condition_bound: 1.0,
             confidence: 1.0,
         };
-        // L stays near a constant here, and the bound at L = 1 is the tightest.
-        anyhow::ensure!(
-            (1.0..20.0).contains(&condition_bound),
-            "Aₖ has condition {condition_bound}"
-        );
-        let (bound, risk) =
-            (bound.evaluate(&setting.spectra, 1.0)?, setting.ridge_given_inputs(&design, penalty)?);
-        Ok([(risk.bias, bound.bias), (risk.variance, bound.variance)])
-    })
+        let bound = bound.evaluate(&setting.spectra, 1.0)?;
+        let risk = setting.diagonal_given_inputs(x.as_ref(), &vec![1.0; x.ncols()], penalty)?;
+        Ok([risk.bias / bound.bias, risk.variance / bound.variance])
+    })?;
+    evidence = evidence.into_iter().map(Evidence::at_most).collect();
+    evidence.extend(as_printed(4.0 * share, &mut monte_carlo.stream())?);
+    Ok(evidence)
+}
+
+/// ρₖ, Aₖ and eqs. 4.1 and 4.2, term by term, for covariances that do not commute.
+fn as_printed(share: f64, rng: &mut Stream) -> Result<Vec<Evidence>> {
+    let (rows, k, l, t, noise) = (7, 3, 2.5_f64, 3.0, 0.7);
+    let (n, lambdas) = (rows as f64, [5.0, 3.0, 1.7, 0.9, 0.6, 0.4, 0.3, 0.2]);
+    let (u, signal) = (random_orthogonal(8, rng), random_covariance(8, 12, rng));
+    let features = times(&[u.as_ref(), diagonal(&lambdas).as_ref(), u.transpose()]);
+    let turned = times(&[u.transpose(), signal.as_ref(), u.as_ref()]);
+    let tail: f64 = lambdas[k..].iter().sum();
+    let penalty = share * tail / n;
+
+    let rho = (n * penalty + tail) / (n * lambdas[k]);
+    let level = (rho * lambdas[k]).powi(2);
+    let weight = |i: usize| if i < k { level / lambdas[i].powi(2) } else { 1.0 };
+    let missed: f64 = (0..8).map(|i| lambdas[i] * turned[(i, i)] * weight(i)).sum();
+    let bias = l.powi(3) * l.max(tail / (n * penalty + tail)) * missed;
+    let spread: f64 = lambdas[k..].iter().map(|lambda| lambda * lambda / level).sum();
+    let variance = l * l * (k as f64 * t * noise / n + t * noise / n * spread);
+    let x = gaussian(rows, 8, rng);
+    let a = Mat::from_fn(rows, rows, |i, j| {
+        (k..8).map(|c| x[(i, c)] * x[(j, c)]).sum::<f64>() + n * penalty * f64::from(i == j)
+    });
+
+    let spectra = Spectra::for_ridge(features.as_ref(), signal.as_ref())?;
+    let bound = RidgeBound {
+        n_samples: rows,
+        penalty,
+        effective_dimension: k,
+        condition_bound: l,
+        confidence: t,
+    };
+    let found = bound.evaluate(&spectra, noise)?;
+    let label = |what: &str| format!("{what} term by term against the library; dense Σx and Σβ");
+    Ok(vec![
+        Evidence::exact(label("ρₖ"), bound.rho(&spectra)?, rho),
+        Evidence::same_matrix(label("Aₖ"), tail_gram(x.as_ref(), k, penalty)?.as_ref(), a.as_ref()),
+        Evidence::exact(label("eq. 4.1"), found.bias, bias),
+        Evidence::exact(label("eq. 4.2"), found.variance, variance),
+    ])
 }
 
 fn isotropic(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
@@ -105,56 +146,17 @@ fn isotropic(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
         Ok((n, best_ridge(&spectra, n, 1.0)?.risk / feature_learning_bound(&spectra, n, 1.0)?))
     };
     let ratios: Vec<_> = [64, 256, 1024, 4096].into_iter().map(ratio).collect::<Result<_>>()?;
-    let best = best_ridge(&setting.spectra, 50, 1.0)?.risk;
     Ok(vec![
         Evidence::same_matrix(
-            "Theorem 2's W against ridge",
+            "the coefficients of Theorem 2's W against ridge at nλ = σ²; n = 50",
             ridge.coefficients(),
             learned.coefficients(),
         ),
         Evidence::exact(
-            "predicted risk of the best ridge",
+            "the predicted risk of ridge, least over λ, against the predicted Bayes risk",
             bayes_risk(&setting.spectra, 50, 1.0)?,
-            best,
+            best_ridge(&setting.spectra, 50, 1.0)?.risk,
         ),
-        Evidence::bounded("best ridge / U_NN", ratios),
+        Evidence::rate("that least risk over U_NN", &ratios, |_| 1.0, Neighbours::Logarithm),
     ])
-}
-
-fn predicted_risk(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
-    let (n, trials) = monte_carlo.effort((200, 64), (500, 32));
-    let setting = Setting::paper(n, 1.0)?;
-    let spectra = &setting.spectra;
-    let penalties = [0.01, 0.0, 0.3 * least_admissible_penalty(spectra, n)?];
-    let weights = Spectrum::power_law(2 * n, 0.25)?;
-    let behind = spectra.behind_first_layer(weights.runs())?;
-    let mut predictions = Vec::new();
-    for penalty in penalties {
-        predictions.push((
-            format!("ridge, λ = {penalty:.5}"),
-            ridge_risk(spectra, n, penalty, 1.0)?.total(),
-        ));
-    }
-    predictions
-        .push(("W = diag(i^−¼), λ = 0.002".into(), ridge_risk(&behind, n, 0.002, 1.0)?.total()));
-    predictions.push(("Bayes".into(), bayes_risk(spectra, n, 1.0)?));
-
-    let risks = monte_carlo.means(trials, |rng| {
-        let design = setting.draw(rng)?.design;
-        let mut risks = Vec::new();
-        for penalty in penalties {
-            risks.push(setting.ridge_given_inputs(&design, penalty)?);
-        }
-        risks.push(setting.diagonal_given_inputs(design.inputs(), &weights.values()?, 0.002)?);
-        risks.push(setting.bayes_given_inputs(design.inputs())?);
-        Ok(risks.into_iter().map(|risk| risk.total()).collect())
-    })?;
-    let compare = |((label, predicted), risk): ((String, f64), &Estimate)| {
-        let errors = 0.03 * predicted / risk.stderr();
-        Evidence::exact(label, predicted, risk.mean).allowing(
-            0.03 * predicted,
-            &format!("the claimed 3%, which is {errors:.0} standard errors"),
-        )
-    };
-    Ok(predictions.into_iter().zip(&risks).map(compare).collect())
 }

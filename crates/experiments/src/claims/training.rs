@@ -7,8 +7,9 @@ use twolayer_theory::fukumizu::{expected_error, inflation};
 
 use super::Claim;
 use super::Standing::Holds;
+use crate::learning_curves::{DESCENT_SHAPE, DESCENT_STEPS, learning_curves};
 use crate::monte_carlo::Estimate;
-use crate::network::{DESCENT_SHAPE, DESCENT_STEPS, NOISE_VARIANCE, descent_errors, unit};
+use crate::network::{NOISE_VARIANCE, unit};
 use crate::regression::Setting;
 use crate::{Evidence, MonteCarlo};
 
@@ -16,7 +17,7 @@ pub(super) const SUZUKI: &[Claim] = &[
     Claim {
         id: "suzuki/figure-1",
         place: "Figure 1",
-        statement: "The trained network loses to ridge when Σβ is flat and wins when it decays fast. Bayes is below both.",
+        statement: "The trained network loses to ridge when Σβ is flat and wins when it decays fast. It never beats Bayes.",
         standing: Holds,
         measure: against_ridge,
     },
@@ -41,22 +42,38 @@ pub(super) const FUKUMIZU: &[Claim] = &[
                 inflation(DESCENT_SHAPE, 1.8)? * expected_error(DESCENT_SHAPE, 0, NOISE_VARIANCE)?;
             let theory = theory / unit(DESCENT_SHAPE);
             Ok(vec![
-                Evidence::mean("final error", theory, last),
-                Evidence::mean("least error, against half the final one", theory / 2.0, least)
-                    .at_most(),
+                Evidence::mean(
+                    "the simulated error after 30000 steps against Theorem 2 at this N",
+                    theory,
+                    last,
+                ),
+                Evidence::mean(
+                    "the least simulated error on the way against half of that",
+                    theory / 2.0,
+                    least,
+                )
+                .at_most(),
             ])
         },
     },
     Claim {
         id: "fukumizu/no-overtraining",
         place: "Figure 4",
-        statement: "On the regular target it does not.",
+        statement: "On the regular target, steepest descent ends at its least error.",
         standing: Holds,
         measure: |monte_carlo| {
             let [least, last] = descent(monte_carlo, 1)?;
+            let theory =
+                inflation(DESCENT_SHAPE, 1.8)? * expected_error(DESCENT_SHAPE, 1, NOISE_VARIANCE)?;
+            let label = "the simulated error after 30000 steps against eq. 8 at this N";
             Ok(vec![
-                Evidence::exact("least error, against the final one", last.mean, least.mean)
-                    .allowing(0.01 * last.mean, "a dip of under 1% counts as none"),
+                Evidence::mean(label, theory / unit(DESCENT_SHAPE), last),
+                Evidence::exact(
+                    "the least simulated error on the way against the last",
+                    last.mean,
+                    least.mean,
+                )
+                .allowing_share(0.01, "a dip of under 1% counts as none"),
             ])
         },
     },
@@ -64,11 +81,9 @@ pub(super) const FUKUMIZU: &[Claim] = &[
 
 /// The least and the last point of the mean learning curve, in units of σ²/N.
 fn descent(monte_carlo: &MonteCarlo, true_rank: usize) -> Result<[Estimate; 2]> {
-    let curve = monte_carlo.means(monte_carlo.effort(400, 1000), |rng| {
-        Ok(descent_errors(true_rank, rng)?
-            .iter()
-            .map(|error| error / unit(DESCENT_SHAPE))
-            .collect())
+    let curve = monte_carlo.batched_means(monte_carlo.effort(1000, 4000), |rng| {
+        let in_units = |curve: Vec<f64>| curve.iter().map(|e| e / unit(DESCENT_SHAPE)).collect();
+        Ok(learning_curves(true_rank, rng)?.map(in_units))
     })?;
     let least = curve.iter().min_by(|a, b| a.mean.total_cmp(&b.mean)).expect("there are steps");
     Ok([*least, curve[DESCENT_STEPS.len() - 1]])
@@ -77,7 +92,7 @@ fn descent(monte_carlo: &MonteCarlo, true_rank: usize) -> Result<[Estimate; 2]> 
 /// What one run of Suzuki's experiment yields.
 struct Run {
     decay: f64,
-    network: f64,
+    network: Estimate,
     excess: f64,
     ridge: f64,
     bayes: f64,
@@ -93,7 +108,7 @@ fn runs(monte_carlo: &MonteCarlo, decays: &[f64]) -> Result<Vec<Run>> {
             draw.train(LangevinTrained { seed: rng.random(), ..LangevinTrained::PAPER })?;
         Ok(Run {
             decay: decays[index],
-            network: network.mean,
+            network,
             excess,
             ridge: draw.risk(&draw.tuned_ridge(&mut rng)?)?.mean,
             bayes: draw.risk(&draw.fit(&setting.bayes()?)?)?.mean,
@@ -103,33 +118,29 @@ fn runs(monte_carlo: &MonteCarlo, decays: &[f64]) -> Result<Vec<Run>> {
 
 fn against_ridge(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
     let mut evidence = Vec::new();
-    for Run { decay, network, ridge, bayes, .. } in runs(monte_carlo, &[0.0, 6.0, 8.0, 10.0])? {
-        let versus_ridge =
-            Evidence::exact(format!("network against ridge, a = {decay}"), ridge, network);
+    for Run { decay, network, ridge, bayes, .. } in runs(monte_carlo, &[0.0, 6.0, 10.0])? {
+        let against = |name: &str, risk| {
+            let label = format!("the trained network's risk against that of {name}; a = {decay}");
+            Evidence::mean(label, risk, network)
+        };
+        let versus_ridge = against("tuned ridge", ridge);
         evidence.push(if decay == 0.0 { versus_ridge.at_least() } else { versus_ridge.at_most() });
-        evidence.push(
-            Evidence::exact(format!("network against Bayes, a = {decay}"), bayes, network)
-                .at_least(),
-        );
+        evidence.push(against("the Bayes estimator", bayes).at_least());
     }
     Ok(evidence)
 }
 
 fn criterion_follows_risk(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
-    let runs = runs(monte_carlo, &[0.5, 1.0, 2.0, 6.0])?;
+    let runs = runs(monte_carlo, &[0.5, 1.5, 6.0])?;
     let mut evidence = Vec::new();
     for (before, run) in runs.iter().zip(&runs[1..]) {
-        let step = format!("from a = {} to {}", before.decay, run.decay);
+        let step = format!("at a = {} against a = {}", run.decay, before.decay);
+        let above = format!("the network's risk against R − σ²; a = {}", run.decay);
         evidence.extend([
-            Evidence::exact(format!("R − σ² falls {step}"), before.excess, run.excess).at_most(),
-            Evidence::exact(format!("the risk falls {step}"), before.network, run.network)
+            Evidence::exact(format!("R − σ² {step}"), before.excess, run.excess).at_most(),
+            Evidence::mean(format!("the network's risk {step}"), before.network.mean, run.network)
                 .at_most(),
-            Evidence::exact(
-                format!("risk against R − σ², a = {}", run.decay),
-                run.excess,
-                run.network,
-            )
-            .at_most(),
+            Evidence::mean(above, run.excess, run.network).at_most(),
         ]);
     }
     Ok(evidence)

@@ -1,11 +1,18 @@
-//! Our exact laws for Wishart eigenvalues, against matrices drawn entry by entry.
+//! The exact laws of Wishart eigenvalues, on which Fukumizu's Theorem 1 is evaluated.
 
 use anyhow::Result;
+use faer::Mat;
+use rand::RngExt;
+use statrs::distribution::ContinuousCDF;
+use statrs::function::gamma::gamma_lr;
 use twolayer_linalg::{Stream, gaussian, gram, symmetric_eigenvalues};
 use twolayer_rmt::{TracyWidom, Wishart};
 
 use super::Claim;
 use super::Standing::Holds;
+use super::literal::integral;
+use super::painleve::tracy_widom_cdf;
+use crate::rate::Neighbours;
 use crate::{Evidence, MonteCarlo};
 
 pub(super) const CLAIMS: &[Claim] = &[
@@ -14,62 +21,118 @@ pub(super) const CLAIMS: &[Claim] = &[
         place: "ours",
         statement: "The mean of each ordered eigenvalue follows from de Bruijn's Pfaffian.",
         standing: Holds,
-        measure: |monte_carlo| {
-            let simulated = monte_carlo
-                .means(monte_carlo.effort(10_000, 100_000), |rng| eigenvalues(8, 5, rng))?;
-            let pairs = Wishart::new(8, 5)?.eigenvalue_means()?.into_iter().zip(simulated);
-            let check = |(k, (exact, mean))| {
-                Evidence::mean(format!("eigenvalue {k} at 8 × 5"), exact, mean)
-            };
-            Ok((1..).zip(pairs).map(check).collect())
-        },
+        measure: eigenvalue_means,
+    },
+    Claim {
+        id: "wishart/samplers",
+        place: "known",
+        statement: "The bidiagonal model and Bartlett's decomposition both draw eigenvalues of the Wishart law.",
+        standing: Holds,
+        measure: samplers,
     },
     Claim {
         id: "wishart/largest-eigenvalue",
-        place: "ours",
-        statement: "So does the law of the largest one.",
+        place: "known",
+        statement: "The law of the largest eigenvalue is a ratio of Pfaffians.",
         standing: Holds,
-        measure: |monte_carlo| {
-            let law = Wishart::new(20, 10)?.largest_eigenvalue()?;
-            coverage(monte_carlo, (20, 10), |p| Ok(law.quantile(p)?))
-        },
+        measure: largest_eigenvalue,
     },
     Claim {
         id: "wishart/tracy-widom",
-        place: "ours",
-        statement: "Centred and scaled, the largest one approaches the Tracy–Widom law.",
+        place: "known",
+        statement: "With Ma's centre and scale, the law of the largest eigenvalue approaches Tracy and Widom's as M^(−2/3).",
         standing: Holds,
-        measure: |monte_carlo| {
-            let (centre, scale) = Wishart::new(60, 30)?.tracy_widom_scaling();
-            let evidence =
-                coverage(monte_carlo, (60, 30), |p| Ok(centre + scale * TracyWidom.quantile(p)?))?;
-            let slack = 0.25 * 30f64.powf(-2.0 / 3.0);
-            Ok(evidence
-                .into_iter()
-                .map(|piece| piece.allowing(slack, "M^(−2/3)/4 for finite size"))
-                .collect())
-        },
+        measure: tracy_widom,
     },
 ];
 
+/// Of a matrix that is drawn entry by entry.
 fn eigenvalues(rows: usize, columns: usize, rng: &mut Stream) -> Result<Vec<f64>> {
     Ok(symmetric_eigenvalues(gram(gaussian(rows, columns, rng).as_ref()).as_ref())?)
 }
 
-/// How often the largest eigenvalue stays below each predicted quantile.
-fn coverage(
+/// Each mean of an L × M matrix's non-zero eigenvalues against those that `draw` gives.
+fn against_draws(
     monte_carlo: &MonteCarlo,
-    (rows, columns): (usize, usize),
-    quantile: impl Fn(f64) -> Result<f64>,
+    (name, l, m): (&str, usize, usize),
+    draw: impl Fn(&mut Stream) -> Result<Vec<f64>> + Sync,
 ) -> Result<Vec<Evidence>> {
-    let levels = [0.25, 0.5, 0.95];
-    let points: Vec<f64> = levels.into_iter().map(quantile).collect::<Result<_>>()?;
-    let shares = monte_carlo.means(monte_carlo.effort(5000, 30_000), |rng| {
-        let largest = eigenvalues(rows, columns, rng)?[0];
+    let exact = Wishart::new(l, m)?.eigenvalue_means()?;
+    let simulated = monte_carlo.means(monte_carlo.effort(10_000, 100_000), draw)?;
+    let check = |k: usize| {
+        let label = format!("eigenvalue {} of {name} against its exact mean; {l} × {m}", k + 1);
+        Evidence::mean(label, exact[k], simulated[k])
+    };
+    Ok((0..l.min(m)).map(check).collect())
+}
+
+fn eigenvalue_means(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
+    let mut evidence =
+        against_draws(monte_carlo, ("simulated matrices", 8, 5), |rng| eigenvalues(8, 5, rng))?;
+    for (l, m) in [(7, 1), (6, 6), (300, 9), (24, 23), (45, 44)] {
+        let means = Wishart::new(l, m)?.eigenvalue_means()?;
+        let label = |what| format!("{what}; {l} × {m}");
+        let total = label("the mean trace, LM, against the sum of the exact means");
+        evidence.push(Evidence::exact(total, means.iter().sum(), (l * m) as f64));
+        if l == m + 1 {
+            let least = label("2/M, the known mean of the least eigenvalue, against ours");
+            evidence.push(Evidence::exact(least, means[m - 1], 2.0 / m as f64));
+        }
+    }
+    Ok(evidence)
+}
+
+fn samplers(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
+    let (tall, wide) = (Wishart::new(6, 3)?, Wishart::new(3, 6)?);
+    let bidiagonal = against_draws(monte_carlo, ("the bidiagonal model", 6, 3), |rng| {
+        Ok(tall.sample_eigenvalues(rng))
+    })?;
+    let bartlett = against_draws(monte_carlo, ("Bartlett's matrices", 3, 6), |rng| {
+        Ok(symmetric_eigenvalues(rng.sample::<Mat<f64>, _>(wide).as_ref())?)
+    })?;
+    Ok([bidiagonal, bartlett].concat())
+}
+
+fn largest_eigenvalue(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
+    let (law, levels) = (Wishart::new(20, 10)?.largest_eigenvalue()?, [0.5, 0.95]);
+    let points = [law.quantile(levels[0])?, law.quantile(levels[1])?];
+    let shares = monte_carlo.means(monte_carlo.effort(8000, 30_000), |rng| {
+        let largest = eigenvalues(20, 10, rng)?[0];
         Ok(points.iter().map(|&point| f64::from(largest <= point)).collect())
     })?;
-    let check = |(p, share)| {
-        Evidence::mean(format!("share below the {p} quantile at {rows} × {columns}"), p, share)
+    let label = "the share of simulated matrices below a quantile against its level; 20 × 10";
+    let mut evidence: Vec<_> =
+        levels.into_iter().zip(shares).map(|(p, share)| Evidence::mean(label, p, share)).collect();
+
+    let point = Wishart::new(400, 1)?.largest_eigenvalue()?.quantile(0.3)?;
+    let label = "the χ² distribution function at a quantile against its level; 400 × 1";
+    evidence.push(Evidence::exact(label, 0.3, gamma_lr(200.0, point / 2.0)));
+    // Fukumizu's Theorem 2 gives 3 + 2 at L = 3.
+    let law = Wishart::new(3, 2)?.largest_eigenvalue()?;
+    let mean = integral(0.0, 12.0, 4000, |s| 2.0 * s * (1.0 - law.cdf(s * s)));
+    let label = "Theorem 2's mean against the integral of 1 − cdf; 3 × 2";
+    evidence.push(Evidence::exact(label, mean, 5.0).allowing(1e-5, "the quadrature"));
+    Ok(evidence)
+}
+
+fn tracy_widom(_: &MonteCarlo) -> Result<Vec<Evidence>> {
+    let (level, mut evidence) = (0.5, Vec::new());
+    for s in [-3.5, 0.0, 3.0] {
+        let label = format!("F₁({s}) by Painlevé II against the Fredholm determinant");
+        evidence.push(Evidence::exact(label, TracyWidom.cdf(s), tracy_widom_cdf(s)));
+    }
+    let median = TracyWidom.quantile(level)?;
+    let label = "F₁ by Painlevé II at a quantile against its level";
+    evidence.push(Evidence::exact(label, level, tracy_widom_cdf(median)));
+    let gap = |m: usize| {
+        let wishart = Wishart::new(3 * m, m)?;
+        let (centre, scale) = wishart.tracy_widom_scaling();
+        // Away from the median, a wrong scale shows as well as a wrong centre.
+        let exact = wishart.largest_eigenvalue()?.cdf(centre - 2.0 * scale);
+        Ok((m, (exact - tracy_widom_cdf(-2.0)).abs()))
     };
-    Ok(levels.into_iter().zip(shares).map(check).collect())
+    let gaps: Vec<_> = [20, 40, 80, 160].into_iter().map(gap).collect::<Result<_>>()?;
+    let label = "the gap between the exact law and F₁ at −2, against n^(−2/3) at n = M = L/3";
+    evidence.push(Evidence::rate(label, &gaps, |m| (m as f64).powf(-2.0 / 3.0), Neighbours::Power));
+    Ok(evidence)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use twolayer_data::InputLaw::Uniform;
-use twolayer_plot::Colour::{Black, Blue, Green, Purple, Vermilion};
+use twolayer_plot::Colour::{Black, Blue, Green, Vermilion};
 use twolayer_plot::Style::{Dashed, Line, Points};
 use twolayer_plot::{Axis, Chart, Legend, Series};
 use twolayer_theory::fukumizu::{
@@ -12,10 +12,9 @@ use twolayer_theory::fukumizu::{
 
 use super::{Figure, curve, grid, simulated};
 use crate::MonteCarlo;
-use crate::network::{
-    DESCENT_SHAPE, DESCENT_STEPS, INPUT_VARIANCE, Moments, NOISE_VARIANCE, descent_errors, shape,
-    target, unit,
-};
+use crate::learning_curves::{DESCENT_SHAPE, DESCENT_STEPS, learning_curves};
+use crate::moments::Moments;
+use crate::network::{INPUT_VARIANCE, NOISE_VARIANCE, shape, unit};
 
 const ERROR_LABEL: &str = "E_gen, in units of σ²/N";
 
@@ -26,11 +25,10 @@ fn error_axis(shape: Shape) -> Axis {
 pub(super) fn near_the_zero_target(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
     let (shape, trials) = (shape(1000, 2, 2, 1), monte_carlo.effort(4000, 100_000));
     let epsilons = grid(30, 100.0);
-    let targets: Vec<_> =
-        epsilons.iter().map(|e| target(shape, 1, e * e)).collect::<Result<_>>()?;
     let means = monte_carlo.means(trials, |rng| {
         let moments = Moments::draw(shape, Uniform, rng)?;
-        targets.iter().map(|target| Ok(moments.errors(target.as_ref(), [1])?[0])).collect()
+        let fits = moments.on_first(2);
+        epsilons.iter().map(|e| Ok(fits.errors((1, e * e), [1])?[0])).collect()
     })?;
     let fine = grid(150, 500.0);
     let gain = (INPUT_VARIANCE / unit(shape)).sqrt();
@@ -63,10 +61,10 @@ pub(super) fn two_outputs(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
         let moments = Moments::draw(sized(20.0, 1), Uniform, rng)?;
         let mut errors = Vec::new();
         for &l in inputs {
-            errors.extend(moments.errors(target(sized(l, 1), 0, 0.0)?.as_ref(), [1, 2])?);
-            for rank in [1, 2] {
-                errors.extend(moments.errors(target(sized(l, 1), rank, 1.0)?.as_ref(), [rank])?);
-            }
+            let fits = moments.on_first(l as usize);
+            let [zero, least_squares] = fits.errors((0, 0.0), [1, 2])?;
+            // At H = M the fit is least squares, whose error does not depend on the target.
+            errors.extend([zero, least_squares, fits.errors((1, 1.0), [1])?[0], least_squares]);
         }
         Ok(errors)
     })?;
@@ -87,11 +85,17 @@ pub(super) fn two_outputs(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
         series: vec![
             Series::new("zero-theory-h2", "H = 2: Theorem 2 and eq. 8", Line, Green, zero(2)?),
             Series::new("regular-theory-h2", "", Line, Green, regular(2)?),
-            Series::new("zero-finite-h2", "", Dashed, Green, finite(2)?),
-            Series::new("zero-simulated-h2", "H = 2: zero target", Points, Green, points(1)),
-            Series::new("regular-simulated-h2", "H = 2: regular target", Points, Purple, points(3)),
+            Series::new(
+                "zero-finite-h2",
+                "H = 2: times the factor for N",
+                Dashed,
+                Green,
+                finite(2)?,
+            ),
+            Series::new("zero-simulated-h2", "", Points, Green, points(1)),
+            Series::new("regular-simulated-h2", "H = 2: either target", Points, Green, points(3)),
             Series::new("zero-theory", "H = 1: Theorem 2", Line, Blue, zero(1)?),
-            Series::new("zero-finite", "", Dashed, Blue, finite(1)?),
+            Series::new("zero-finite", "H = 1: times the factor for N", Dashed, Blue, finite(1)?),
             Series::new("zero-simulated", "H = 1: zero target", Points, Blue, points(0)),
             Series::new("regular-theory", "H = 1: eq. 8", Line, Vermilion, regular(1)?),
             Series::new("regular-simulated", "H = 1: regular target", Points, Vermilion, points(2)),
@@ -111,10 +115,11 @@ pub(super) fn hidden_units(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
     let (full, ranks) = (sized(10.0), &grid(10, 1.0)[1..]);
     let means = monte_carlo.means(trials, |rng| {
         let moments = Moments::draw(full, Uniform, rng)?;
-        let zero = moments.errors(target(full, 0, 0.0)?.as_ref(), 1..=10)?;
+        let fits = moments.on_first(full.n_features);
+        let zero: [f64; 10] = fits.errors((0, 0.0), std::array::from_fn(|h| h + 1))?;
         let mut errors = Vec::new();
         for (rank, zero) in (1..).zip(zero) {
-            errors.extend([zero, moments.errors(target(full, rank, 1.0)?.as_ref(), [rank])?[0]]);
+            errors.extend([zero, fits.errors((rank, 1.0), [rank])?[0]]);
         }
         Ok(errors)
     })?;
@@ -128,7 +133,7 @@ pub(super) fn hidden_units(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
         y: error_axis(full),
         legend: Legend::BottomRight,
         series: vec![
-            Series::new("zero-exact", "zero target, exact", Line, Blue, exact),
+            Series::new("zero-exact", "zero target, Theorem 1", Line, Blue, exact),
             Series::new("zero-limit", "zero target, eq. 20 corrected", Dashed, Black, limit),
             Series::new("zero-simulated", "zero target, simulated", Points, Blue, points(0)),
             Series::new("regular-theory", "regular target, eq. 8", Line, Vermilion, regular),
@@ -143,7 +148,7 @@ pub(super) fn hidden_units(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
     };
     let caption = format!(
         "L = 20, M = 10 and N = 10000. Our choices: σ = 0.1, inputs uniform on [−1, 1], a regular \
-         target with H singular values of one, and {trials} trials. The exact line is ours, and \
+         target with H singular values of one, and {trials} trials. The line for Theorem 1 is ours, and \
          eq. 20 has the factor 1/π that the paper omits."
     );
     Ok(vec![Figure { chart, caption }])
@@ -152,10 +157,8 @@ pub(super) fn hidden_units(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
 pub(super) fn overtraining(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
     let trials = monte_carlo.effort(100, 2000);
     let steps = DESCENT_STEPS.map(|step| step as f64);
-    let means = monte_carlo.means(trials, |rng| {
-        let (zero, regular) = (descent_errors(0, rng)?, descent_errors(1, rng)?);
-        Ok(zero.into_iter().zip(regular).flat_map(<[f64; 2]>::from).collect())
-    })?;
+    let [zero, regular] =
+        [0, 1].map(|rank| monte_carlo.batched_means(trials, |rng| learning_curves(rank, rng)));
     let level = |rank| curve(&steps, |_| expected_error(DESCENT_SHAPE, rank, NOISE_VARIANCE));
     let chart = Chart {
         title: "Fukumizu, Figure 4: overtraining".into(),
@@ -165,13 +168,13 @@ pub(super) fn overtraining(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
         series: vec![
             Series::new("zero-theory", "Theorem 2", Line, Blue, level(0)?),
             Series::new("regular-theory", "eq. 8", Dashed, Vermilion, level(1)?),
-            Series::new("zero", "zero target", Points, Blue, simulated(&steps, &means, 0)),
+            Series::new("zero", "zero target", Points, Blue, simulated(&steps, &zero?, 0)),
             Series::new(
                 "regular",
                 "regular target",
                 Points,
                 Vermilion,
-                simulated(&steps, &means, 1),
+                simulated(&steps, &regular?, 0),
             ),
         ],
     };

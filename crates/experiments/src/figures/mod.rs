@@ -1,7 +1,9 @@
 //! The data behind every figure.
 
-mod beyond;
+mod examples;
 mod fukumizu;
+mod limits;
+mod long_training;
 mod suzuki;
 
 use std::fmt::Write;
@@ -40,21 +42,27 @@ impl Figure {
 pub struct Experiment {
     /// The name of each figure.
     pub names: &'static [&'static str],
+    /// Whether it reads a [`Training`](crate::Training).
+    pub trains: bool,
     /// Computes the figures, in the order of their names.
     pub run: fn(&MonteCarlo) -> Result<Vec<Figure>>,
 }
 
 /// Every experiment: the papers' first, then ours.
 pub const EXPERIMENTS: &[Experiment] = &[
-    Experiment { names: &["suzuki-1", "suzuki-2"], run: suzuki::risk_against_decay },
-    Experiment { names: &["fukumizu-1"], run: fukumizu::near_the_zero_target },
-    Experiment { names: &["fukumizu-2"], run: fukumizu::two_outputs },
-    Experiment { names: &["fukumizu-3"], run: fukumizu::hidden_units },
-    Experiment { names: &["fukumizu-4"], run: fukumizu::overtraining },
-    Experiment { names: &["examples"], run: beyond::example_rates },
-    Experiment { names: &["marchenko-pastur"], run: beyond::eigenvalue_histogram },
-    Experiment { names: &["double-descent"], run: beyond::double_descent },
-    Experiment { names: &["long-langevin"], run: beyond::long_langevin },
+    Experiment { names: &["suzuki-1", "suzuki-2"], trains: true, run: suzuki::risk_against_decay },
+    Experiment { names: &["fukumizu-1"], trains: false, run: fukumizu::near_the_zero_target },
+    Experiment { names: &["fukumizu-2"], trains: false, run: fukumizu::two_outputs },
+    Experiment { names: &["fukumizu-3"], trains: false, run: fukumizu::hidden_units },
+    Experiment { names: &["fukumizu-4"], trains: false, run: fukumizu::overtraining },
+    Experiment {
+        names: &["examples", "example-1", "example-2", "example-3", "example-4"],
+        trains: false,
+        run: examples::example_rates,
+    },
+    Experiment { names: &["marchenko-pastur"], trains: false, run: limits::eigenvalue_histogram },
+    Experiment { names: &["double-descent"], trains: false, run: limits::double_descent },
+    Experiment { names: &["long-langevin"], trains: true, run: long_training::long_langevin },
 ];
 
 /// Values `index`, `index + stride`, … of a trial, one for each x.

@@ -2,42 +2,82 @@
 
 use anyhow::Result;
 use rand::RngExt;
-use twolayer_estimators::LangevinTrained;
+use twolayer_estimators::{Langevin, LangevinTrained};
+use twolayer_linalg::Stream;
 use twolayer_plot::Colour::{Black, Blue, Green, Vermilion};
 use twolayer_plot::Style::{Dashed, Line, Points};
-use twolayer_plot::{Axis, Chart, Legend, Series};
+use twolayer_plot::{Axis, Chart, Legend, Point, Series};
 use twolayer_theory::suzuki::{bayes_risk, best_ridge};
 use twolayer_tuning::Auto;
 
-use super::{Figure, curve, grid, simulated};
+use super::{Figure, curve, grid};
 use crate::MonteCarlo;
+use crate::monte_carlo::Estimate;
 use crate::regression::Setting;
 
+/// The risks of the trained network, ridge, Bayes and `auto`, and then R − σ², at one a.
+type Scores = [Point; 5];
+
+fn one_run(
+    setting: &Setting,
+    estimator: LangevinTrained,
+    decay: f64,
+    rng: &mut Stream,
+) -> Result<Scores> {
+    let draw = setting.draw(rng)?;
+    let (trained, criterion) = draw.train(LangevinTrained { seed: rng.random(), ..estimator })?;
+    let ridge = draw.risk(&draw.tuned_ridge(rng)?)?;
+    let bayes = draw.risk(&draw.fit(&setting.bayes()?)?)?;
+    let auto = draw.risk(&draw.fit(&Auto::default())?)?;
+    Ok([
+        trained.at(decay),
+        ridge.at(decay),
+        bayes.at(decay),
+        auto.at(decay),
+        (decay, criterion).into(),
+    ])
+}
+
+/// One draw keeps its standard errors over the outputs.
+fn over_draws(draws: &[Scores], index: usize) -> Point {
+    match draws {
+        [only] => only[index],
+        _ => Estimate::of(draws.iter().map(|scores| scores[index].y)).at(draws[0][index].x),
+    }
+}
+
 pub(super) fn risk_against_decay(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
-    let (n, decays, shared) = (monte_carlo.effort(100, 500), grid(20, 2.0), monte_carlo.stream());
-    let runs = monte_carlo.tasks(decays.len(), |index| {
-        let (setting, mut rng) = (Setting::paper(n, decays[index])?, shared.clone());
-        let draw = setting.draw(&mut rng)?;
-        let (trained, criterion) =
-            draw.train(LangevinTrained { seed: rng.random(), ..LangevinTrained::PAPER })?;
-        let ridge = draw.risk(&draw.tuned_ridge(&mut rng)?)?;
-        let bayes = draw.risk(&draw.fit(&setting.bayes()?)?)?;
-        let auto = draw.risk(&draw.fit(&Auto::default())?)?;
-        Ok((vec![trained, ridge, bayes, auto], criterion))
+    let (n, decays, training) = (monte_carlo.effort(100, 500), grid(20, 2.0), monte_carlo.training);
+    let (variance, draws, steps) =
+        (training.noise_variance, training.draws.get(), Langevin::PAPER.steps());
+    let (estimator, setting) = (training.estimator(steps)?, |decay| {
+        anyhow::Ok(Setting::paper(n, decay)?.with_noise(variance))
+    });
+    // Every a takes the same draws, which keeps the curves smooth.
+    let streams: Vec<Stream> = (0..draws).map(|_| monte_carlo.stream()).collect();
+    let runs = monte_carlo.tasks(decays.len() * draws, |index| {
+        let (decay, mut rng) = (decays[index / draws], streams[index % draws].clone());
+        one_run(&setting(decay)?, estimator, decay, &mut rng)
     })?;
-    let (risks, criteria): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
-    let risks = risks.concat();
-    let risk = |index| simulated(&decays, &risks, index);
+    let points = |index| runs.chunks(draws).map(move |draws| over_draws(draws, index));
 
     let fine = grid(100, 10.0);
-    let spectra = |decay| Setting::paper(n, decay).map(|setting| setting.spectra);
-    let ridge_line = curve(&fine, |a| anyhow::Ok(best_ridge(&spectra(a)?, n, 1.0)?.risk))?;
-    let bayes_line = curve(&fine, |a| anyhow::Ok(bayes_risk(&spectra(a)?, n, 1.0)?))?;
+    let ridge_line =
+        curve(&fine, |a| anyhow::Ok(best_ridge(&setting(a)?.spectra, n, variance)?.risk))?;
+    let bayes_line = curve(&fine, |a| anyhow::Ok(bayes_risk(&setting(a)?.spectra, n, variance)?))?;
+    let averaged = match draws {
+        1 => "one draw that is shared by all a. Error bars are standard errors over the outputs, \
+              and leave out the variation from one X to the next"
+            .into(),
+        _ => format!(
+            "{draws} draws that are shared by all a. Error bars are standard errors over the draws"
+        ),
+    };
     let settings = format!(
-        "d = m = {}, n = {n}, Σx = diag(1/i), Σβ = diag(i^−a), σ² = 1, σ′² = 2, and 500 Langevin \
-         steps with η = 0.1 and β = 100000. Our choices: λ = 1, W₀ = I, and one draw that is \
-         shared by all a. Error bars are standard errors over the outputs.",
-        2 * n
+        "d = m = {}, n = {n}, Σx = diag(1/i), Σβ = diag(i^−a), {}. Our choices: λ = 1, W₀ = I, and \
+         {averaged}.",
+        2 * n,
+        training.describe(steps)
     );
     let chart = |title: &str, y: &str, series| Chart {
         title: title.into(),
@@ -55,14 +95,14 @@ pub(super) fn risk_against_decay(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>
             ridge_line,
         ),
         Series::new("bayes-predicted", "Bayes, predicted", Line, Black, bayes_line),
-        Series::new("ridge", "ridge", Points, Vermilion, risk(1)),
-        Series::new("two-layer", "two-layer, trained on R", Points, Blue, risk(0)),
-        Series::new("bayes", "Bayes", Points, Black, risk(2)),
-        Series::new("auto", "auto (ours)", Points, Green, risk(3)),
+        Series::new("ridge", "ridge", Points, Vermilion, points(1)),
+        Series::new("two-layer", "two-layer, trained on R", Points, Blue, points(0)),
+        Series::new("bayes", "Bayes", Points, Black, points(2)),
+        Series::new("auto", "auto (ours)", Points, Green, points(3)),
     ];
     let tracking = vec![
-        Series::new("criterion", "R − σ²", Points, Green, decays.iter().copied().zip(criteria)),
-        Series::new("risk", "risk of the two-layer network", Points, Blue, risk(0)),
+        Series::new("criterion", "R − σ²", Points, Green, points(4)),
+        Series::new("risk", "risk of the two-layer network", Points, Blue, points(0)),
     ];
     Ok(vec![
         Figure {

@@ -1,0 +1,161 @@
+//! Suzuki, Theorems 1 and 2: R − σ² bounds the risk, and U_NN bounds R − σ².
+
+use anyhow::Result;
+use faer::{Mat, MatRef, Scale};
+use rand::RngExt;
+use twolayer_criterion::{Criterion, Design};
+use twolayer_estimators::{Langevin, LangevinTrained, Regularization, TwoLayerRidge};
+use twolayer_linalg::{Stream, copy, product, symmetric_eigenvalues};
+use twolayer_theory::TheoryError;
+use twolayer_theory::suzuki::{Spectra, feature_learning_bound};
+
+use super::Claim;
+use super::Standing::{Holds, Refuted};
+use super::families::{DECAYING, Sizes, steady_ratios};
+use super::literal::{random_covariance, square_root, times};
+use crate::regression::{Draw, Setting};
+use crate::{Evidence, MonteCarlo, Relation};
+
+const PAPER: Regularization = LangevinTrained::PAPER.regularization;
+
+pub(super) const CLAIMS: &[Claim] = &[
+    Claim {
+        id: "suzuki/theorem-1",
+        place: "Theorem 1",
+        statement: "The risk is at most a constant times max(R − σ², δ): for W = I and Theorem 2's W, and for Langevin's W on the experiment's Σx, with δ = 1/n.",
+        standing: Holds,
+        measure: theorem_1,
+    },
+    Claim {
+        id: "suzuki/theorem-1-all-w",
+        place: "Theorem 1",
+        statement: "The bound holds for all W. When d > n, a part outside the row space leaves R alone, and the risk grows as its square.",
+        standing: Refuted,
+        measure: outside_the_row_space,
+    },
+    Claim {
+        id: "suzuki/theorem-1-trained",
+        place: "Theorem 1",
+        statement: "The bound holds for the W that training on R finds. On white inputs with d = 2n, descent from I never learns the signal outside the row space, and the ratio to the bound grows at least as √n.",
+        standing: Refuted,
+        measure: trained_on_white_inputs,
+    },
+    Claim {
+        id: "suzuki/theorem-2",
+        place: "Theorem 2, eq. 3.1",
+        statement: "With wᵢ² = nλσᵢ²/σ′², both R − σ² and the risk fall at the rate of U_NN.",
+        standing: Holds,
+        measure: theorem_2,
+    },
+];
+
+/// The risk and R − σ² of a first layer.
+fn score(draw: &Draw, criterion: &mut Criterion, w: MatRef<'_, f64>) -> Result<(f64, f64)> {
+    let model = draw.fit(&TwoLayerRidge::new(copy(w), PAPER.penalty)?)?;
+    Ok((draw.risk(&model)?.mean, criterion.value(w)? - draw.sample.truth.noise_variance()))
+}
+
+/// The two sides of Theorem 1, divided. The drawn noise's own mean square stands for σ², which
+/// spares many trials.
+fn over_bound(draw: &Draw, (risk, excess): (f64, f64)) -> f64 {
+    let noise = draw.y() - product(draw.design.inputs(), draw.sample.truth.signal());
+    let (n, m) = (noise.nrows() as f64, noise.ncols() as f64);
+    let surplus = noise.squared_norm_l2() / (n * m) - draw.sample.truth.noise_variance();
+    risk / (excess - surplus).max(1.0 / n)
+}
+
+fn trained_over_bound(setting: &Setting, dynamics: Langevin, rng: &mut Stream) -> Result<[f64; 1]> {
+    let draw = setting.draw(rng)?;
+    let (risk, excess) =
+        draw.train(LangevinTrained { dynamics, seed: rng.random(), ..LangevinTrained::PAPER })?;
+    Ok([over_bound(&draw, (risk.mean, excess))])
+}
+
+fn theorem_1(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
+    let labels = [
+        "the simulated risk over R − σ², for W = I",
+        "the simulated risk over R − σ², for Theorem 2's W",
+    ];
+    let sizes = Sizes { smallest: 12, rows: 1500 };
+    let fixed = steady_ratios(monte_carlo, (&DECAYING, sizes), labels, |setting, rng| {
+        let (draw, d) = (setting.draw(rng)?, setting.features.len());
+        let criterion = &mut Criterion::new(&draw.design, draw.y(), PAPER)?;
+        let scores = [
+            score(&draw, criterion, Mat::identity(d, d).as_ref())?,
+            score(&draw, criterion, setting.oracle(PAPER)?.first_layer())?,
+        ];
+        Ok(scores.map(|score| over_bound(&draw, score)))
+    })?;
+    let labels = ["the simulated risk over R − σ², for W after n Langevin steps"];
+    let sizes = Sizes { rows: 600, ..sizes };
+    let trained = steady_ratios(monte_carlo, (&DECAYING[..2], sizes), labels, |setting, rng| {
+        trained_over_bound(setting, Langevin::PAPER.with_steps(setting.problem.n_samples), rng)
+    })?;
+    Ok(fixed.into_iter().chain(trained).map(Evidence::at_most).collect())
+}
+
+/// Without noise the coefficients stay in the row space, so the risk stays near half the signal.
+fn trained_on_white_inputs(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
+    let labels = ["the simulated risk over R − σ², after 30n steps of size 1 without noise"];
+    let sizes = Sizes { smallest: 6, rows: 500 };
+    let growth = steady_ratios(monte_carlo, (&DECAYING[2..], sizes), labels, |setting, rng| {
+        let steps = 30 * setting.problem.n_samples;
+        trained_over_bound(setting, Langevin::new(1.0, f64::INFINITY, steps)?, rng)
+    })?;
+    let grows = |piece| Evidence { predicted: 0.5, ..piece }.at_least();
+    Ok(growth
+        .into_iter()
+        .flat_map(|piece| grows(piece).correcting(Relation::AtMost, 0.0))
+        .collect())
+}
+
+fn outside_the_row_space(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
+    let (setting, mut rng) = (Setting::paper(50, 2.0)?, monte_carlo.stream());
+    let (draw, oracle) = (setting.draw(&mut rng)?, setting.oracle(PAPER)?);
+    let criterion = &mut Criterion::new(&draw.design, draw.y(), PAPER)?;
+    let outside = draw.outside_the_row_space(&mut rng)?;
+    let mut ratio = |t: f64| {
+        let w = oracle.first_layer() + &outside * Scale(t);
+        score(&draw, criterion, w.as_ref()).map(|(risk, excess)| risk / excess)
+    };
+    let label = "the exponent in t of risk/(R − σ²) at W + tA(I − VVᵀ), from t = 1000 to 10000";
+    Ok(Evidence::exact(label, 2.0, (ratio(1e4)? / ratio(1e3)?).log10())
+        .allowing(0.01, "terms of order 1/t")
+        .correcting(Relation::AtMost, 0.0))
+}
+
+fn theorem_2(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
+    let labels = ["the simulated risk over U_NN", "the simulated R − σ² over U_NN"];
+    let sizes = Sizes { smallest: 24, rows: 2500 };
+    let mut evidence = steady_ratios(monte_carlo, (&DECAYING, sizes), labels, |setting, rng| {
+        let (x, n) = (setting.inputs(rng)?, setting.problem.n_samples);
+        let design = Design::new(x.as_ref())?;
+        let mut criterion =
+            Criterion::new(&design, setting.mean_outputs(x.as_ref())?.as_ref(), PAPER)?;
+        let excess = criterion.value(setting.oracle(PAPER)?.first_layer())? - 1.0;
+        let risk = setting.oracle_given_inputs(x.as_ref(), PAPER.dof_weight)?.total();
+        let bound = feature_learning_bound(&setting.spectra, n, PAPER.dof_weight)?;
+        Ok([risk / bound, excess / bound])
+    })?;
+    evidence.push(sum_of_minima("U_NN", feature_learning_bound, &mut monte_carlo.stream())?);
+    Ok(evidence)
+}
+
+/// `Σ min(s/n, μᵢ)` for covariances that do not commute, one of them singular.
+pub(super) fn sum_of_minima(
+    name: &str,
+    formula: fn(&Spectra, usize, f64) -> Result<f64, TheoryError>,
+    rng: &mut Stream,
+) -> Result<Evidence> {
+    let (features, signal) = (random_covariance(12, 20, rng), random_covariance(12, 7, rng));
+    let root = square_root(signal.as_ref())?;
+    let whitened = times(&[root.as_ref(), features.as_ref(), root.as_ref()]);
+    let powers = symmetric_eigenvalues(whitened.as_ref())?;
+    // A price between two of them puts terms of both kinds in the sum.
+    let price = powers[2].midpoint(powers[3]);
+    Ok(Evidence::exact(
+        format!("the printed sum, by a matrix square root, against {name}; dense Σx and Σβ"),
+        formula(&Spectra::for_bayes(features.as_ref(), signal.as_ref())?, 9, 9.0 * price)?,
+        powers.iter().map(|power| power.min(price)).sum(),
+    ))
+}

@@ -14,6 +14,7 @@ mod score;
 mod signals;
 mod simulate;
 mod source;
+mod train;
 mod usage;
 
 use std::ffi::OsString;
@@ -49,6 +50,7 @@ fn run(Arguments { command, threads }: Arguments, typed: &str) -> Result<()> {
         Command::Evaluate(options) => evaluate::run(&options, typed),
         Command::Inspect(options) => inspect::run(&options),
         Command::Simulate(options) => simulate::run(&options),
+        Command::Train(options) => train::run(&options),
         Command::Egen(options) => egen::run(&options),
         Command::Completions { shell } => {
             // clap_complete panics if its writer fails.

@@ -136,10 +136,10 @@ pub struct Reading {
     /// The decimal mark
     #[arg(long, value_name = "MARK", value_parser = PossibleValuesParser::new([".", ","]).map(|mark| mark == ","))]
     decimal: Option<bool>,
-    /// The encoding of text, such as windows-1250 or macintosh
-    #[arg(long, value_name = "LABEL", value_parser = encoding)]
-    encoding: Option<&'static Encoding>,
-    /// Whether the table has one line of header, or none; "yes,no" speaks of X and Y in turn
+    /// The encoding of text, such as windows-1250 or macintosh; "macintosh,utf-8" speaks of X and Y in turn
+    #[arg(long, value_name = "LABEL", value_parser = encoding, value_delimiter = ',')]
+    encoding: Vec<&'static Encoding>,
+    /// Whether the table has one line of header, or none; likewise
     #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), value_delimiter = ',', hide_possible_values = true)]
     header: Vec<bool>,
     /// Whether the first column labels the rows; likewise
@@ -206,7 +206,7 @@ impl Reading {
             decimal: self
                 .decimal
                 .map(|comma| if comma { DecimalMark::Comma } else { DecimalMark::Point }),
-            encoding: self.encoding,
+            encoding: of_part(&self.encoding, part),
             header: of_part(&self.header, part),
             labels: of_part(&self.labels, part),
             skip: of_part(&self.skip, part).unwrap_or(0),

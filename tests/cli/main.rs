@@ -3,6 +3,7 @@
 mod cases;
 mod commands;
 mod docs;
+mod files;
 mod messages;
 mod model_file;
 

@@ -9,13 +9,32 @@ pub enum DecimalMark {
     Comma,
 }
 
-/// The finite number in a trimmed cell. Without a mark, it must be written as programs write it.
+/// The finite number in a trimmed cell. Without a mark, it has a point and no thousands.
 pub(crate) fn number(cell: &str, mark: Option<DecimalMark>) -> Option<f64> {
-    let plain = (mark != Some(DecimalMark::Comma)).then(|| cell.parse().ok()).flatten();
+    let plain = match mark {
+        Some(DecimalMark::Comma) => with_comma(cell),
+        Some(DecimalMark::Point) => fast_float2::parse(cell).ok(),
+        None if cell.contains('−') => cell.replace('−', "-").parse().ok(),
+        None => fast_float2::parse(cell).ok(),
+    };
     let truth = || ["false", "true"].iter().position(|word| cell.eq_ignore_ascii_case(word));
     (plain.or_else(|| mark?.parse_formatted(cell)))
         .or_else(|| Some(truth()? as f64))
         .filter(|value| value.is_finite())
+}
+
+/// Reads a short number with a decimal comma, without the allocation that thousands need.
+fn with_comma(cell: &str) -> Option<f64> {
+    let mut buffer = [0; 32];
+    let digits = buffer.get_mut(..cell.len())?;
+    for (digit, byte) in digits.iter_mut().zip(cell.bytes()) {
+        *digit = match byte {
+            b',' => b'.',
+            b'.' => return None,
+            other => other,
+        };
+    }
+    fast_float2::parse(digits).ok()
 }
 
 impl DecimalMark {
@@ -62,5 +81,5 @@ pub(crate) fn is_missing_level(cell: &str) -> bool {
 pub(crate) fn is_word(cell: &str) -> bool {
     let spreadsheet_error =
         cell.starts_with('#') && cell.ends_with(['!', '?']) && !cell.contains(char::is_lowercase);
-    !(is_missing(cell) || spreadsheet_error || cell.parse::<f64>().is_ok() || is_number(cell))
+    !(cell.parse::<f64>().is_ok() || is_missing(cell) || spreadsheet_error || is_number(cell))
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::cell::is_missing;
+use crate::cell::{is_missing, is_number};
 use crate::columns::{Columns, select_columns};
 use crate::copies::copied_outputs;
 use crate::document::Document;
@@ -103,12 +103,8 @@ impl Dataset {
         };
         let all = [&x_names[..], &y_names, &gone(x), &gone(y)].concat();
         let [in_x, in_y, in_any] = [&x_names[..], &y_names, &all].map(Columns::of);
-        let holds_words = |k: usize| {
-            y.grid
-                .spellings(k)
-                .iter()
-                .any(|(i, text)| y.grid.column(k)[*i].is_nan() && !is_missing(text))
-        };
+        let holds_words =
+            |k: usize| y.grid.spellings(k).iter().any(|text| !is_missing(text) && !is_number(text));
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
         for entry in in_any.entries(names) {
             let (own, theirs) = (in_x.matching(&entry), in_y.matching(&entry));

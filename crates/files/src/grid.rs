@@ -35,7 +35,49 @@ pub(crate) struct Gap {
     pub(crate) is_blank: bool,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+/// The texts of those cells of a column that their numbers do not describe.
+#[derive(Debug, Clone, Default)]
+struct Spellings {
+    /// The row of each text, in order. It stays empty while no row has been without one.
+    rows: Vec<usize>,
+    texts: Vec<String>,
+}
+
+impl Spellings {
+    fn push(&mut self, row: usize, text: String) {
+        if !self.rows.is_empty() || row != self.texts.len() {
+            self.rows.extend(self.rows.len()..self.texts.len());
+            self.rows.push(row);
+        }
+        self.texts.push(text);
+    }
+
+    fn append(&mut self, first_row: usize, mut below: Self) {
+        if self.texts.len() == first_row && below.rows.is_empty() {
+            self.texts.append(&mut below.texts);
+        }
+        below.into_cells().for_each(|(row, text)| self.push(first_row + row, text));
+    }
+
+    fn get(&self, row: usize) -> Option<&str> {
+        let index = if self.rows.is_empty() { row } else { self.rows.binary_search(&row).ok()? };
+        self.texts.get(index).map(String::as_str)
+    }
+
+    fn into_cells(self) -> impl Iterator<Item = (usize, String)> {
+        self.rows.into_iter().chain(0..).zip(self.texts)
+    }
+
+    /// Gives each text its new row, or drops it.
+    fn rearrange(&mut self, new_row: impl Fn(usize) -> Option<usize>) {
+        let moved = |(row, text)| Some((new_row(row)?, text));
+        let mut cells: Vec<_> = std::mem::take(self).into_cells().filter_map(moved).collect();
+        cells.sort_unstable_by_key(|&(row, _)| row);
+        cells.into_iter().for_each(|(row, text)| self.push(row, text));
+    }
+}
+
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Grid {
     /// NaN where a cell is no number.
     pub(crate) cells: Vec<f64>,
@@ -44,8 +86,8 @@ pub(crate) struct Grid {
     pub(crate) names: Option<Vec<String>>,
     /// Each column's place in the file, which stays the same when others go.
     pub(crate) places: Vec<usize>,
-    /// By place, the rows and texts of the cells that their numbers do not describe.
-    spellings: BTreeMap<usize, Vec<(usize, String)>>,
+    /// By the place of their column.
+    spellings: BTreeMap<usize, Spellings>,
     spelled_cells: usize,
     pub(crate) samples: Samples,
     /// Each row whose line does not follow from that of the row before.
@@ -96,15 +138,22 @@ impl Grid {
         if self.spelled_cells.is_power_of_two() && self.spelled_cells >= 1 << 16 {
             check_memory(self.spelled_cells as f64 * (SPELLING_BYTES + text.len() as f64))?;
         }
-        self.spellings.entry(self.places[column]).or_default().push((row, text.into()));
+        self.spellings.entry(self.places[column]).or_default().push(row, text.into());
         Ok(())
+    }
+
+    /// Makes room for so many more rows, in the columns of numbers and in those that keep all texts.
+    pub(crate) fn reserve(&mut self, rows: usize, keeps_text: &[bool]) {
+        self.cells.reserve(rows * self.shape.1);
+        for (&place, _) in self.places.iter().zip(keeps_text).filter(|(_, keeps)| **keeps) {
+            self.spellings.entry(place).or_default().texts.reserve(rows);
+        }
     }
 
     /// Adds the rows of the lines that follow.
     pub(crate) fn append(&mut self, below: Self) {
         for (place, texts) in below.spellings {
-            let moved = texts.into_iter().map(|(row, text)| (self.shape.0 + row, text));
-            self.spellings.entry(place).or_default().extend(moved);
+            self.spellings.entry(place).or_default().append(self.shape.0, texts);
         }
         self.cells.extend(below.cells);
         self.shape.0 += below.shape.0;
@@ -131,17 +180,13 @@ impl Grid {
         self.names.as_deref().map_or_else(numbered, Cow::Borrowed)
     }
 
-    /// The kept texts of a column, with their rows.
-    pub(crate) fn spellings(&self, column: usize) -> &[(usize, String)] {
-        self.spellings.get(&self.places[column]).map_or(&[], Vec::as_slice)
+    /// The kept texts of a column.
+    pub(crate) fn spellings(&self, column: usize) -> &[String] {
+        self.spellings.get(&self.places[column]).map_or(&[], |kept| &kept.texts)
     }
 
     fn spelling(&self, row: usize, column: usize) -> Option<&str> {
-        let texts = self.spellings(column);
-        let found = texts.get(row).filter(|(own, _)| *own == row).or_else(|| {
-            texts.binary_search_by_key(&row, |(own, _)| *own).ok().map(|index| &texts[index])
-        });
-        found.map(|(_, text)| text.as_str())
+        self.spellings.get(&self.places[column])?.get(row)
     }
 
     pub(crate) fn text(&self, row: usize, column: usize) -> Cow<'_, str> {
@@ -167,8 +212,7 @@ impl Grid {
         if self.spellings(column).len() < self.shape.0 {
             return (0..self.shape.0).map(|row| self.text(row, column).into()).collect();
         }
-        let texts = self.spellings.remove(&self.places[column]).unwrap_or_default();
-        texts.into_iter().map(|(_, text)| text).collect()
+        self.spellings.remove(&self.places[column]).unwrap_or_default().texts
     }
 
     /// Replaces the numbers of a column, and forgets the texts of those that are finite.
@@ -180,7 +224,7 @@ impl Grid {
                 value;
         }
         if let Some(texts) = self.spellings.get_mut(&self.places[column]) {
-            texts.retain(|&(row, _)| !values[row].is_finite());
+            texts.rearrange(|row| (!values[row].is_finite()).then_some(row));
         }
     }
 
@@ -279,10 +323,7 @@ impl Grid {
             }
             new.end_row(row.map_or_else(|line| line, |row| self.line(row)));
         }
-        for texts in self.spellings.values_mut() {
-            texts.retain_mut(|(row, _)| moved_to[*row].map(|new| *row = new).is_some());
-            texts.sort_unstable_by_key(|&(row, _)| row);
-        }
+        self.spellings.values_mut().for_each(|texts| texts.rearrange(|row| moved_to[row]));
         (self.cells, self.jumps, self.shape.0) = (new.cells, new.jumps, rows.len());
         self.column_major = false;
         Ok(())

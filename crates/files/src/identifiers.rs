@@ -26,13 +26,15 @@ const LABEL_HEADINGS: [&str; 16] = [
     "subject",
     "subjectid",
 ];
+/// More levels than an index has in practice.
+pub(crate) const MAX_LEVELS: usize = 6;
 /// In fewer rows than this, numbers rise or look like dates by chance.
 pub(crate) const LEAST_ROWS: usize = 6;
 
 pub(crate) fn is_label_heading(heading: &str) -> bool {
-    let plain: String =
-        heading.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
-    LABEL_HEADINGS.contains(&plain.as_str()) || is_index_heading(heading)
+    let letters = heading.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase());
+    let is_plain = |word: &&str| letters.clone().eq(word.chars());
+    is_index_heading(heading) || LABEL_HEADINGS.iter().any(is_plain)
 }
 
 /// The columns that label the rows. `first` is the user's word on the first, and the columns that
@@ -70,7 +72,11 @@ pub(crate) fn may_identify(grid: &Grid, column: usize) -> bool {
     let rises = || column == 0 && values.iter().is_sorted_by(|a, b| a < b);
     let is_numbering =
         || rises() || ((counts(0.0) || counts(1.0)) && are_distinct(grid, &[column]));
-    holds_dates(grid, column) || (rows >= LEAST_ROWS && is_whole(grid, column) && is_numbering())
+    // The variable of a polynomial is a measurement.
+    let is_squared = |next| values.iter().zip(grid.column(next).iter()).all(|(a, b)| a * a == *b);
+    let is_variable = || column + 1 < grid.shape.1 && is_squared(column + 1);
+    holds_dates(grid, column)
+        || (rows >= LEAST_ROWS && is_whole(grid, column) && is_numbering() && !is_variable())
 }
 
 /// Whether no two rows agree in all of these columns.
@@ -88,7 +94,7 @@ fn is_whole(grid: &Grid, column: usize) -> bool {
 pub(crate) fn has_fractions(grid: &Grid, column: usize) -> bool {
     let texts = || grid.spellings(column).iter().take(1000);
     grid.column(column).iter().any(|value| value.fract().abs() > 0.0)
-        || (grid.name(column) == Some("index") && texts().any(|(_, text)| is_quantity(text)))
+        || (grid.name(column) == Some("index") && texts().any(|text| is_quantity(text)))
 }
 
 /// Whether a column is words, and not measurements of which some are like `<0.01` or `n.d.`.

@@ -4,14 +4,12 @@ use std::collections::BTreeSet;
 
 use crate::columns::{Columns, folded};
 use crate::error::Fault;
-use crate::identifiers::has_fractions;
+use crate::identifiers::{MAX_LEVELS, has_fractions};
 use crate::labels::Labels;
 use crate::pairing::{Keys, Pairing, rows_with_gaps};
 use crate::table::Table;
 use crate::wording::counted;
 
-/// More levels than an index has in practice.
-const MAX_LEVELS: usize = 6;
 const JOIN: &str = "use --join inner to keep the samples that both have";
 const TRANSPOSE: [&str; 3] = [
     "if the samples of X are its columns, use --transpose x",
@@ -115,12 +113,12 @@ fn check_row_counts(x: &Table, y: &Table) -> Result<(), Fault> {
     let hint = match transposing(x, y) {
         Some(hint) => hint,
         _ if Keys::of(&x.identifiers, &y.identifiers).is_some_and(|keys| keys.shared() > 0) => JOIN,
-        _ if inputs == found => TRANSPOSE[0],
-        _ if outputs == expected => TRANSPOSE[1],
-        _ if inputs == outputs && inputs > found.max(expected) => TRANSPOSE[2],
         _ if found < expected && !y.grid.gaps.is_empty() => {
             "both need one row per sample, with NA for a missing output"
         }
+        _ if inputs == found => TRANSPOSE[0],
+        _ if outputs == expected => TRANSPOSE[1],
+        _ if inputs == outputs && inputs > found.max(expected) => TRANSPOSE[2],
         _ if found.abs_diff(expected) == 1 => {
             "both need one row per sample. If a header was taken for data, or data for one, use --header"
         }

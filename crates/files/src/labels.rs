@@ -21,7 +21,7 @@ impl Labels {
     /// Whether these are only the row numbers that pandas or R wrote.
     pub(crate) fn is_index(&self) -> bool {
         is_index_heading(&self.heading)
-            && self.values.iter().all(|label| label.parse::<u64>().is_ok())
+            && self.values.iter().take(1000).all(|label| label.parse::<u64>().is_ok())
     }
 
     /// Of several columns that identify the rows, the one to call them by. pandas puts a new index

@@ -1,9 +1,10 @@
 //! Giving each column of a grid its role: label, side column, category or number.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use crate::categories::Categories;
+use crate::cell::is_word;
 use crate::columns::{Columns, is_by_number, select_columns};
 use crate::error::{Fault, FileError, within};
 use crate::grid::{Grid, Samples, pick};
@@ -13,6 +14,7 @@ use crate::options::ReadOptions;
 use crate::sheet::Header;
 use crate::summary::check_summaries;
 use crate::table::{Doubt, Table};
+use crate::wording::listed;
 
 /// The inputs or the outputs of a fitted model.
 #[derive(Debug, Clone, Copy)]
@@ -79,6 +81,9 @@ impl Table {
         let set_aside = set_aside.map_or_else(|| self.copy_aside(&aside), Ok)?;
         if purpose.model.is_none() && !self.options.categorical.is_empty() {
             let columns = select_columns(&self.column_names(), &self.options.categorical)?;
+            let notes: Vec<_> =
+                columns.iter().filter_map(|&j| note_on_twins(&self.grid, j)).collect();
+            self.grid.notes.extend(notes);
             self.categories = Categories::encode(&mut self.grid, &columns);
         }
         let used =
@@ -137,6 +142,7 @@ impl Table {
         let found: Vec<usize> = found.into_iter().collect();
         self.aside = self.grid.columns(&found)?;
         self.aside.names = Some(pick(&names, &found));
+        self.grid.notes.extend((0..found.len()).filter_map(|j| note_on_twins(&self.aside, j)));
         Ok(self.aside.places.iter().copied().collect())
     }
 
@@ -225,4 +231,16 @@ impl Table {
             Ok(self)
         })
     }
+}
+
+/// Points out two keys that differ only in letter case or a final stop, as a slip of the hand does.
+fn note_on_twins(grid: &Grid, column: usize) -> Option<String> {
+    let mut seen = HashMap::new();
+    let mut words = grid.spellings(column).iter().filter(|text| is_word(text));
+    words.find_map(|word| {
+        let first = *seen.entry(word.trim_end_matches('.').to_lowercase()).or_insert(word);
+        let both = || listed(&[first.clone(), word.clone()]);
+        (first != word)
+            .then(|| format!("in column {}, {} are kept apart", grid.heading(column), both()))
+    })
 }

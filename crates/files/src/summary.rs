@@ -15,7 +15,10 @@ const ROUNDING: f64 = 1e-3;
 pub(crate) fn check_summaries(grid: &Grid, identifiers: &[Labels]) -> Result<(), Fault> {
     let labels =
         |row: usize| identifiers.iter().map(move |all| all.values[row].trim_end_matches(':'));
-    let word = |label: &str| WORDS.iter().position(|word| label.eq_ignore_ascii_case(word));
+    let word = |label: &str| {
+        label.as_bytes().last().filter(|last| last.is_ascii_alphabetic())?;
+        WORDS.iter().position(|word| label.eq_ignore_ascii_case(word))
+    };
     let is_sample = |&row: &usize| labels(row).all(|label| word(label).is_none());
     let (mut verdicts, mut overall) = (vec![Vec::new(); WORDS.len()], None);
     for row in 0..grid.shape.0 {

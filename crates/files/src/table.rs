@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use faer::MatRef;
 
 use crate::categories::Categories;
-use crate::cell::{is_missing, is_word};
+use crate::cell::{is_missing, is_number, is_word};
 use crate::error::{Fault, FileError, within};
 use crate::grid::{Grid, Samples, pick};
 use crate::labels::Labels;
@@ -39,6 +40,8 @@ pub struct Table {
     pub(crate) kept: HashSet<usize>,
     /// By the place of the column.
     pub(crate) doubts: BTreeMap<usize, Doubt>,
+    /// Whether every cell was finite when the values were first asked for. Only columns go after that.
+    pub(crate) is_finite: OnceLock<bool>,
     /// How its rows were paired with another file's.
     pub(crate) pairing: Pairing,
     /// If a join has dropped rows: how many the file has, and which are left.
@@ -115,7 +118,7 @@ impl Table {
         let (grid, view) = (&self.grid, self.grid.view());
         let is_finite =
             |cells: &[f64]| cells.iter().fold(true, |all, value| all & value.is_finite());
-        if !grid.cells.chunks(1 << 10).all(is_finite) {
+        if !self.is_finite.get_or_init(|| grid.cells.chunks(1 << 10).all(is_finite)) {
             let is_bad =
                 |&(i, j): &(usize, usize)| !view[(i, j)].is_finite() && !may_lack(&grid.text(i, j));
             let mut cells = (0..view.nrows()).flat_map(|i| (0..view.ncols()).map(move |j| (i, j)));
@@ -141,12 +144,14 @@ impl Table {
 
     /// What the user can do about a bad cell.
     fn hint(&self, text: &str, column: usize) -> &'static str {
-        let is_words = is_word(text) && 2 * self.grid.spellings(column).len() >= self.grid.shape.0;
+        let others = self.grid.column(column).iter().filter(|value| value.is_nan()).count();
+        let is_words = is_word(text) && 2 * others >= self.grid.shape.0;
         let may_label = is_words
             && column == 0
             && self.identifiers.is_empty()
             && self.grid.samples != Samples::OfArray;
         match (self.is_outputs, may_label) {
+            _ if is_number(text) => "; give the decimal mark with --decimal",
             _ if text.is_empty() || self.kept.contains(&self.grid.places[column]) => "",
             (true, true) => "; --labels yes makes the column the rows' labels",
             (true, false) => "",

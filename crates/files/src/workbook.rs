@@ -4,6 +4,7 @@ use std::io::{Read, Seek};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 
+use crate::cell::{DecimalMark, is_number, number};
 use crate::error::Fault;
 use crate::memory::check_memory;
 use crate::options::ReadOptions;
@@ -14,7 +15,7 @@ use crate::wording::listed;
 const MAX_ROWS: u32 = 1 << 20;
 const MAX_COLUMNS: u32 = 1 << 14;
 
-/// The rows of the chosen sheet, or of the only visible one that holds anything.
+/// The rows of the chosen sheet, or of the only visible one that holds numbers.
 pub(crate) fn read_workbook(
     stream: impl Read + Seek,
     options: &ReadOptions,
@@ -33,13 +34,13 @@ pub(crate) fn read_workbook(
         let missing = || Fault::NoSheet { name: name.clone(), known: listed(&names) };
         return read_rows(&mut book, found.ok_or_else(missing)?, options);
     }
-    let mut filled = Vec::new();
-    for sheet in sheets.into_iter().filter(|sheet| sheet.visible == SheetVisible::Visible) {
-        if has_cells(&mut book, &sheet.name).map_err(damaged)? {
-            filled.push(sheet.name);
-        }
+    let visible = sheets.into_iter().filter(|sheet| sheet.visible == SheetVisible::Visible);
+    let (mut tables, mut others) = (Vec::new(), Vec::new());
+    for sheet in visible {
+        let is_table = has_numbers(&mut book, &sheet.name).map_err(damaged)?;
+        if is_table { &mut tables } else { &mut others }.push(sheet.name);
     }
-    match &filled[..] {
+    match &(if tables.is_empty() { others } else { tables })[..] {
         [] => Err(Fault::Empty),
         [only] => read_rows(&mut book, only, options),
         several => Err(Fault::SeveralSheets(listed(several))),
@@ -50,10 +51,10 @@ fn damaged(why: XlsxError) -> Fault {
     Fault::damaged(".xlsx", why)
 }
 
-fn has_cells(book: &mut Xlsx<impl Read + Seek>, sheet: &str) -> Result<bool, XlsxError> {
+fn has_numbers(book: &mut Xlsx<impl Read + Seek>, sheet: &str) -> Result<bool, XlsxError> {
     let mut cells = book.worksheet_cells_reader(sheet)?;
     while let Some(cell) = cells.next_cell()? {
-        if !matches!(cell.get_value(), DataRef::Empty) {
+        if is_number(text(cell.get_value(), None).trim()) {
             return Ok(true);
         }
     }
@@ -69,7 +70,7 @@ fn read_rows(
     let mut cells = book.worksheet_cells_reader(sheet).map_err(damaged)?;
     let (mut rows, mut held, mut granted) = (Vec::<Row>::new(), 0, 0);
     while let Some(cell) = cells.next_cell().map_err(damaged)? {
-        let ((i, j), text) = (cell.get_position(), text(cell.get_value()));
+        let ((i, j), text) = (cell.get_position(), text(cell.get_value(), options.decimal));
         if text.is_empty() {
             continue;
         }
@@ -100,16 +101,20 @@ fn read_rows(
     Ok(rows)
 }
 
-fn text(cell: &DataRef<'_>) -> String {
+/// `decimal` is the mark of any numbers that are stored as text.
+fn text(cell: &DataRef<'_>, decimal: Option<DecimalMark>) -> String {
+    let typed = |text: &str| match number(text.trim(), decimal) {
+        Some(value) if text.contains([',', '.']) && decimal.is_some() => value.to_string(),
+        _ => text.into(),
+    };
     match cell {
         DataRef::Empty => String::new(),
         DataRef::Int(value) => value.to_string(),
         DataRef::Float(value) => value.to_string(),
         DataRef::Bool(value) => value.to_string(),
-        DataRef::SharedString(text) => text.to_string(),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
-            text.clone()
-        }
+        DataRef::SharedString(text) => typed(text),
+        DataRef::String(text) => typed(text),
+        DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.clone(),
         DataRef::Error(error) => error.to_string(),
         DataRef::DateTime(span) if span.is_duration() || span.as_f64() < 1.0 => {
             let seconds = (span.as_f64() * 86_400.0).round() as i64;

@@ -6,7 +6,7 @@ use super::transpose::transposed;
 use crate::cell::{DecimalMark, is_word, number};
 use crate::error::Fault;
 use crate::grid::{Gap, Grid, Samples};
-use crate::identifiers::is_label_heading;
+use crate::identifiers::{MAX_LEVELS, is_label_heading};
 use crate::memory::check_memory;
 use crate::options::ReadOptions;
 use crate::spelling::unguarded;
@@ -98,7 +98,8 @@ fn may_label_rows(layout: &Layout, options: &ReadOptions) -> Vec<bool> {
     let may_label = |column: usize| {
         let has_heading =
             layout.header.as_ref().is_some_and(|names| is_label_heading(names.cell(column)));
-        let has_words = layout.data.iter().take(8).any(|row| is_word(row.cell(column)));
+        let has_words =
+            column < MAX_LEVELS && layout.data.iter().any(|row| is_word(row.cell(column)));
         has_heading || has_words || (column == 0 && options.labels == Some(true))
     };
     (0..layout.width).map(may_label).collect()

@@ -162,7 +162,6 @@ fn judge_names(
     }
     let has_corner = is_label_heading(row.cell(0)) && !is_number(row.cell(0)) && row.len() > 1;
     let has_word = (0..row.len()).any(|j| is_word(row.cell(j)) && is_numeric(rest, j));
-    let numbers = || row.cells().filter_map(|cell| crate::cell::number(cell, decimal));
     match judge(row, rest, decimal) {
         _ if (has_corner && names_rows(rest))
             || is_one_short(row, rest)
@@ -170,7 +169,7 @@ fn judge_names(
         {
             Verdict::Names
         }
-        Verdict::Sample if has_word && !numbers().is_sorted_by(|a, b| a < b) => Verdict::Unusual,
+        Verdict::Sample if has_word => Verdict::Unusual,
         _ if has_word => Verdict::Names,
         verdict => verdict,
     }

@@ -34,7 +34,9 @@ impl Row {
     }
 
     pub(crate) fn push(&mut self, cell: &str) {
-        self.text.push_str(cell.trim());
+        let is_bare = |byte: Option<&u8>| byte.is_none_or(u8::is_ascii_graphic);
+        let is_trimmed = is_bare(cell.as_bytes().first()) && is_bare(cell.as_bytes().last());
+        self.text.push_str(if is_trimmed { cell } else { cell.trim() });
         self.ends.push(self.text.len());
     }
 

@@ -11,27 +11,17 @@ const HEADINGS: [&str; 10] =
 /// With words in every row, often only the expected number of rows can tell a title or a header
 /// from the data.
 pub(crate) fn read_words(rows: impl Iterator<Item = Row>, expected: usize) -> Result<Grid, Fault> {
-    let (mut lines, mut first_gap) = (Vec::<Row>::new(), None);
-    let mut gap = None;
-    for row in rows.filter(|row| !row.cell(0).starts_with("# ")) {
-        if row.is_empty() {
-            gap = gap.or(Some((lines.len(), row.line))).filter(|_| !lines.is_empty());
-        } else {
-            first_gap = gap;
-            lines.push(row);
-        }
-    }
-    let lines = match first_gap {
-        Some((title, _)) if (expected..=expected + 1).contains(&(lines.len() - title)) => {
-            &lines[title..]
-        }
-        Some((_, line)) if lines.len() <= expected => {
-            let (place, column) = (format!("line {line}"), "1".into());
-            return Err(Fault::Cell { place, column, text: String::new(), hint: "" });
-        }
-        _ => &lines[..],
+    let rows: Vec<Row> = rows.filter(|row| !row.cell(0).starts_with("# ")).collect();
+    let is_filled = |row: &Row| row.filled() > 0;
+    let ends = rows.iter().position(is_filled).zip(rows.iter().rposition(is_filled));
+    let rows = ends.map(|(first, last)| &rows[first..=last]).ok_or(Fault::Empty)?;
+    let last_block = rows.rsplit(|row| !is_filled(row)).next().unwrap_or(rows);
+    // Empty rows are missing groups if the others are too few.
+    let lines: Vec<&Row> = match rows.iter().filter(|row| is_filled(row)).count() {
+        _ if last_block.len() >= expected => last_block.iter().collect(),
+        filled => rows.iter().filter(|row| filled <= expected || is_filled(row)).collect(),
     };
-    let width = lines.iter().map(Row::used).max().ok_or(Fault::Empty)?;
+    let width = lines.iter().map(|row| row.used()).max().ok_or(Fault::Empty)?;
     let last = |row: usize| lines[row].cell(width - 1);
     let over_numbers =
         is_word(last(0)) && lines.len() > 1 && !(1..lines.len()).any(|row| is_word(last(row)));

@@ -41,8 +41,9 @@ pub(super) fn read_bulk(source: &Source, options: &ReadOptions, known: Header<'_
         return None;
     }
     let start = head.len() as u64;
-    let cells_per_byte = 1.1 * grid.cells.len() as f64 / start as f64;
-    check_memory(16.0 * cells_per_byte * length as f64).ok()?;
+    let rows_per_byte = 1.1 * grid.shape.0 as f64 / start as f64;
+    let texts = format.keeps_text.iter().filter(|&&keeps| keeps).count();
+    check_memory((16 * grid.shape.1 + 64 * texts) as f64 * rows_per_byte * length as f64).ok()?;
 
     let (count, rest) = (threads() as u64, length.checked_sub(start)?);
     let parts = try_spread(count as usize, |index| {
@@ -50,9 +51,8 @@ pub(super) fn read_bulk(source: &Source, options: &ReadOptions, known: Header<'_
         // The first part starts with the head and has room for all, so only the others are copied.
         let mut part = if index == 0 { grid.clone() } else { Grid::new(0..grid.shape.1) };
         part.decimal = grid.decimal;
-        part.cells.reserve(
-            (cells_per_byte * if index == 0 { length } else { to - from } as f64) as usize,
-        );
+        let bytes = if index == 0 { rest } else { to - from };
+        part.reserve((rows_per_byte * bytes as f64) as usize, &format.keeps_text);
         format.read_lines(source, from..to, part).ok_or(())
     });
     let mut parts = parts.ok()?.into_iter();
@@ -74,27 +74,37 @@ impl Format {
         let mut position = range.start - 1 + reader.skip_until(b'\n').ok()? as u64;
         let mut line = Vec::new();
         while position < range.end {
-            line.clear();
-            position += read_line(&mut reader, &mut line)?;
-            match line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(&line) {
+            // Only a line that crosses the end of the buffer is copied.
+            let end = memchr::memchr(b'\n', reader.buffer());
+            let text = match end {
+                Some(end) => &reader.buffer()[..=end],
+                None => {
+                    line.clear();
+                    read_line(&mut reader, &mut line).map(|_| &line[..])?
+                }
+            };
+            position += text.len() as u64;
+            match text.strip_suffix(b"\r\n").or(text.strip_suffix(b"\n")).unwrap_or(text) {
                 [] if position == source.len() => {}
                 row => self.read_row(row, &mut part)?,
             }
+            reader.consume(end.map_or(0, |end| end + 1));
         }
         Some(part)
     }
 
     fn read_row(&self, mut row: &[u8], part: &mut Grid) -> Option<()> {
         let (has_points, mut empty_cells) = (part.decimal == Some(DecimalMark::Point), 0);
+        let delimiter = self.delimiter;
         for (column, &keep_text) in self.keeps_text.iter().enumerate() {
             if column > 0 {
-                row = row.strip_prefix(&[self.delimiter])?;
+                row = row.strip_prefix(&[delimiter])?;
             }
-            if self.delimiter == b' ' {
+            if delimiter == b' ' {
                 row = Some(row.trim_ascii_start()).filter(|row| !row.is_empty())?;
             }
             if let Some((value, rest)) =
-                (has_points && !keep_text).then(|| self.plain_number(row)).flatten()
+                (has_points && !keep_text).then(|| plain_number(row, delimiter)).flatten()
             {
                 part.cells.push(value);
                 row = rest;
@@ -104,10 +114,9 @@ impl Format {
             (cell, row) = self.split_cell(row)?;
             let value = number(cell, part.decimal);
             // What the other mark reads too may change the file's, and a hash may start a remark.
-            let other_mark = if has_points { ',' } else { '.' };
-            if (cell.contains(other_mark) && is_number(cell))
-                || (column == 0 && cell.starts_with('#') && is_word(cell))
-            {
+            let other_mark = if has_points { b',' } else { b'.' };
+            let is_remark = column == 0 && cell.starts_with('#') && is_word(cell);
+            if is_remark || (cell.bytes().any(|byte| byte == other_mark) && is_number(cell)) {
                 return None;
             }
             empty_cells += usize::from(cell.is_empty());
@@ -115,19 +124,6 @@ impl Format {
         }
         part.shape.0 += 1;
         (empty_cells < part.shape.1 && row.iter().all(|&byte| byte == self.delimiter)).then_some(())
-    }
-
-    /// The number that fills the first cell, and what follows it.
-    #[inline]
-    fn plain_number<'a>(&self, row: &'a [u8]) -> Option<(f64, &'a [u8])> {
-        // The sign is taken without a branch, which would be mispredicted half the time.
-        let negative = *row.first()? == b'-';
-        let digits =
-            Some(&row[usize::from(negative)..]).filter(|size| size.first() >= Some(&b'.'))?;
-        let (size, used) = fast_float2::parse_partial::<f64, _>(digits).ok()?;
-        let rest = &digits[used..];
-        (size < INEXACT && rest.first().is_none_or(|&byte| byte == self.delimiter))
-            .then(|| (f64::from_bits(size.to_bits() | u64::from(negative) << 63), rest))
     }
 
     /// The text of the first cell, and what follows it.
@@ -143,6 +139,18 @@ impl Format {
             |&byte: &u8| byte >= b' ' && byte != b'"' && (self.is_utf8 || byte.is_ascii());
         Some((str::from_utf8(cell).ok().filter(|_| cell.iter().all(is_plain))?.trim(), rest))
     }
+}
+
+/// The number that fills the first cell, and what follows it.
+#[inline]
+fn plain_number(row: &[u8], delimiter: u8) -> Option<(f64, &[u8])> {
+    // The sign is taken without a branch, which would be mispredicted half the time.
+    let negative = *row.first()? == b'-';
+    let digits = Some(&row[usize::from(negative)..]).filter(|size| size.first() >= Some(&b'.'))?;
+    let (size, used) = fast_float2::parse_partial::<f64, _>(digits).ok()?;
+    let rest = &digits[used..];
+    (size < INEXACT && rest.first().is_none_or(|&byte| byte == delimiter))
+        .then(|| (f64::from_bits(size.to_bits() | u64::from(negative) << 63), rest))
 }
 
 #[cfg(test)]

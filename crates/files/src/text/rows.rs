@@ -7,14 +7,16 @@ use crate::sheet::Row;
 
 /// The rows of a text, but for the lines that the options pass over and Excel's `sep=;`.
 ///
-/// The parser is fed a line at a time, so that lines keep their numbers, and a stray quote in a
-/// remark or a skipped line does not swallow the rest.
+/// A line with quotes goes to the CSV parser. That is fed a line at a time, so that lines keep their
+/// numbers, and a stray quote in a remark or a skipped line does not swallow the rest.
 pub(super) struct Rows<'a> {
     rest: &'a str,
     /// The number of lines taken.
     line: u64,
     delimiter: u8,
     options: &'a ReadOptions,
+    /// The number of cells in the last row.
+    width: usize,
     parser: Reader,
     cells: Vec<u8>,
     ends: Vec<usize>,
@@ -28,6 +30,7 @@ impl<'a> Rows<'a> {
             line: 0,
             delimiter,
             options,
+            width: 0,
             parser,
             cells: Vec::new(),
             ends: Vec::new(),
@@ -97,19 +100,28 @@ impl Iterator for Rows<'_> {
         let (number, is_spaced) = (self.line, self.delimiter == b' ');
         let is_space =
             |c: char| c.is_whitespace() && (is_spaced || c != char::from(self.delimiter));
-        let count = if line.chars().all(is_space) { 0 } else { self.parse(line) };
-        let (ends, mut start) = (&self.ends[..count], 0);
-        // An ASCII delimiter leaves whole characters.
-        let text = String::from_utf8_lossy(&self.cells[..ends.last().copied().unwrap_or(0)]);
-        let mut row = Row::with_room(number, count, text.len());
+        let mut row = Row::with_room(number, self.width, line.len());
         row.is_spaced = is_spaced;
-        for &end in ends {
-            let cell = text.get(start..end).unwrap_or_default();
+        let mut push = |cell: &str| {
             if !(is_spaced && cell.trim().is_empty()) {
                 row.push(cell);
             }
-            start = end;
+        };
+        let mut start = 0;
+        if line.contains('"') {
+            let count = self.parse(line);
+            for &end in &self.ends[..count] {
+                // An ASCII delimiter leaves whole characters.
+                push(str::from_utf8(&self.cells[start..end]).unwrap_or_default());
+                start = end;
+            }
+        } else if !line.chars().all(is_space) {
+            for end in memchr::memchr_iter(self.delimiter, line.as_bytes()).chain([line.len()]) {
+                push(line.get(start..end).unwrap_or_default());
+                start = end + 1;
+            }
         }
+        self.width = row.len();
         Some(row)
     }
 }

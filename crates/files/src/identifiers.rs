@@ -34,7 +34,13 @@ pub(crate) const LEAST_ROWS: usize = 6;
 pub(crate) fn is_label_heading(heading: &str) -> bool {
     let letters = heading.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase());
     let is_plain = |word: &&str| letters.clone().eq(word.chars());
-    is_index_heading(heading) || LABEL_HEADINGS.iter().any(is_plain)
+    is_level(heading) || LABEL_HEADINGS.iter().any(is_plain)
+}
+
+/// Whether this is what a level of an index without a name is called, in place or reset.
+fn is_level(heading: &str) -> bool {
+    let number = heading.strip_prefix("level_");
+    is_index_heading(heading) || number.is_some_and(|number| number.parse::<u8>().is_ok())
 }
 
 /// The columns that label the rows. `first` is the user's word on the first, and the columns that
@@ -44,12 +50,17 @@ pub(crate) fn label_columns(grid: &Grid, first: Option<bool>, used: &[bool]) -> 
     for j in (0..grid.shape.1).filter(|&j| !used[j]) {
         let (is_leading, name) = (found.len() == j && j + 1 < grid.shape.1, grid.name(j));
         let has_heading = || name.is_some_and(is_label_heading) && !has_fractions(grid, j);
+        let is_indicator = || {
+            grid.shape.0 >= LEAST_ROWS
+                && grid.column(j).iter().all(|&value| value == 0.0 || value == 1.0)
+        };
         let labels = match name {
             _ if j < grid.index_columns => true,
             _ if first == Some(false) || grid.shape.1 == 1 => false,
             _ if j == 0 && (first == Some(true) || name == Some("")) => true,
             Some("") => is_leading && has_heading(),
             Some(name) if is_index_heading(name) => has_heading(),
+            _ if is_indicator() => false,
             // Once the rows have names, a further column is needed only if those repeat.
             _ if is_named => is_leading && has_heading() && !are_distinct(grid, &found),
             _ if is_leading => holds_words(grid, j) || holds_dates(grid, j) || has_heading(),
@@ -57,7 +68,7 @@ pub(crate) fn label_columns(grid: &Grid, first: Option<bool>, used: &[bool]) -> 
             _ => holds_words(grid, j) && has_heading(),
         };
         if labels {
-            is_named |= !(name.is_some_and(is_index_heading) && is_whole(grid, j));
+            is_named |= !(name.is_some_and(is_level) && is_whole(grid, j));
             found.push(j);
         }
     }
@@ -68,10 +79,12 @@ pub(crate) fn label_columns(grid: &Grid, first: Option<bool>, used: &[bool]) -> 
 /// 1, 2, 3, … in any order, or is the first and holds whole numbers that always rise.
 pub(crate) fn may_identify(grid: &Grid, column: usize) -> bool {
     let (values, rows) = (grid.column(column), grid.shape.0);
-    let counts = |from: f64| values.iter().all(|value| (from..from + rows as f64).contains(value));
+    let counts = || {
+        let low = values.iter().copied().fold(f64::MAX, f64::min);
+        (column == 0 || low == 0.0 || low == 1.0) && values.iter().all(|v| v - low < rows as f64)
+    };
     let rises = || column == 0 && values.iter().is_sorted_by(|a, b| a < b);
-    let is_numbering =
-        || rises() || ((counts(0.0) || counts(1.0)) && are_distinct(grid, &[column]));
+    let is_numbering = || rises() || (counts() && are_distinct(grid, &[column]));
     // The variable of a polynomial is a measurement.
     let is_squared = |next| values.iter().zip(grid.column(next).iter()).all(|(a, b)| a * a == *b);
     let is_variable = || column + 1 < grid.shape.1 && is_squared(column + 1);
@@ -126,10 +139,14 @@ fn is_quantity(word: &str) -> bool {
     let digits = rest[..rest.len() - after.len()].trim_end_matches(['.', ',']);
     let is_symbol = |c: char| !c.is_alphanumeric() && !" #_-.:/@".contains(c);
     let has_fraction = digits.contains(['.', ',']) && !before.contains('_');
-    let has_sign = before.contains(is_symbol) && before.chars().count() <= 4;
+    let is_code = before.len() == 4 && before.trim_start_matches(char::is_uppercase) == " ";
+    let has_sign = is_code || (before.contains(is_symbol) && before.chars().count() <= 4);
+    // Other single letters mark wells and replicates.
     let is_unit = digits.ends_with(char::is_whitespace)
-        || after.starts_with(is_symbol)
-        || (after.len() > 1 && after.starts_with(char::is_lowercase));
+        || matches!(after, "g" | "m" | "s" | "V" | "W")
+        || after.starts_with(|c: char| is_symbol(c) || !c.is_ascii())
+        || (after.starts_with(char::is_alphabetic)
+            && after.chars().skip(1).any(char::is_lowercase));
     let is_alone =
         matches!(before, "" | "-") && !after.trim_end_matches(['2', '3']).contains(is_digit);
     is_number(digits.trim()) && (has_fraction || has_sign || (is_alone && is_unit))

@@ -36,5 +36,5 @@ impl Labels {
 
 /// Whether this is what pandas or readr calls an index without a name.
 pub(crate) fn is_index_heading(heading: &str) -> bool {
-    matches!(heading, "" | "...1" | "level_0") || heading.starts_with("Unnamed: 0")
+    matches!(heading, "" | "#" | "...1") || heading.starts_with("Unnamed: 0")
 }

@@ -55,14 +55,14 @@ fn statistics(grid: &Grid, rows: impl Iterator<Item = usize>) -> Vec<Option<[f64
     (0..grid.shape.1).map(of_column).collect()
 }
 
-/// Whether three quarters of a row are statistics to its last digit, or lie `beyond` all samples.
+/// Whether three quarters of a row are statistics to its last digit, or lie far `beyond` all samples.
 fn sums_up(grid: &Grid, row: usize, statistics: &[Option<[f64; 5]>], beyond: bool) -> bool {
     let fits = |(value, statistics): (&f64, &Option<[f64; 5]>)| {
         let [sum, mean, median, low, high] = statistics.filter(|_| value.is_finite())?;
         let decimals = value.to_string().split_once('.').map_or(0, |(_, digits)| digits.len());
         let slack = 0.5 * 0.1_f64.powi(decimals as i32) + 5.0 * ROUNDING * (high - low);
         let is_near = [sum, mean, median].iter().any(|expected| (value - expected).abs() <= slack);
-        Some(is_near || (beyond && !(low..=high).contains(value)))
+        Some(is_near || (beyond && (value - mean).abs() > 1.5 * (high - low)))
     };
     let fits: Vec<bool> = grid.view().row(row).iter().zip(statistics).filter_map(fits).collect();
     4 * fits.iter().filter(|&&fits| fits).count() >= 3 * fits.len()

@@ -133,6 +133,8 @@ fn categories_are_codes_of_sorted_levels() {
     let words = read_with("site,soil\nnorth,clay\nsouth,Clay\n", &categorical("s*")).unwrap();
     assert_eq!(words.values().unwrap(), mat![[0.0, 1.0], [1.0, 0.0]]);
     assert!(words.notes()[0].contains("\"clay\", \"Clay\" are kept apart"));
+    let mixed = read_with("site\nnorth\nwest\n7\nwest\nnorth\n", &categorical("site")).unwrap();
+    assert_eq!(mixed.values().unwrap(), mat![[1.0], [2.0], [0.0], [2.0], [1.0]]);
     let array = read_with(npy(mat![[0.5, 7.0], [1.5, -3.0]]), &categorical("x2")).unwrap();
     assert_eq!(array.categories(), [(1, list("-3,7"))]);
 

@@ -37,6 +37,10 @@ fn quantities_are_never_labels() {
         "{}.26D-01",
         "{}.5 ± 0.1",
         "-{} dB",
+        "EUR {}",
+        "{}g",
+        "{}Hz",
+        "{}円",
     ];
     for form in forms {
         let text = text("price,a,b,c\n", |i| form.replace("{}", &(1 + i % 9).to_string()) + ",");
@@ -120,6 +124,8 @@ fn an_index_is_left_out() {
     let cases = [
         text(",,a,b,c\n", |i| format!("{},{},", i / 4, i % 4)),
         text("level_0,index,a,b,c\n", |i| count(i).repeat(2)),
+        text("level_0,level_1,a,b,c\n", |i| format!("{},{},", i / 4, i % 4)),
+        text("#,a,b,c\n", count),
         text(",Unnamed: 0.1,Unnamed: 0,a,b,c\n", |i| count(i).repeat(3)),
         text("subject,sample,a,b,c\n", |i| format!("{},{},", i / 4, i % 4)),
         text("a,b,c\n", |i| format!("\"{}\",", i * 7 % ROWS + 1)),
@@ -147,6 +153,11 @@ fn a_column_that_may_number_the_rows_is_refused_until_the_user_speaks() {
         is_measurements(Ok(data.without_columns(&list("Obs")).unwrap().x), "a,b,c");
     }
     refused(read(text("dose,t,a,b,c\n", |i| format!("0.5,{i},"))), "column \"t\"");
+    let indicators = text("level_0,level_1,a,b,c\n", |i| format!("{},{},", i % 2, 1 - i % 2));
+    let powers = text("t,t2,a,b,c\n", |i| format!("{i},{},", i * i));
+    for text in [indicators, powers] {
+        assert_eq!(read(text).unwrap().values().unwrap().ncols(), 5);
+    }
     let unordered = text("X,a,b,c\n", |i| format!("{},", i * 31 % 73));
     assert_eq!(read(unordered).unwrap().values().unwrap().ncols(), 4);
 }
@@ -166,6 +177,10 @@ fn remarks_are_never_data_and_the_last_may_be_the_header() {
     is_measurements(read(plain("# 900 904 908\n").replace(',', " ")), "900,904,908");
     is_measurements(read(plain("# Second run\n").replace(',', " ")), "");
     is_measurements(read(plain("# 1.5,7.5,3.5\n")), "");
+    let spaced = Files::new();
+    let data =
+        Dataset::from_file(&spaced.save("x", plain("# a b c\n")), &list("c"), &Default::default());
+    assert_eq!(data.unwrap().x.values().unwrap(), faer::Mat::from_fn(ROWS, 2, value));
     for remark in ["# lamp changed, \"again", "#1.5,2.5,3.5", "# 1.5,2.5,3.5", "#"] {
         for line in [2, 9, ROWS + 2] {
             let table = is_measurements(read(with_line(&plain("a,b,c\n"), line, remark)), "a,b,c");

@@ -105,13 +105,13 @@ fn first_of_table(rows: &[Row], width: usize, options: &ReadOptions) -> (usize, 
     // Words alone, or a short note such as "Run, 7".
     let is_prose = |row: &Row| {
         let is_short = row.len() + 1 < width || (2 * row.filled() < width && row.used() <= 2);
-        (is_word(row.cell(0)) && is_short)
-            || !(row.cells().any(is_number)
-                || row.cells().all(|cell| !is_word(cell)) && row.filled() > 0)
+        let is_words = row.filled() == 0 || row.cells().any(is_word);
+        (is_word(row.cell(0)) && is_short) || (is_words && !row.cells().any(is_number))
     };
     let is_wide =
         |row: &Row| 2 * (row.filled() + usize::from(row.cell(0).is_empty() && width > 1)) > width;
-    let Some(end) = rows.iter().position(|row| !is_prose(row)) else {
+    let has_numbers = (0..width).any(|column| is_numeric(body(rows), column));
+    let Some(end) = rows.iter().position(|row| has_numbers && !is_prose(row)) else {
         return (rows.iter().position(is_wide).unwrap_or(0), options.header != Some(false));
     };
     let data = &rows[end..];
@@ -197,7 +197,11 @@ fn names_in_remark(
     let last = remarks.iter().rfind(|row| {
         row.cells().any(|cell| cell.contains(char::is_alphanumeric)) && !is_sample(row)
     })?;
-    (last.used() == width && (width > 1 || !last.cell(0).contains(' '))).then(|| last.clone())
+    // NumPy writes the header as it is given, with spaces whatever the delimiter.
+    let is_split = last.len() == 1 && (width == 1 || matches!(known, Header::Needed));
+    let names =
+        if is_split { Row::new(last.line, last.cell(0).split_whitespace()) } else { last.clone() };
+    (names.used() == width).then_some(names)
 }
 
 /// Refuses a second line of header.

@@ -86,9 +86,12 @@ impl Row {
 
     /// The cells of a remark. A hash on its own is no cell, unless it heads one of `width` columns.
     pub(crate) fn without_hash(&self, width: usize) -> Self {
-        let first = self.cell(0).trim_start_matches('#');
-        let is_cell = !first.is_empty() || (!self.is_spaced && self.used() == width);
-        let cells = is_cell.then_some(first).into_iter().chain(self.cells().skip(1));
+        let is_heading = !self.is_spaced && self.used() == width;
+        let first = match self.cell(0).trim_start_matches('#') {
+            "" => is_heading.then_some("#"),
+            rest => Some(rest),
+        };
+        let cells = first.into_iter().chain(self.cells().skip(1));
         Self::new(
             self.line,
             cells.map(|cell| if self.is_spaced { cell.trim_end_matches(',') } else { cell }),

@@ -62,10 +62,13 @@ impl Table {
             self.options.aside.iter().chain(&self.options.group_column).cloned().collect();
         let mut set_aside = None;
         if self.grid.samples != Samples::OfArray {
-            self.kept = self.named_places(purpose, &self.options.keep)?;
-            // A column that labels the rows may hold their groups too.
             if self.grid.names.is_some() {
+                self.kept = self.named_places(purpose, &self.options.keep)?;
+                // A column that labels the rows may hold their groups too.
                 set_aside = Some(self.copy_aside(&aside)?);
+            } else {
+                // Of what x1 can be asked to be, only a category may be the first column's words.
+                self.kept = self.named_places(Purpose { targets: &[], ..purpose }, &[])?;
             }
             let is_kept: Vec<bool> =
                 self.grid.places.iter().map(|place| self.kept.contains(place)).collect();

@@ -66,6 +66,9 @@ fn columns_without_names_keep_their_numbers() {
         assert_eq!(data.x.values().unwrap(), mat![[4.0], [8.0]]);
         assert_eq!(data.y.values().unwrap(), mat![[2.0], [0.5]]);
     }
+    let labelled = files.save("x", "s1,1.5,2\ns2,5,.5\n");
+    let data = Dataset::from_file(&labelled, &list("x1"), &ReadOptions::default()).unwrap();
+    assert_eq!(data.y.values().unwrap(), mat![[1.5], [5.0]]);
     let data =
         pair("1.5,2\n3,4.5\n", "5.5,1\n7,0.5\n").unwrap().without_columns(&list("y1")).unwrap();
     assert_eq!(
@@ -123,7 +126,7 @@ fn missing_outputs_keep_their_places() {
 fn categories_are_codes_of_sorted_levels() {
     let text = "site,a,dose\nnorth,1.5,10\n7.0,2.5,9.0\nnone,3.5,9\n07,4.5,1e1\n";
     let table = read_with(text, &categorical("dose,site")).unwrap();
-    assert_eq!(table.categories(), [(0, list("7,none,north")), (2, list("9,10"))]);
+    assert_eq!(levels(&table), [(0, list("7,none,north")), (2, list("9,10"))]);
     assert_eq!(
         table.values().unwrap(),
         mat![[2.0, 1.5, 1.0], [0.0, 2.5, 0.0], [1.0, 3.5, 0.0], [0.0, 4.5, 1.0]]
@@ -136,7 +139,7 @@ fn categories_are_codes_of_sorted_levels() {
     let mixed = read_with("site\nnorth\nwest\n7\nwest\nnorth\n", &categorical("site")).unwrap();
     assert_eq!(mixed.values().unwrap(), mat![[1.0], [2.0], [0.0], [2.0], [1.0]]);
     let array = read_with(npy(mat![[0.5, 7.0], [1.5, -3.0]]), &categorical("x2")).unwrap();
-    assert_eq!(array.categories(), [(1, list("-3,7"))]);
+    assert_eq!(levels(&array), [(1, list("-3,7"))]);
 
     refused(
         read_with("a,site\n1,north\n2,\n3,south\n", &categorical("site")),
@@ -155,11 +158,11 @@ fn a_models_columns_are_found_by_name_or_place() {
     let inputs = |text: &str, names: Option<&str>, count, options: &ReadOptions| {
         Table::read_inputs(&files.save("x", text), names.map(list).as_deref(), count, options)
     };
-    let levels = categorical("site");
+    let by_name = categorical("site");
     for text in ["site,extra,A\nwest,x,1.5\neast,y,2.5\n", "1.5,west\n2.5,east\n"] {
-        let table = inputs(text, Some("a,site"), 2, &levels).unwrap();
+        let table = inputs(text, Some("a,site"), 2, &by_name).unwrap();
         assert_eq!(table.values().unwrap(), mat![[1.5, 1.0], [2.5, 0.0]]);
-        assert_eq!(table.categories(), [(1, list("east,west"))]);
+        assert_eq!(levels(&table), [(1, list("east,west"))]);
     }
     let table = inputs("west,1.5\neast,2.5\n", None, 2, &categorical("x1")).unwrap();
     assert_eq!(table.values().unwrap(), mat![[1.0, 1.5], [0.0, 2.5]]);
@@ -208,7 +211,7 @@ fn a_join_keeps_shared_samples_and_all_that_lies_beside_them() {
         .without_columns(&list("batch,w"))
         .unwrap();
     assert_eq!(data.x.values().unwrap(), mat![[1.0, 1.5], [0.0, 3.5], [1.0, 4.5]]);
-    assert_eq!(data.x.categories(), [(0, list("north,west"))]);
+    assert_eq!(levels(&data.x), [(0, list("north,west"))]);
     assert_eq!(data.y.values().unwrap(), mat![[10.0], [30.0], [40.0]]);
     assert_eq!(
         data.keys("batch", "groups").unwrap(),

@@ -62,7 +62,7 @@ fn parquet_keeps_its_index_its_levels_and_every_digit() {
     let expected =
         mat![[1.5, 7.0, 1.0, 1.0], [2.25, 4_294_967_295.0, 0.0, 0.0], [-3.0, 0.0, 1.0, 1.0]];
     assert_eq!(data.x.values().unwrap(), expected);
-    assert_eq!(data.x.categories(), [(3, list("7,north"))]);
+    assert_eq!(levels(&data.x), [(3, list("7,north"))]);
     assert_eq!(
         data.keys("batch", "").unwrap(),
         ["9007199254740992", "9007199254740993", "9007199254740994"]

@@ -60,6 +60,10 @@ pub fn cells(table: &Table) -> Vec<Option<f64>> {
     values.row_iter().flat_map(|row| row.iter()).map(|&v| (!v.is_nan()).then_some(v)).collect()
 }
 
+pub fn levels(table: &Table) -> Vec<(usize, Vec<String>)> {
+    table.categories().iter().map(|category| (category.column, category.levels.clone())).collect()
+}
+
 pub const ROWS: usize = 24;
 
 /// Measurements between 1 and 9, none of them whole.

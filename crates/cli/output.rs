@@ -79,11 +79,15 @@ impl Spinner {
         Self(bar)
     }
 
+    pub fn show(&self, message: impl FnOnce() -> String) {
+        if !self.0.is_hidden() {
+            self.0.set_message(message());
+        }
+    }
+
     pub fn monitor(&self) -> impl Fn(Progress) -> ControlFlow<()> + Sync {
         |progress| {
-            if !self.0.is_hidden() {
-                self.0.set_message(progress.to_string());
-            }
+            self.show(|| progress.to_string());
             ControlFlow::Continue(())
         }
     }

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde_json::json;
 use twolayer::files::side_file;
 use twolayer::report::Report;
 
@@ -67,12 +66,9 @@ pub fn run(
         let page = Report { data: &data, labels, groups: groups.as_deref(), command: typed };
         text_file(path, &page.of_score(model, &file.record)?)?.commit()?;
     }
-    let mut record = json!({"outputs": names, "mean_r2": scores.mean_r2()});
-    serde_json::to_value(&scores)?
-        .as_object()
-        .into_iter()
-        .flatten()
-        .for_each(|(key, own)| record[key] = own.clone());
-    let text = if *json { format!("{record:#}") } else { twolayer::text::scores(&scores, &names) };
+    let text = match json {
+        true => format!("{:#}", twolayer::text::scores_json(&scores, &names)),
+        false => twolayer::text::scores(&scores, &names),
+    };
     print_beside(&[report.as_ref()], &text)
 }

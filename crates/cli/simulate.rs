@@ -1,17 +1,13 @@
 //! `twolayer simulate`.
 
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::ValueEnum;
-use serde_json::json;
-use twolayer::data::{Example, Problem, Spectrum, diagonal_target, stream};
 use twolayer::files::{Labels, OutputFile, check_memory};
-use twolayer::theory::suzuki::{Spectra, bayes_risk};
+use twolayer::simulation::{Setting, Simulated, Simulation, SimulationError};
 
-use super::output::{matrix_file, names_or_numbered, print};
+use super::output::{matrix_file, names_or_numbered, print, text_file};
 use super::usage::{finite, misuse};
 
 #[derive(clap::Args)]
@@ -45,120 +41,34 @@ pub struct Options {
     seed: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Setting {
-    /// Suzuki's experiment: Σx = diag(1/i), Σβ = diag(i^−a)
-    #[value(alias = "suzuki")]
-    Paper,
-    /// Suzuki's Example 1: Σx decays slowly
-    #[value(name = "example-1", alias = "example1")]
-    Example1,
-    /// Suzuki's Example 2: the signal lies where Σx is weakest
-    #[value(name = "example-2", alias = "example2")]
-    Example2,
-    /// Suzuki's Example 3: a flat tail of n³ inputs
-    #[value(name = "example-3", alias = "example3")]
-    Example3,
-    /// Suzuki's Example 4: the signal grows with n
-    #[value(name = "example-4", alias = "example4")]
-    Example4,
-    /// Fukumizu's experiments: uniform inputs, a fixed map of low rank, σ = 0.1
-    Fukumizu,
-}
-
-impl Options {
-    fn example(&self) -> Option<Example> {
-        match self.setting {
-            Setting::Example1 => Some(Example::SlowDecay),
-            Setting::Example2 => Some(Example::Misaligned),
-            Setting::Example3 => Some(Example::HeavyTail),
-            Setting::Example4 => Some(Example::LargeOutputs),
-            Setting::Paper | Setting::Fukumizu => None,
-        }
-    }
-
-    /// n, d and m.
-    fn sizes(&self) -> Result<[usize; 3]> {
-        let (n, d, m) = match self.setting {
-            _ if self.decay.is_some() && self.setting != Setting::Paper => {
-                return misuse("--decay is only for --setting paper");
-            }
-            _ if self.true_rank.is_some() && self.setting != Setting::Fukumizu => {
-                return misuse("--true-rank is only for --setting fukumizu");
-            }
-            Setting::Fukumizu => (1000, 20, 10),
-            Setting::Example3 => (20, 0, 1000),
-            _ => (500, 1000, 1000),
-        };
-        let [n, d, m] =
-            [self.samples.unwrap_or(n), self.features.unwrap_or(d), self.outputs.unwrap_or(m)]
-                .map(|size| size as usize);
-        let Some(example) = self.example() else { return Ok([n, d, m]) };
-        let own = example.spectra(n)?.0.dimension() as usize;
-        match self.features.is_none() || d == own {
-            true => Ok([n, own, m]),
-            false => misuse(format!(
-                "this example has {own} features at {n} samples; leave out --features"
-            )),
-        }
-    }
-
-    /// The spectra of Σx and Σβ, if the signal is random.
-    fn spectra(&self, n: usize, d: usize) -> Result<Option<(Spectrum, Spectrum)>> {
-        Ok(match (self.setting, self.example()) {
-            (_, Some(example)) => Some(example.spectra(n)?),
-            (Setting::Paper, _) => Some((
-                Spectrum::power_law(d, 1.0)?,
-                Spectrum::power_law(d, self.decay.unwrap_or(2.0))?,
-            )),
-            _ => None,
-        })
-    }
-}
-
 pub fn run(options: &Options) -> Result<()> {
-    let [n, d, m] = options.sizes()?;
-    check_memory(8.0 * (2.0 * n as f64 * (d + m) as f64 + (m as f64 + 20.0) * d as f64))
-        .with_context(|| format!("cannot simulate {n} rows with {d} inputs and {m} outputs"))?;
-    let spectra = options.spectra(n, d)?;
-    let problem = match &spectra {
-        Some((features, signal)) => Problem::from_spectra(n, m, features, signal)?,
-        None => Problem::fukumizu(n, diagonal_target(d, m, options.true_rank.unwrap_or(1), 1.0)?)?,
+    let &Options { setting, decay, true_rank, seed, .. } = options;
+    let sizes = [options.samples, options.features, options.outputs]
+        .map(|size| size.map(|size| size as usize));
+    let simulation = Simulation { setting, sizes, decay, true_rank, seed };
+    let [n, d, m] = match simulation.shape() {
+        Err(SimulationError::Option(why)) => return misuse(why),
+        shape => shape?,
     };
-    let sample = problem.sample(&mut stream(options.seed, 0))?;
-    let (x_new, y_new) = sample.truth.sample(n, problem.law, &mut stream(options.seed, 1))?;
-    let mut truth = json!({
-        "setting": options.setting.to_possible_value().map(|value| value.get_name().to_string()),
-        "seed": options.seed,
-        "n_samples": n,
-        "n_features": d,
-        "n_outputs": m,
-        "noise_variance": problem.noise_variance,
-        "feature_variances": problem.covariance.eigenvalues(),
-    });
-    if let Some((features, signal)) = &spectra {
-        truth["signal_variances"] = json!(signal.values()?);
-        truth["predicted_bayes_risk"] = json!(bayes_risk(
-            &Spectra::new(features.runs(), signal.runs())?,
-            n,
-            problem.noise_variance
-        )?);
-    }
+    check_memory(Simulation::memory_needed([n, d, m]))
+        .with_context(|| format!("cannot simulate {n} rows with {d} inputs and {m} outputs"))?;
+    let Simulated { matrices, truth } = simulation.draw()?;
 
     fs::create_dir_all(&options.out)
         .with_context(|| format!("cannot create {}", options.out.display()))?;
-    let path = |name: &str| options.out.join(name).with_extension(&options.format);
     let (inputs, outputs) = (names_or_numbered(None, 'x', d), names_or_numbered(None, 'y', m));
     let labels = Labels { heading: "input".into(), values: inputs.clone() };
-    let files = [
-        matrix_file(&path("x"), &inputs, None, sample.x.as_ref())?,
-        matrix_file(&path("y"), &outputs, None, sample.y.as_ref())?,
-        matrix_file(&path("x_new"), &inputs, None, x_new.as_ref())?,
-        matrix_file(&path("y_new"), &outputs, None, y_new.as_ref())?,
-        matrix_file(&path("coefficients"), &outputs, Some(&labels), sample.truth.signal())?,
-        OutputFile::filled(&options.out.join("truth.json"), |file| writeln!(file, "{truth:#}"))?,
-    ];
-    files.into_iter().try_for_each(OutputFile::commit)?;
+    let files = matrices.iter().map(|(name, matrix)| {
+        let path = options.out.join(name).with_extension(&options.format);
+        let names = if name.starts_with('x') { &inputs } else { &outputs };
+        matrix_file(&path, names, (*name == "coefficients").then_some(&labels), matrix.as_ref())
+    });
+    let truth = text_file(&options.out.join("truth.json"), &format!("{truth:#}\n"));
+    files
+        .chain([truth])
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .try_for_each(OutputFile::commit)?;
     print(&format!(
         "Wrote {n} × {d} inputs and {n} × {m} outputs to {}: x and y, fresh rows in x_new and y_new,\n\
          and the truth in coefficients and truth.json.",

@@ -8,21 +8,19 @@ use serde_json::json;
 use twolayer::criterion::Criterion;
 use twolayer::estimators::{Design, Langevin, LangevinTrained, Regularization};
 use twolayer::faer::Mat;
-use twolayer::files::{Dataset, OutputFile, Pairing, check_memory};
+use twolayer::files::{Dataset, OutputFile, check_memory};
+use twolayer::model::digits;
+use twolayer::text::aligned;
 
-use crate::arguments::{Reading, finite, misuse};
-use crate::output::{
-    MATRIX_FORMATS, aligned, digits, is_second_format, matrix_file, names_or_numbered, print,
-    progress, say, say_notes,
+use super::output::{
+    MATRIX_FORMATS, Spinner, check_outputs, matrix_file, names_or_numbered, print_beside, say,
 };
+use super::source::Source;
+use super::usage::finite;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Options {
-    /// The inputs, one row per sample. As in the paper, they are not centred or scaled
-    x: PathBuf,
-    /// The outputs
-    y: PathBuf,
     /// The number of steps
     #[arg(long, value_name = "T", default_value_t = Langevin::PAPER.steps())]
     steps: usize,
@@ -54,7 +52,7 @@ pub struct Options {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    reading: Reading,
+    source: Source,
 }
 
 impl Options {
@@ -76,22 +74,11 @@ impl Options {
         })
     }
 
-    /// Refuses a file that could not be written before the training, not after it.
-    fn check_outputs(&self) -> Result<()> {
-        if self.path.is_some() && self.path == self.coefficients {
-            return misuse("--path and --coefficients name the same file");
-        }
-        for output in self.path.iter().chain(&self.coefficients) {
-            is_second_format(output, MATRIX_FORMATS)?;
-            OutputFile::check(output, &[&self.x, &self.y])?;
-        }
-        Ok(())
-    }
-
     fn read(&self) -> Result<Dataset> {
-        let [for_x, for_y] = [0, 1].map(|file| self.reading.options(file));
-        let data = Dataset::from_files((&self.x, &for_x), (&self.y, &for_y), Pairing::Checked)?;
-        [&data.x, &data.y].into_iter().for_each(say_notes);
+        let outputs =
+            [&self.path, &self.coefficients].map(|path| (path.as_deref(), &MATRIX_FORMATS[..]));
+        check_outputs(&outputs, &self.source.paths())?;
+        let data = self.source.read(&[], &[], &[])?;
         let ((n, d), m) = (data.x.values()?.shape(), data.y.values()?.ncols());
         let [n, d, m, rank] = [n, d, m, n.min(d)].map(|size| size as f64);
         let entries = rank * (8.0 * d + 10.0 * rank + n) + 2.0 * (n * d + n * m + d * m);
@@ -104,15 +91,13 @@ impl Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let training = options.training()?;
-    options.check_outputs()?;
     let data = options.read()?;
     let (design, y) = (Design::new(data.x.values()?)?, data.y.values()?);
     let infimum = Criterion::new(&design, y, training.regularization)?.infimum()?;
 
-    let (bar, mut path) = (progress("{bar:30} step {pos} of {len}, {elapsed}"), Vec::new());
-    bar.set_length(options.steps as u64);
+    let (bar, mut path) = (Spinner::new(), Vec::new());
     let fit = training.train(&design, y, |at| {
-        bar.set_position(at.step as u64);
+        bar.show(|| format!("step {} of {}", at.step, options.steps));
         path.push(at.criterion);
         ControlFlow::Continue(())
     })?;
@@ -135,6 +120,8 @@ pub fn run(options: &Options) -> Result<()> {
     files.into_iter().try_for_each(OutputFile::commit)?;
 
     let last = path[path.len() - 1];
+    let print =
+        |text: &str| print_beside(&[options.path.as_ref(), options.coefficients.as_ref()], text);
     if options.json {
         let Regularization { penalty, dof_weight } = training.regularization;
         let record = json!({

@@ -8,8 +8,10 @@ extern crate self as twolayer;
 #[doc(hidden)]
 #[path = "../cli/mod.rs"]
 pub mod cli;
+pub mod egen;
 #[cfg(feature = "report")]
 pub mod report;
+pub mod simulation;
 pub mod text;
 
 pub use twolayer_criterion as criterion;

@@ -67,6 +67,13 @@ pub fn scores(scores: &Scores, names: &[String]) -> String {
     format!("{table}{}Bias is predicted minus observed.\n", mean.unwrap_or_default())
 }
 
+/// The same, as `score --json` prints them.
+pub fn scores_json(scores: &Scores, names: &[String]) -> Value {
+    let mut all = json!(scores);
+    (all["outputs"], all["mean_r2"]) = (json!(names), json!(scores.mean_r2()));
+    all
+}
+
 /// The methods side by side, and the chosen one's score on each output.
 pub fn evaluation(evaluation: &Evaluation, folds: &Folds) -> String {
     let Evaluation { methods, scores, block_shares, .. } = evaluation;

@@ -52,4 +52,5 @@ pub use pairing::Pairing;
 pub use roles::Expected;
 pub use side::{read_groups, side_file};
 pub use source::is_standard_stream;
+pub use spelling::canonical_key;
 pub use table::Table;

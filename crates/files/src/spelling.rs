@@ -41,3 +41,8 @@ pub(crate) fn guarded(text: &str) -> Cow<'_, str> {
 pub(crate) fn unguarded(text: &str) -> &str {
     text.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(text)
 }
+
+/// The spelling under which a level, a group or a label is compared: `7` for `7.0` and `007`.
+pub fn canonical_key(cell: &str) -> String {
+    key(cell.trim()).into_owned()
+}

@@ -80,6 +80,33 @@ impl Model {
         model.check().map(|()| model)
     }
 
+    /// One linear model with the outputs of several that share their features, without intervals.
+    ///
+    /// # Errors
+    /// If there is none, or they differ in their features or have kernels.
+    pub fn side_by_side(parts: &[&Self]) -> Result<Self> {
+        let alike = |first: &&&Self| {
+            parts.iter().all(|own| own.kernels.is_empty() && own.n_features() == first.n_features())
+        };
+        let first = parts.first().filter(alike).ok_or(ModelError::Inconsistent("parts"))?;
+        let (centre, mut means) = (first.linear.input_means(), Vec::new());
+        for part in parts {
+            means.extend(
+                part.linear.predict(faer::RowRef::from_slice(centre).as_mat())?.row(0).iter(),
+            );
+        }
+        let slopes =
+            stack(&parts.iter().map(|part| part.coefficients().transpose()).collect::<Vec<_>>());
+        let (map, sizes) = (&first.features, [first.features.n_inputs(), means.len()]);
+        let schema = first.schema().clone().with_names(first.schema().input_names.clone(), None);
+        Self::new(
+            FeatureMap::new(schema, sizes, map.categories().to_vec(), map.lag_fill().to_vec())?,
+            LinearModel::new(twolayer_linalg::copy(slopes.transpose()), centre.to_vec(), means)?,
+            first.input_std_devs.clone(),
+            parts.iter().flat_map(|part| part.output_std_devs.iter().copied()).collect(),
+        )
+    }
+
     /// Checks that the parts belong together.
     ///
     /// # Errors

@@ -134,6 +134,11 @@ impl Sample {
         Ok(Self { x, y, n_samples, weight, dof, unpenalised, basis, removed })
     }
 
+    /// The same, where the rows were stand-ins for so many real ones.
+    pub fn standing_for(self, n_samples: usize) -> Self {
+        Self { n_samples, dof: (self.dof + n_samples).saturating_sub(self.n_samples), ..self }
+    }
+
     /// The prepared inputs.
     pub fn x(&self) -> MatRef<'_, f64> {
         self.x.as_ref()

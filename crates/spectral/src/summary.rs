@@ -88,6 +88,16 @@ impl Summary {
         (&self.input_means, &self.output_means)
     }
 
+    /// Rows of X and of Y that, with equal shares of the weight, have the same means and moments.
+    pub fn stand_ins(&self) -> (Mat<f64>, Mat<f64>) {
+        let (count, stretch) = (self.x.nrows(), (self.x.nrows() as f64 / self.weight).sqrt());
+        let mirrored = |within: &Mat<f64>, means: &[f64]| {
+            let sign = |i: usize| if i < count { stretch } else { -stretch };
+            Mat::from_fn(2 * count, means.len(), |i, j| means[j] + sign(i) * within[(i % count, j)])
+        };
+        (mirrored(&self.x, &self.input_means), mirrored(&self.y, &self.output_means))
+    }
+
     /// Rows of X and of Y with the same XᵀX, XᵀY and squares of Y as the real ones have, when these
     /// are weighted and measured from the given points.
     pub fn rows_about(&self, inputs: &[f64], outputs: &[f64]) -> (Mat<f64>, Mat<f64>) {

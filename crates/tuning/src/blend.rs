@@ -35,12 +35,7 @@ impl Overlaps {
             column_mut(&mut by_output, j).iter_mut().zip(lower).for_each(|(to, from)| *to = *from);
         }
         let total = by_output.row_iter().map(|row| row.sum()).collect();
-        Self {
-            count,
-            by_output,
-            total,
-            rows: judge.roots.iter().filter(|&&root| root > 0.0).count() as f64,
-        }
+        Self { count, by_output, total, rows: judge.n_rows }
     }
 }
 
@@ -91,18 +86,28 @@ impl Blend {
         shared.iter_mut().for_each(|weight| *weight *= 1.0 - doubt);
         shared[0] += doubt;
         shared.iter_mut().filter(|weight| **weight < LEAST_WEIGHT).for_each(|weight| *weight = 0.0);
-        let (mut shared, m) = (normalised(shared), folds[0].by_output.ncols());
+        let mut shared = normalised(shared);
+        shared.resize(folds[0].count, 0.0);
+        Self::around(shared, folds, count, repeats)
+    }
+
+    /// These shared weights, and their own for the outputs whose errors clearly favour one of the
+    /// first `count` recipes.
+    pub(crate) fn around(
+        shared: Vec<f64>,
+        folds: &[&Overlaps],
+        count: usize,
+        repeats: f64,
+    ) -> Self {
+        let m = folds[0].by_output.ncols();
         let threshold = OWN_BLEND_MARGIN + 2.0 * ((m * count) as f64).ln();
         let own = (0..m).filter_map(|j| {
-            let (recipe, step) = own_step(folds, j, &shared, threshold * repeats)?;
+            let (recipe, step) = own_step(folds, j, &shared[..count], threshold * repeats)?;
             let mut weights: Vec<f64> = shared.iter().map(|weight| (1.0 - step) * weight).collect();
             weights[recipe] += step;
-            weights.resize(folds[0].count, 0.0);
             Some((j, weights))
         });
-        let own = own.collect();
-        shared.resize(folds[0].count, 0.0);
-        Self { shared, own }
+        Self { own: own.collect(), shared }
     }
 
     /// A recipe's weight for each of m outputs, unless all are zero.

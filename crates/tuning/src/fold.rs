@@ -217,6 +217,7 @@ impl<'a> Fold<'a> {
             (None, Some(missing)) => training.plain(Some(&missing.y), weights, Route::Rows)?,
             (None, None) => training.plain(None, weights, route)?,
         };
+        let sample = sample.standing_for(study.count(&training.rows, &study.weights) as usize);
         let mut scales = sample.output_std_devs();
         for pattern in missing.iter().flat_map(|missing| &missing.patterns) {
             let share = training.observed_share(pattern).max(f64::MIN_POSITIVE);
@@ -251,7 +252,11 @@ impl<'a> Fold<'a> {
         Self::new(
             study,
             (&study.rows, &[]),
-            if study.treatment.blend { route } else { Route::Rows },
+            if study.treatment.blend || study.multiplicities.is_some() {
+                route
+            } else {
+                Route::Rows
+            },
             None,
         )
     }
@@ -296,7 +301,7 @@ impl<'a> Fold<'a> {
     /// could gain too little for a fit with these degrees of freedom.
     pub(crate) fn size_factors(&self, layer: &FirstLayer, dof: f64) -> Option<Vec<f64>> {
         let n = self.training.rows.len();
-        if dof < LEAST_WEIGHTING_GAIN * n as f64 {
+        if dof < LEAST_WEIGHTING_GAIN * n as f64 || self.study.multiplicities.is_some() {
             return None;
         }
         let sizes = (0..n).step_by(1024).flat_map(|start| {

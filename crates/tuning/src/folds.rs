@@ -108,12 +108,22 @@ impl Structure {
             if self.split == Some(Split::Random) {
                 units.shuffle(&mut stream(seed, repeat as u64));
             }
-            let place =
-                |(k, unit): (usize, &Vec<usize>)| (label(unit[0]), k * needed / units.len());
-            let places: HashMap<usize, usize> = units.iter().enumerate().map(place).collect();
+            let mut places = vec![
+                None;
+                self.groups
+                    .as_ref()
+                    .map_or(rows, Vec::as_slice)
+                    .iter()
+                    .max()
+                    .map_or(0, |last| last + 1)
+            ];
+            units
+                .iter()
+                .enumerate()
+                .for_each(|(k, unit)| places[label(unit[0])] = Some(k * needed / units.len()));
             let (mut blocks, mut block) = (vec![Vec::new(); needed], 0);
             for &row in rows {
-                block = places.get(&label(row)).copied().unwrap_or(block);
+                block = places[label(row)].unwrap_or(block);
                 blocks[block].push(row);
             }
             let before = |test: usize| {

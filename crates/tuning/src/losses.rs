@@ -14,6 +14,8 @@ pub(crate) struct Judge {
     /// One over each output's standard deviation in the fold's training and test rows together:
     /// no later row has a part in it, and no outlier among the test rows can dwarf the other outputs.
     pub(crate) factors: Vec<f64>,
+    /// The number of test rows that count.
+    pub(crate) n_rows: f64,
 }
 
 impl Judge {
@@ -35,7 +37,8 @@ impl Judge {
             };
             factors = reciprocals(&(0..factors.len()).map(std_dev).collect::<Vec<_>>());
         }
-        Self { y: select_rows(study.y, &fold.test_rows), roots, factors }
+        let n_rows = study.count(&fold.test_rows, &study.score_weights);
+        Self { y: select_rows(study.y, &fold.test_rows), roots, factors, n_rows }
     }
 
     /// Writes the residuals of one output, with zeros for its missing cells.

@@ -35,7 +35,7 @@ impl Tested {
             // An outlier among the test rows counts as if it had at most doubled its output's scale.
             let factor = |(j, scale): (usize, &f64)| {
                 let square: f64 = column(&y, j).iter().map(|value| (value * value).max(0.0)).sum();
-                let least = 0.5 * (square / (rows.sample.weight() + roots.len() as f64)).sqrt();
+                let least = 0.5 * (square / (rows.sample.weight() + dot(&roots, &roots))).sqrt();
                 if *scale > 0.0 { scale.max(least).recip() } else { 0.0 }
             };
             let factors: Vec<f64> = rows.scales.iter().enumerate().map(factor).collect();

@@ -12,14 +12,15 @@ use twolayer_linalg::{
 use twolayer_model::{Data, Features, Model};
 use twolayer_spectral::Standard;
 
-use crate::blend::{Blend, add_weighted};
+use crate::blend::{Blend, Overlaps, add_weighted};
 use crate::error::Result;
 use crate::fold::{Fold, Level, Route};
+use crate::losses::Judge;
 use crate::monitor::Watch;
 use crate::part::{Fitted, Part, other_inputs};
-use crate::recipe::Recipe;
+use crate::recipe::{Recipe, Rule};
 use crate::study::{Study, Treatment};
-use crate::visits::side_by_side;
+use crate::visits::{Visits, side_by_side};
 use crate::{Folds, Monitor};
 
 /// Gradients are averaged over this many rows, and this many random combinations of the outputs.
@@ -163,7 +164,12 @@ impl Plan {
         recipes: &[Recipe],
         blend: &Blend,
     ) -> Result<(Self, Model)> {
-        let (model, parts) = assemble(fold, blend, |k| recipes[k].learn_or_plain(fold))?;
+        let (model, mut parts) = assemble(fold, blend, |k| recipes[k].learn_or_plain(fold))?;
+        // Other outputs may need a penalty of their own, though none of these did.
+        let spare = recipes.iter().position(|recipe| matches!(recipe.rule, Rule::PerOutput { .. }));
+        if let Some(k) = spare.filter(|&k| parts.iter().all(|part| part.0 != k)) {
+            parts.push((k, recipes[k].learn_or_plain(fold)?));
+        }
         let used = |weights: &[f64]| parts.iter().map(|&(k, _)| weights[k]).collect();
         let own = blend
             .own
@@ -175,6 +181,26 @@ impl Plan {
             .map(|(k, part)| (blend.shared[k], recipes[k].clone(), part))
             .collect();
         Ok((Self { treatment: fold.study.treatment, parts, own }, model))
+    }
+
+    /// The plan for the outputs of these folds: those whose own errors call for it leave the shared weights.
+    pub(crate) fn retuned(&self, visits: &Visits<'_>) -> Result<Self> {
+        if self.parts.len() == 1 {
+            return Ok(self.clone());
+        }
+        let overlaps = visits.each(("validating each output", false), |_, fold| {
+            let predictions =
+                self.parts.iter().map(|part| part.1.predict(fold)).collect::<Result<Vec<_>>>()?;
+            Ok(Overlaps::new(&Judge::new(fold), &Vec::from_iter(&predictions)))
+        })?;
+        let (shared, repeats) = (
+            self.parts.iter().map(|part| part.0).collect(),
+            visits.folds.count() / visits.folds.per_repeat(),
+        );
+        let blend =
+            Blend::around(shared, &Vec::from_iter(&overlaps), self.parts.len(), repeats as f64);
+        let own = blend.own.into_iter().map(|(j, weights)| (hash(visits.study.y.col(j)), weights));
+        Ok(Self { own: own.collect(), ..self.clone() })
     }
 
     fn blend(&self, y: MatRef<'_, f64>) -> Blend {

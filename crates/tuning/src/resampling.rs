@@ -113,12 +113,36 @@ impl Resampling {
 
     /// The folds on which settings are chosen.
     pub(crate) fn tuning_folds(&self, study: &Study<'_>) -> Result<Folds> {
-        let (mut structure, active) = (self.structure(study), &study.active);
+        let (structure, active) = (self.structure(study), &study.active);
         if let Some(given) = &self.given {
             let mut folds = given.clone();
             folds.structure = structure;
             return Ok(folds);
         }
+        self.deal(structure, (&study.rows, active), study.seed)
+    }
+
+    /// The tuning folds of so many rows that are not at hand, as the user said to make them.
+    ///
+    /// # Errors
+    /// If there are too few rows or groups.
+    pub fn folds(&self, n_rows: usize, seed: u64) -> Result<Folds> {
+        self.check(n_rows, false)?;
+        let structure = Structure {
+            split: Some(self.split.unwrap_or_default()),
+            groups: self.groups.clone(),
+            reason: None,
+        };
+        let rows = Vec::from_iter(0..n_rows);
+        self.given.clone().map_or_else(|| self.deal(structure, (&rows, &rows), seed), Ok)
+    }
+
+    fn deal(
+        &self,
+        mut structure: Structure,
+        (rows, active): (&[usize], &[usize]),
+        seed: u64,
+    ) -> Result<Folds> {
         let usual = TUNING_FOLDS.into_iter().find(|&(below, ..)| active.len() < below);
         let (_, count, repeats) = usual.unwrap_or(TUNING_FOLDS[0]);
         cut_dominant_group(&mut structure, active, self.n_folds.unwrap_or(count));
@@ -129,7 +153,7 @@ impl Resampling {
             None if available > count && structure.split == Some(Split::Random) => (count, repeats),
             None => (count.min(available).max(2), 1),
         };
-        structure.deal((&study.rows, active), size, study.seed)
+        structure.deal((rows, active), size, seed)
     }
 }
 

@@ -42,6 +42,8 @@ pub(crate) struct Study<'a> {
     /// For each feature, its block; none for a covariate.
     pub(crate) blocks: Vec<Option<usize>>,
     pub(crate) covariates: Vec<usize>,
+    /// Where the rows only stand in for summaries: how many real rows each stands for.
+    pub(crate) multiplicities: Option<Vec<f64>>,
 }
 
 impl<'a> Study<'a> {
@@ -86,7 +88,22 @@ impl<'a> Study<'a> {
             wild,
             covariates: (0..blocks.len()).filter(|&j| blocks[j].is_none()).collect(),
             blocks,
+            multiplicities: None,
         }
+    }
+
+    /// The same, with rows that stand for so many real ones each.
+    pub(crate) fn standing_for(mut self, multiplicities: Vec<f64>) -> Self {
+        let factor = multiplicities.iter().sum::<f64>() / self.given_weights.iter().sum::<f64>();
+        self.weights = self.given_weights.iter().map(|weight| factor * weight).collect();
+        (self.score_weights, self.wild) = (self.weights.clone(), Wild::default());
+        Self { multiplicities: Some(multiplicities), ..self }
+    }
+
+    /// The number of real rows among these, without those that have no such weight.
+    pub(crate) fn count(&self, rows: &[usize], weights: &[f64]) -> f64 {
+        let real = |&row: &usize| self.multiplicities.as_ref().map_or(1.0, |own| own[row]);
+        rows.iter().filter(|&&row| weights[row] > 0.0).map(real).sum::<f64>().round()
     }
 
     /// Refuses an output that has too few values to fit.
@@ -115,7 +132,7 @@ impl<'a> Study<'a> {
 
     /// n, as in nλ.
     pub(crate) fn size(&self) -> f64 {
-        self.active.len() as f64
+        self.count(&self.active, &self.given_weights)
     }
 
     pub(crate) fn digits(&self) -> Digits {

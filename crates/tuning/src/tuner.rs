@@ -2,12 +2,15 @@
 
 use faer::{Mat, MatRef};
 use twolayer_estimators::{Design, Estimator, FitError};
-use twolayer_model::{Data, Features, Model, Record};
+use twolayer_linalg::stack;
+use twolayer_model::{Data, Features, Model, Record, Schema};
+use twolayer_spectral::Summary;
 
 use crate::error::Result;
 use crate::monitor::Watch;
 use crate::search::{self, Outcome, Request};
 use crate::study::{Study, Treatment};
+use crate::visits::Visits;
 use crate::{
     Folds, LinearModel, Method, Monitor, Plan, Preprocessing, Resampling, TuningError, UNWATCHED,
     trust,
@@ -93,9 +96,7 @@ impl Tuner {
                 model.trust = None;
             }
         }
-        (record.method, record.seed) = (self.method.name().into(), self.seed);
-        (record.n_samples, record.intercept) = (study.active.len(), self.preprocessing.intercept);
-        (record.n_features, record.n_outputs) = (model.n_features(), model.n_outputs());
+        self.describe(&mut record, &study);
         record.wild_rows = study.wild.rows.iter().map(|(row, _)| row + 1).collect();
         record.notes = study.notes();
         if !model.kernels.is_empty() {
@@ -112,6 +113,65 @@ impl Tuner {
         let (features, watch) = (self.features(data)?, Watch::new(monitor));
         let study = self.study((data, &features), Vec::from_iter(0..data.y().nrows()), &watch);
         Ok(search::run(&study, self.request(false))?.plan)
+    }
+
+    /// A plan for other outputs of the same rows, in which those whose own held-out errors call for
+    /// it leave the weights that the plan's outputs share.
+    ///
+    /// # Errors
+    /// As [`Tuner::fit_data`].
+    pub fn retune(&self, plan: &Plan, data: &Data<'_>, monitor: Monitor<'_>) -> Result<Plan> {
+        let (features, watch) = (self.features(data)?, Watch::new(monitor));
+        let study = self.study((data, &features), Vec::from_iter(0..data.y().nrows()), &watch);
+        study.check_outputs()?;
+        plan.retuned(&Visits::new(&study, &self.resampling.tuning_folds(&study)?, true)?)
+    }
+
+    /// The fit to rows that are known only by a summary of each fold's test rows. It is the one that
+    /// [`Tuner::fit_data`] gives on those folds, without what needs single rows: intervals, the search
+    /// for wild rows, and `auto`'s weights for far-out ones.
+    ///
+    /// # Errors
+    /// If the method is the nonlinear one, the schema has steps, or as [`Tuner::fit_data`].
+    pub fn fit_summaries(
+        &self,
+        folds: &[Summary],
+        schema: Schema,
+        monitor: Monitor<'_>,
+    ) -> Result<(Model, Record)> {
+        if self.method == Method::Nonlinear || !schema.steps.is_empty() {
+            return Err(TuningError::Conflict(
+                "a kernel, lags and steps along the rows need the rows, not their summaries".into(),
+            ));
+        }
+        let (xs, ys): (Vec<_>, Vec<_>) = folds.iter().map(Summary::stand_ins).unzip();
+        let owners = || xs.iter().enumerate().flat_map(|(k, x)| std::iter::repeat_n(k, x.nrows()));
+        let shares = |total: fn(&Summary) -> f64| {
+            owners().map(|k| total(&folds[k]) / xs[k].nrows() as f64).collect::<Vec<_>>()
+        };
+        let tuner = self.clone().with_resampling(Resampling::given(Folds::from_ids(owners())?));
+        let ([x, y], weights) = (
+            [&xs, &ys].map(|parts| stack(&parts.iter().map(Mat::as_ref).collect::<Vec<_>>())),
+            shares(Summary::weight),
+        );
+        let data = Data::new(x.as_ref(), y.as_ref())?
+            .with_weights(weights.as_slice())?
+            .with_schema(schema)?;
+        let (features, watch) = (tuner.features(&data)?, Watch::new(monitor));
+        let study = tuner
+            .study((&data, &features), Vec::from_iter(0..y.nrows()), &watch)
+            .standing_for(shares(|own| own.count() as f64));
+        let Outcome { model, mut record, .. } = search::run(&study, tuner.request(true))?;
+        self.describe(&mut record, &study);
+        record.gain_stderr = None;
+        Ok((model, record))
+    }
+
+    fn describe(&self, record: &mut Record, study: &Study<'_>) {
+        (record.method, record.seed) = (self.method.name().into(), self.seed);
+        (record.n_samples, record.intercept) =
+            (study.size() as usize, self.preprocessing.intercept);
+        (record.n_features, record.n_outputs) = (study.n_features(), study.n_outputs());
     }
 
     /// About how many bytes a fit needs beyond the data, with this many threads.

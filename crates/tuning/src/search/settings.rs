@@ -127,7 +127,12 @@ fn describe(
         Rule::Ridge => record.penalty = Some(penalty),
         _ => {}
     }
-    if best.rule == Rule::Ridge && request.validate && last.missing.is_none() && search.n >= 2.0 {
+    if best.rule == Rule::Ridge
+        && request.validate
+        && last.missing.is_none()
+        && last.study.multiplicities.is_none()
+        && search.n >= 2.0
+    {
         let (held_out, error) = left_out(last, &viewed(last, best.base)?.1, penalty)?;
         record.loo_mse = Some(error);
         if search.by_rows {

@@ -1,0 +1,55 @@
+//! Between NumPy's arrays and faer's matrices.
+
+use numpy::ndarray::{Array2, ShapeBuilder};
+use numpy::{IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use twolayer::faer::MatRef;
+use twolayer::{Category, Inputs};
+
+pub type Matrix<'py> = PyReadonlyArray2<'py, f64>;
+pub type Output<'py> = Bound<'py, PyArray2<f64>>;
+
+/// The array's own memory, in whatever order and with whatever steps it has.
+#[allow(unsafe_code, reason = "faer has no safe view with arbitrary strides")]
+pub fn view<'a>(array: &'a Matrix<'_>) -> PyResult<MatRef<'a, f64>> {
+    let (shape, size) = (array.shape(), size_of::<f64>() as isize);
+    if shape.contains(&0) {
+        return Ok(MatRef::from_column_major_slice(&[], shape[0], shape[1]));
+    }
+    if !array.data().is_aligned() || array.strides().iter().any(|stride| stride % size != 0) {
+        return Err(PyValueError::new_err("the array is not aligned in memory; pass a copy"));
+    }
+    let [down, across] = [0, 1].map(|axis| array.strides()[axis] / size);
+    // SAFETY: NumPy keeps every element that these strides reach inside one live allocation, the
+    // pointer is aligned, and the read-only borrow outlives the view.
+    Ok(unsafe {
+        MatRef::from_raw_parts(array.data().cast_const(), shape[0], shape[1], down, across)
+    })
+}
+
+pub fn output<'py>(py: Python<'py>, matrix: MatRef<'_, f64>) -> Output<'py> {
+    Array2::from_shape_fn(matrix.shape().f(), |(i, j)| matrix[(i, j)]).into_pyarray(py)
+}
+
+/// Rows of inputs, as `twolayer._convert.Inputs` holds them.
+#[derive(FromPyObject)]
+pub struct Rows<'py> {
+    x: Matrix<'py>,
+    #[pyo3(from_py_with = categories)]
+    categories: Vec<Category>,
+    pub groups: Option<Vec<usize>>,
+}
+
+fn categories(object: &Bound<'_, PyAny>) -> PyResult<Vec<Category>> {
+    let pairs: Vec<(usize, Vec<String>)> = object.extract()?;
+    Ok(pairs.into_iter().map(|(column, levels)| Category { column, levels }).collect())
+}
+
+impl Rows<'_> {
+    pub fn inputs(&self) -> PyResult<Inputs<'_>> {
+        Ok(Inputs::from(view(&self.x)?)
+            .with_categories(&self.categories)
+            .with_runs(self.groups.as_deref()))
+    }
+}

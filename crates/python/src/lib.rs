@@ -1,0 +1,34 @@
+//! The native module of the Python package. It converts, releases the GIL and maps errors.
+
+mod arrays;
+mod job;
+mod model;
+mod papers;
+mod work;
+
+#[pyo3::pymodule]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::job::{Job, deal, fit_summaries, merge_summaries, summarise};
+    #[pymodule_export]
+    use crate::model::Model;
+    #[pymodule_export]
+    use crate::papers::{criterion, egen, law, simulate, wishart_eigenvalue_means};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs the command, and returns its exit status.
+    #[pyfunction]
+    fn command(py: Python<'_>, words: Vec<std::ffi::OsString>) -> u8 {
+        py.detach(|| twolayer::cli::main(&words))
+    }
+
+    /// The spelling under which the command would compare each level.
+    #[pyfunction]
+    fn canonical_keys(levels: Vec<String>) -> Vec<String> {
+        levels.iter().map(|level| twolayer::files::canonical_key(level)).collect()
+    }
+}

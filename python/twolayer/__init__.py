@@ -1,0 +1,73 @@
+"""Multi-output regression with a learned first layer, as scikit-learn estimators.
+
+Examples
+--------
+>>> import twolayer
+>>> data = twolayer.simulate(samples=100, features=20, outputs=5)
+>>> model = twolayer.Auto().fit(data.x, data.y)
+>>> model.predict(data.x_new).shape
+(100, 5)
+"""
+
+import importlib
+from types import ModuleType
+
+from twolayer._base import Estimator
+from twolayer._convert import TwolayerWarning
+from twolayer._estimators import (
+    PCR,
+    PLS,
+    Auto,
+    Criterion,
+    Nonlinear,
+    ReducedRank,
+    Ridge,
+    expected_failed_checks,
+    load,
+)
+from twolayer._evaluate import Evaluation, Report, evaluate, report
+from twolayer._native import VERSION as __version__
+from twolayer._papers import (
+    LargestEigenvalue,
+    MarchenkoPastur,
+    Simulated,
+    TracyWidom,
+    criterion,
+    egen,
+    simulate,
+    wishart_eigenvalue_means,
+)
+
+__all__ = [
+    "PCR",
+    "PLS",
+    "Auto",
+    "Criterion",
+    "Estimator",
+    "Evaluation",
+    "LargestEigenvalue",
+    "MarchenkoPastur",
+    "Nonlinear",
+    "ReducedRank",
+    "Report",
+    "Ridge",
+    "Simulated",
+    "TracyWidom",
+    "TwolayerWarning",
+    "__version__",
+    "criterion",
+    "egen",
+    "evaluate",
+    "expected_failed_checks",
+    "load",
+    "report",
+    "simulate",
+    "wishart_eigenvalue_means",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Dask is optional, so its module is imported only when it is asked for.
+    if name == "dask":
+        return importlib.import_module("twolayer.dask")
+    raise AttributeError(f"module 'twolayer' has no attribute {name!r}")

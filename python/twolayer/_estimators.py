@@ -1,0 +1,357 @@
+"""The estimators."""
+
+import json
+import os
+from typing import Any
+
+import numpy as np
+
+from twolayer import _convert, _native
+from twolayer._base import Estimator
+
+
+def _penalties(value: Any) -> list[float]:
+    values = np.atleast_1d(np.asarray([] if value is None else value, dtype=float))
+    if not np.isfinite(values).all() or values.ndim > 1:
+        raise ValueError(f"penalty is {value!r}; it must be finite")
+    return list(values.tolist())
+
+
+def _penalty(value: Any) -> float | None:
+    first, *others = _penalties(value) or [None]
+    if others:
+        raise ValueError("only Ridge takes a list for penalty")
+    return first
+
+
+def _rank(value: Any) -> int | None:
+    return None if value is None else _convert.count(value, "rank")
+
+
+class _Blend(Estimator):
+    _name: str
+
+    def __init__(
+        self,
+        *,
+        blocks: Any = None,
+        covariates: Any = None,
+        categorical: Any = None,
+        preprocess: Any = None,
+        lags: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        split: str | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _method(self) -> dict[str, Any]:
+        return {"name": self._name}
+
+
+class Auto(_Blend):
+    """A cross-validated blend of learned first layers. It is linear, and has no settings.
+
+    See Also
+    --------
+    Estimator : The parameters and methods that all estimators share.
+
+    Examples
+    --------
+    >>> import twolayer
+    >>> data = twolayer.simulate("fukumizu", samples=200, true_rank=2)
+    >>> twolayer.Auto().fit(data.x, data.y).coef_.shape
+    (10, 20)
+    """
+
+    _name = "auto"
+
+
+class Nonlinear(_Blend):
+    """`Auto`, blended with kernel ridge behind a learned first layer.
+
+    Its model holds transformed training rows, so share it only as you would the data.
+
+    See Also
+    --------
+    Estimator : The parameters and methods that all estimators share.
+
+    Examples
+    --------
+    >>> import twolayer
+    >>> data = twolayer.simulate("fukumizu", samples=200, true_rank=2)
+    >>> model = twolayer.Nonlinear().fit(data.x, data.x[:, 0] ** 2)
+    >>> model.score(data.x_new, data.x_new[:, 0] ** 2) > 0.9
+    True
+    """
+
+    _name = "nonlinear"
+
+
+class Ridge(Estimator):
+    """Ridge regression, which minimises the mean squared error plus λ times the squared norm.
+
+    Parameters
+    ----------
+    penalty : float or list of float, optional
+        λ, or values to choose among. scikit-learn's alpha is n times this.
+    scale : bool, default=False
+        Whether each input is first scaled to unit variance.
+
+    See Also
+    --------
+    Estimator : The parameters and methods that all estimators share.
+
+    Examples
+    --------
+    >>> import twolayer
+    >>> data = twolayer.simulate("fukumizu", samples=200, true_rank=2)
+    >>> twolayer.Ridge(0.1).fit(data.x, data.y).record_["lambda"]
+    0.1
+    """
+
+    penalty: Any
+
+    def __init__(
+        self,
+        penalty: Any = None,
+        *,
+        scale: bool = False,
+        blocks: Any = None,
+        covariates: Any = None,
+        categorical: Any = None,
+        preprocess: Any = None,
+        lags: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        split: str | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _method(self) -> dict[str, Any]:
+        return {"name": "ridge", "penalties": _penalties(self.penalty)}
+
+
+class ReducedRank(Estimator):
+    """Ridge among coefficient matrices of limited rank.
+
+    Parameters
+    ----------
+    rank : int, optional
+        The rank. By default it is chosen from the data.
+    penalty : float, optional
+        λ, likewise.
+    scale : bool, default=False
+        Whether each input is first scaled to unit variance.
+
+    See Also
+    --------
+    Estimator : The parameters and methods that all estimators share.
+
+    Examples
+    --------
+    >>> import twolayer
+    >>> data = twolayer.simulate("fukumizu", samples=200, true_rank=2)
+    >>> twolayer.ReducedRank().fit(data.x, data.y).record_["rank"]
+    2
+    """
+
+    rank: int | None
+    penalty: float | None
+
+    def __init__(
+        self,
+        rank: int | None = None,
+        penalty: float | None = None,
+        *,
+        scale: bool = False,
+        blocks: Any = None,
+        covariates: Any = None,
+        categorical: Any = None,
+        preprocess: Any = None,
+        lags: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        split: str | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _method(self) -> dict[str, Any]:
+        return {"name": "reduced-rank", "n_hidden": _rank(self.rank), "penalty": _penalty(self.penalty)}
+
+
+class Criterion(Estimator):
+    """Langevin training on Suzuki's criterion R(W), stopped by cross-validation.
+
+    Parameters
+    ----------
+    penalty : float, optional
+        λ. By default it is ridge's.
+    scale : bool, default=False
+        Whether each input is first scaled to unit variance.
+
+    See Also
+    --------
+    Estimator : The parameters and methods that all estimators share.
+
+    Examples
+    --------
+    >>> import twolayer
+    >>> data = twolayer.simulate("fukumizu", samples=200, true_rank=2)
+    >>> twolayer.Criterion().fit(data.x, data.y).record_["steps"] > 0
+    True
+    """
+
+    penalty: float | None
+
+    def __init__(
+        self,
+        penalty: float | None = None,
+        *,
+        scale: bool = False,
+        blocks: Any = None,
+        covariates: Any = None,
+        categorical: Any = None,
+        preprocess: Any = None,
+        lags: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        split: str | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _method(self) -> dict[str, Any]:
+        return {"name": "criterion", "penalty": _penalty(self.penalty)}
+
+
+class _Latent(Estimator):
+    _name: str
+    rank: int | None
+
+    def __init__(
+        self,
+        rank: int | None = None,
+        *,
+        scale: bool = False,
+        blocks: Any = None,
+        covariates: Any = None,
+        categorical: Any = None,
+        preprocess: Any = None,
+        lags: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        split: str | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _method(self) -> dict[str, Any]:
+        return {"name": self._name, "n_hidden": _rank(self.rank)}
+
+
+class PLS(_Latent):
+    """Partial least squares, as NIPALS converges to it.
+
+    Parameters
+    ----------
+    rank : int, optional
+        The number of components. By default it is chosen from the data.
+    scale : bool, default=False
+        Whether each input is first scaled to unit variance.
+
+    See Also
+    --------
+    Estimator : The parameters and methods that all estimators share.
+
+    Examples
+    --------
+    >>> import twolayer
+    >>> data = twolayer.simulate("fukumizu", samples=200, true_rank=2)
+    >>> twolayer.PLS(3).fit(data.x, data.y).predict(data.x_new).shape
+    (200, 10)
+    """
+
+    _name = "pls"
+
+
+class PCR(_Latent):
+    """Principal-component regression.
+
+    Parameters
+    ----------
+    rank : int, optional
+        The number of components. By default it is chosen from the data.
+    scale : bool, default=False
+        Whether each input is first scaled to unit variance.
+
+    See Also
+    --------
+    Estimator : The parameters and methods that all estimators share.
+
+    Examples
+    --------
+    >>> import twolayer
+    >>> data = twolayer.simulate("fukumizu", samples=200, true_rank=2)
+    >>> twolayer.PCR(3).fit(data.x, data.y).predict(data.x_new).shape
+    (200, 10)
+    """
+
+    _name = "pcr"
+
+
+def load(path: str | os.PathLike[str]) -> Estimator:
+    """Open a model file that `Estimator.save` or the command wrote.
+
+    Returns
+    -------
+    Estimator
+        A fitted estimator of the file's method, with its design as parameters. A single output is
+        predicted in one dimension.
+    """
+    model = _native.Model.load(path)
+    described = json.loads(model.describe())
+    record, schema = described["record"], described["schema"]
+    kinds: list[Any] = [Auto, Nonlinear, Ridge, ReducedRank, Criterion, PLS, PCR]
+    by_name = {kind()._method()["name"]: kind for kind in kinds}
+    estimator: Estimator = by_name.get(record["method"], Auto)()
+    known = {
+        "blocks": {block["name"]: block["columns"] for block in schema["blocks"]} or None,
+        "covariates": schema["covariates"] or None,
+        "categorical": described["categorical"] or None,
+        "preprocess": described["preprocess"] or None,
+        "lags": described["lags"],
+        "fit_intercept": record["intercept"],
+        "random_state": record["seed"],
+        "scale": record.get("scale", False),
+        "penalty": record.get("lambda"),
+        "rank": record.get("rank"),
+    }
+    estimator.set_params(**{name: known[name] for name in estimator.get_params() if name in known})
+    estimator._adopt(model, len(model.intercepts()) == 1)
+    if schema["input_names"] is not None:
+        estimator.feature_names_in_ = np.array(schema["input_names"], dtype=object)
+    return estimator
+
+
+def expected_failed_checks(estimator: Estimator) -> dict[str, str]:
+    """The checks of scikit-learn that cannot apply to an estimator, each with its reason.
+
+    Pass it to ``check_estimator`` or ``parametrize_with_checks`` as `expected_failed_checks`.
+    """
+    reason = "it estimates the noise from the number of rows, which a weight does not change"
+    applies = not isinstance(estimator, _Blend | Criterion)
+    return {} if applies else {"check_sample_weight_equivalence_on_dense_data": reason}

@@ -1,0 +1,127 @@
+"""Nested cross-validation, and reports."""
+
+import html
+import json
+import numbers
+import os
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from twolayer import _convert
+from twolayer._base import Estimator
+from twolayer._convert import Array, TwolayerWarning
+
+
+@dataclass(repr=False, eq=False)
+class Report:
+    """A page that needs no network and no script. A notebook shows it."""
+
+    html: str
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page."""
+        Path(path).write_text(self.html, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        style = "width:100%;height:50rem;border:0"
+        return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
+
+
+@dataclass(repr=False, eq=False)
+class Evaluation(Report):
+    """What `evaluate` finds. It prints as a table, and a notebook shows its report.
+
+    Attributes
+    ----------
+    record : dict
+        All figures, as ``twolayer evaluate --json`` prints them.
+    predictions : ndarray
+        Each row's held-out prediction by the chosen method.
+    """
+
+    text: str
+    record: dict[str, Any]
+    predictions: Array
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def to_frame(self, by_output: bool = False) -> Any:
+        """A pandas frame with a row for each method, or for each method and output."""
+        import pandas
+
+        methods = pandas.DataFrame(self.record["methods"]).set_index("method")
+        if not by_output:
+            return methods.drop(columns="rmse").assign(r2=1 - methods["relative_error"])
+        outputs = methods[["r2", "rmse"]].assign(output=[self.record["outputs"]] * len(methods))
+        return outputs.explode(["r2", "rmse", "output"]).set_index("output", append=True).astype(float)
+
+
+def evaluate(
+    estimator: Estimator,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = 5,
+    repeats: int = 1,
+    sample_weight: Any = None,
+    groups: Any = None,
+) -> Evaluation:
+    """Compare an estimator with the usual baselines, by nested cross-validation.
+
+    Parameters
+    ----------
+    estimator : Estimator
+        Its parameters say what to fit. It is left as it is.
+    X, y, sample_weight, groups
+        As for `Estimator.fit`.
+    cv : int, splitter or list of index pairs, default=5
+        The outer folds.
+    repeats : int, default=1
+        How often to deal random folds afresh.
+
+    Examples
+    --------
+    >>> import twolayer
+    >>> data = twolayer.simulate(samples=60, features=10, outputs=3)
+    >>> list(twolayer.evaluate(twolayer.Auto(), data.x, data.y).to_frame().index)
+    ['auto', 'ridge', 'reduced-rank', 'pls', 'pcr', 'mean']
+    """
+    if not isinstance(estimator, Estimator):
+        raise TypeError("evaluate takes one of twolayer's estimators; for others, use cross_validate")
+    if not (estimator.cv is None or isinstance(estimator.cv, numbers.Integral)):
+        raise ValueError("the estimator's cv is for all rows, and cannot tune within a fold; pass it as evaluate's cv")
+    job, flat = clone(estimator)._job(X, y, sample_weight, groups)
+    cv = 5 if cv is None else cv
+    count = _convert.count(cv, "cv") if isinstance(cv, numbers.Integral) else 2
+    folds = count, _convert.count(repeats, "repeats"), _convert.pairs(cv, X, y, groups)
+    labels = None if groups is None else [str(label) for label in np.asarray(groups).ravel()]
+    (record, text, page), predictions = job.evaluate(
+        folds,
+        (f"twolayer.evaluate({estimator!r}, X, y)", labels),
+        _convert.runner(estimator.n_jobs, estimator.verbose),
+    )
+    result = Evaluation(page, text, json.loads(record), predictions[:, 0] if flat else predictions)
+    for note in result.record["notes"]:
+        warnings.warn(note, TwolayerWarning, stacklevel=2)
+    return result
+
+
+def report(estimator: Estimator, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None) -> Report:
+    """The report of a fitted estimator on a test set.
+
+    Examples
+    --------
+    >>> import twolayer
+    >>> data = twolayer.simulate(samples=60, features=10, outputs=3)
+    >>> model = twolayer.Ridge().fit(data.x, data.y)
+    >>> "60 test rows" in twolayer.report(model, data.x_new, data.y_new).html
+    True
+    """
+    command = f"twolayer.report({estimator!r}, X, y)"
+    return Report(estimator._score(X, y, sample_weight, groups, command))

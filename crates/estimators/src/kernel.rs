@@ -161,7 +161,7 @@ impl KernelRidge {
         Ok(features.model(ridge.solve(&design, design.outputs(y)?.values.as_ref())?.as_ref()))
     }
 
-    /// Fits hidden units Z, and returns the N for which `ZᵀNZ` is the sum of the outer products of
+    /// Fits hidden units Z, and returns the N for which `ZᵀNZ` is a multiple of the sum of the outer products of
     /// the fit's gradients, over the rows and outputs. Row i has the ridge `total_penalties[i]`.
     ///
     /// With `A = −k′(r)/r`, output c has the gradients `(A diag(α_c) − diag(Aα_c)) Z`, so

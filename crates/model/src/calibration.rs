@@ -112,15 +112,19 @@ fn growth(residuals: &Residuals<'_>) -> [f64; 3] {
     }
     let rows: Vec<usize> = (0..y.nrows()).filter(|&i| counts[i] > 0.0).collect();
     let n = rows.len() as f64;
-    let typical = [0, 1].map(|side| {
+    let sorted = [0, 1].map(|side| {
         let mut sorted: Vec<f64> = rows.iter().map(|&i| distances[i][side]).collect();
         sorted.sort_by(f64::total_cmp);
-        sorted.get(sorted.len() / 2).copied().filter(|&median| median > 1e-9)
+        sorted
+    });
+    let [means, medians] = [false, true].map(|median| {
+        let typical = |own: &Vec<f64>| if median { own.get(own.len() / 2).copied() } else { Some(own.iter().sum::<f64>() / n) };
+        sorted.each_ref().map(|own| typical(own).filter(|&typical| typical > 1e-9))
     });
     let least = residuals.estimation_share.clamp(n.max(2.0).recip(), 0.99);
     // Each direction of the fit adds about 1/n to that share, and the leading ones come first.
     let leading = (residuals.n_directions as f64 / (least * n)).min(0.8);
-    let at = |share: f64, within: f64| match typical {
+    let at = |share: f64, within: f64, typical: [Option<f64>; 2]| match typical {
         [Some(t), Some(q)] => [1.0 - share, share * within / t, share * (1.0 - within) / q],
         [Some(t), None] => [1.0 - share, share / t, 0.0],
         [None, q] => [1.0 - share, 0.0, q.map_or(0.0, |q| share / q)],
@@ -132,8 +136,8 @@ fn growth(residuals: &Residuals<'_>) -> [f64; 3] {
         n * (sizes / n).ln() + logs
     };
     let shares = (0..5).map(|k| least + (0.99 - least) * f64::from(k) / 4.0);
-    let others = shares.flat_map(|share| [0.1, 0.5, 0.9].map(|within| at(share, within)));
-    let default = (misfit(at(least, leading)) - 1.0, at(least, leading));
+    let others = shares.flat_map(|share| [0.1, 0.5, 0.9].map(|within| [means, medians].map(|own| at(share, within, own)))).flatten();
+    let default = (misfit(at(least, leading, means)) - 1.0, at(least, leading, means));
     let scored = others.map(|growth| (misfit(growth), growth));
     scored.fold(default, |best, other| if other.0 < best.0 { other } else { best }).1
 }

@@ -3,10 +3,6 @@
 
 use std::ops::{Range, RangeInclusive};
 
-pub(crate) fn tweak(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
-
 // Folds.
 
 /// The fewest rows that leave something to train on when one is held out.

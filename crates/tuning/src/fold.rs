@@ -11,7 +11,7 @@ use twolayer_linalg::{
 };
 use twolayer_spectral::{Design, Digits, Pattern, Sample, Standard, Summary, patterns};
 
-use crate::constants::{LEAST_WEIGHTING_GAIN, tweak};
+use crate::constants::{LEAST_WEIGHTING_GAIN};
 use crate::error::Result;
 use crate::fill::{self, Changes};
 use crate::memo::Memo;
@@ -315,7 +315,7 @@ impl<'a> Fold<'a> {
             *sizes.clone().select_nth_unstable_by(n / 2, f64::total_cmp).1 + f64::MIN_POSITIVE;
         let factors: Vec<f64> = sizes
             .iter()
-            .map(|size| (median / (median + size)).powf(tweak("WP", 1.0)).max(1e-12))
+            .map(|size| (median / (median + size)).max(1e-12))
             .collect();
         let mean = factors.iter().sum::<f64>() / n as f64;
         let variation =

@@ -22,6 +22,8 @@ mod rules;
 mod screening;
 mod search;
 mod study;
+#[cfg(test)]
+mod tests;
 mod trust;
 mod tuner;
 mod visits;

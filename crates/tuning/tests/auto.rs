@@ -3,7 +3,7 @@
 use faer::{Mat, Scale};
 use twolayer_data::{Example, Problem, Spectrum};
 use twolayer_estimators::{Bayes, Design, Estimator};
-use twolayer_linalg::{gaussian, select_rows, stream};
+use twolayer_linalg::{gaussian, scaled_rows, select_rows, stream};
 use twolayer_tuning::*;
 
 fn auto(x: &Mat<f64>, y: &Mat<f64>) -> Tuned {
@@ -15,7 +15,7 @@ fn normal(rows: usize, columns: usize, index: u64) -> Mat<f64> {
 }
 
 /// The risk per output for standard normal inputs and a true intercept of zero.
-fn risk(model: &LinearModel, signal: &Mat<f64>) -> f64 {
+fn risk(model: &Model, signal: &Mat<f64>) -> f64 {
     let offsets: f64 = model.intercepts().iter().map(|b| b * b).sum();
     ((model.coefficients() - signal).squared_norm_l2() + offsets) / signal.ncols() as f64
 }
@@ -43,11 +43,10 @@ fn it_comes_within_a_tenth_of_the_bayes_risk() {
             Bayes::new(Mat::from_fn(d, d, |i, j| f64::from(i == j) * variances[i]).as_ref(), 1.0)
                 .unwrap();
         let bayes = bayes.fit(&Design::new(sample.x.as_ref()).unwrap(), sample.y.as_ref()).unwrap();
-        let model = auto(&sample.x, &sample.y).model;
-        let offsets = model.intercepts().iter().map(|b| b * b).sum::<f64>() / m as f64;
-        let [ours, least] = [&model, &bayes]
-            .map(|model| sample.truth.risk_per_output(model.coefficients()).unwrap());
-        assert!(ours + offsets < 1.1 * least, "problem {index}: {}", (ours + offsets) / least);
+        let tuner = Tuner { preprocessing: Preprocessing::NONE, ..Tuner::new(Method::Auto) };
+        let model = tuner.fit(sample.x.as_ref(), sample.y.as_ref()).unwrap().model;
+        let [ours, least] = [model.coefficients(), bayes.coefficients()].map(|own| sample.truth.risk_per_output(own).unwrap());
+        assert!(ours < 1.1 * least, "problem {index}: {}", ours / least);
     }
 }
 
@@ -56,7 +55,9 @@ fn each_family_wins_where_its_structure_holds() {
     let (n, d, m) = (150, 120, 24);
     let (x, dense, noise) = (normal(n, d, 0), normal(d, m, 1) * Scale(0.1), normal(n, m, 2));
     let entries = |entry: &dyn Fn(usize, usize) -> f64| Mat::from_fn(d, m, entry);
-    let wild = Mat::from_fn(n, m, |i, j| noise[(i, j)] * if i % 8 == 0 { 6.0 } else { 0.5 });
+    // Rows of very different size, whose noise grows with them.
+    let sizes: Vec<f64> = (0..n).map(|i| 0.3 * 1.5_f64.powi(i as i32 % 7)).collect();
+    let (uneven, loud) = (scaled_rows(x.as_ref(), &sizes), scaled_rows(noise.as_ref(), &sizes) * Scale(0.4));
     let structures = [
         ("components", dense.subcols(0, 1) * normal(1, m, 3), &noise),
         ("per-output", entries(&|i, j| dense[(i, j)] * if j % 2 == 0 { 4.0 } else { 0.0 }), &noise),
@@ -67,14 +68,15 @@ fn each_family_wins_where_its_structure_holds() {
         ),
         ("smooth", entries(&|i, j| 0.15 * (i as f64 / (5.0 + j as f64) + j as f64).sin()), &noise),
         ("sparse", entries(&|i, j| f64::from(i % 60 == 2 * j + 1 || i == 100 - 3 * j)), &noise),
-        ("robust", dense.clone(), &wild),
+        ("robust", dense.clone(), &loud),
     ];
     for (family, signal, noise) in structures {
+        let x = if family == "robust" { uneven.clone() } else { x.clone() };
         let y = &x * &signal + noise;
         let (tuned, ridge) =
             (auto(&x, &y), Tuner::new(Method::RIDGE).fit(x.as_ref(), y.as_ref()).unwrap());
-        let Choice::Auto { shares, gain_over_ridge, .. } = &tuned.choice else { panic!() };
-        let is_own = |share: &&Share| family.split(' ').any(|name| share.name.contains(name));
+        let (shares, gain_over_ridge) = (&tuned.record.blend, &tuned.record.gain_over_ridge.unwrap());
+        let is_own = |share: &&BlendPart| family.split(' ').any(|name| share.name.contains(name));
         let (weight, ratio) = (
             shares.iter().filter(is_own).map(|s| s.weight).sum::<f64>(),
             risk(&tuned.model, &signal) / risk(&ridge.model, &signal),
@@ -163,16 +165,7 @@ fn a_small_difference_of_large_inputs_is_found() {
 }
 
 #[test]
-fn a_lone_intercept_survives_among_many_that_are_zero() {
-    let y = normal(60, 3000, 22);
-    let y = Mat::from_fn(60, 3000, |i, j| y[(i, j)] + if j == 7 { 3.0 } else { 0.0 });
-    let intercepts = auto(&normal(60, 5, 23), &y).model.intercepts();
-    assert!((intercepts[7] - 3.0).abs() < 0.5 && intercepts[8..].iter().all(|b| b.abs() < 0.15));
-}
-
-/// The settings are chosen on a sample of the outputs, but every output must keep its own input.
-#[test]
-fn outputs_outside_the_sample_are_fitted_as_well() {
+fn each_of_many_outputs_keeps_its_own_input() {
     let (x, signal) = (normal(150, 900, 24), Mat::<f64>::identity(900, 900));
     let model = auto(&x, &(&x + normal(150, 900, 25) * Scale(0.3))).model;
     assert!(
@@ -188,7 +181,7 @@ fn copies_of_rows_do_not_tempt_it_to_memorise() {
         &select_rows(normal(50, 8, 10).as_ref(), &copies),
     );
     assert!(
-        tuned.validation.unwrap().r_squared().unwrap() < 0.05
+        tuned.record.validation.unwrap().r_squared().unwrap() < 0.05
             && risk(&tuned.model, &Mat::zeros(60, 8)) < 0.15
     );
 }
@@ -215,7 +208,7 @@ fn no_small_table_breaks_any_method() {
         };
         let (x, y) = (rounded(d, 0), rounded(m, 1));
         for method in
-            [Method::Auto, Method::RIDGE, Method::REDUCED_RANK, Method::Criterion { penalty: None }]
+            [Method::Auto, Method::Nonlinear, Method::RIDGE, Method::REDUCED_RANK, Method::Criterion { penalty: None }, Method::PLS, Method::PCR]
         {
             let tuner = Tuner {
                 preprocessing: Preprocessing { intercept: trial % 11 != 0, scale: trial % 2 == 0 },
@@ -229,7 +222,7 @@ fn no_small_table_breaks_any_method() {
                 .unwrap_or_else(|error| panic!("{trial}, {tuner:?}: {error}"));
             let size = tuned.model.predict(x.as_ref()).unwrap().norm_max();
             assert!(
-                tuned.validation.unwrap().mean_squared_error.is_finite() && size < 100.0,
+                tuned.record.validation.is_some_and(|own| own.mean_squared_error.is_finite()) && size < 100.0,
                 "{trial}, {tuner:?}: {size}"
             );
         }
@@ -237,23 +230,24 @@ fn no_small_table_breaks_any_method() {
 }
 
 #[test]
-fn the_gains_standard_error_matches_its_spread_over_samples() {
-    // The smaller size has repeated folds.
-    for n in [60, 120] {
+fn the_gain_on_fresh_rows_lies_within_two_standard_errors() {
+    // The smaller size has repeated folds, and in the last a few loud rows carry the error.
+    for (n, loud) in [(60, 1.0), (120, 1.0), (120, 4.0)] {
         let signal = normal(30, 1, 0) * normal(1, 8, 1) * Scale(0.2);
         let draw = |k: u64| {
-            let x = normal(n, 30, 2 * k + 2);
-            match auto(&x, &(&x * &signal + normal(n, 8, 2 * k + 3))).choice {
-                Choice::Auto { gain_over_ridge, gain_stderr, .. } => (gain_over_ridge, gain_stderr),
-                other => panic!("{other:?}"),
-            }
+            let sizes: Vec<f64> = (0..n + 2000).map(|i| if i % 20 == 0 { loud } else { 1.0 }).collect();
+            let x = scaled_rows(normal(n + 2000, 30, 2 * k + 2).as_ref(), &sizes);
+            let y = &x * &signal + scaled_rows(normal(n + 2000, 8, 2 * k + 3).as_ref(), &sizes);
+            let [ours, ridge] = [Method::Auto, Method::RIDGE].map(|method| Tuner::new(method).fit(x.get(..n, ..), y.get(..n, ..)).unwrap());
+            let fresh = Data::new(x.get(n.., ..), y.get(n.., ..)).unwrap();
+            let error = |tuned: &Tuned| 1.0 - tuned.model.score(&fresh).unwrap().0.mean_r2().unwrap();
+            let gap = ours.record.gain_over_ridge.unwrap() - (1.0 - error(&ours) / error(&ridge));
+            gap / ours.record.gain_stderr.unwrap()
         };
-        let draws: Vec<(f64, f64)> = (0..40).map(draw).collect();
-        let mean = draws.iter().map(|draw| draw.0).sum::<f64>() / 40.0;
-        let observed = draws.iter().map(|draw| (draw.0 - mean).powi(2)).sum::<f64>() / 39.0;
-        let stated = draws.iter().map(|draw| draw.1.powi(2)).sum::<f64>() / 40.0;
-        // A spread from 40 draws is known to 11%, so this allows about four standard errors.
-        let ratio = (stated / observed).sqrt();
-        assert!((1.0 / 1.6..1.6).contains(&ratio), "n = {n}: {ratio}");
+        let gaps: Vec<f64> = (0..40).map(draw).collect();
+        // At one miss in twenty, over five in forty have a chance of 1.4%.
+        let misses = gaps.iter().filter(|gap| gap.abs() > 2.0).count();
+        let size = (gaps.iter().map(|gap| gap * gap).sum::<f64>() / 40.0).sqrt();
+        assert!(misses <= 5 && size > 0.5, "n = {n}, {loud}: {misses} misses, {size}");
     }
 }

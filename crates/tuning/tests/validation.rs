@@ -56,7 +56,7 @@ fn ridge_finds_the_least_leave_one_out_error_at_any_scale() {
             .mean_squared_errors(&grid)
             .into_iter()
             .fold(f64::MAX, f64::min);
-        assert!(tuned.validation.unwrap().mean_squared_error < least * (1.0 + 1e-4), "{n} × {d}");
+        assert!(tuned.record.validation.unwrap().mean_squared_error < least * (1.0 + 1e-4), "{n} × {d}");
     }
 }
 
@@ -70,21 +70,22 @@ fn errors_over_folds_are_those_of_refitting() {
                 resampling: Resampling::new(Split::Blocks),
                 ..Tuner::new(method)
             };
-            let tuned = tuner.fit(x.as_ref(), y.as_ref()).unwrap();
-            let expected = match tuned.choice {
-                Choice::Ridge { penalty, .. } => {
-                    blocked_error(x.as_ref(), y.as_ref(), |factor| Ridge::new(factor * penalty))
-                }
-                Choice::ReducedRank { penalty, n_hidden } => {
-                    assert_eq!(n_hidden, 2);
-                    blocked_error(x.as_ref(), y.as_ref(), |factor| ReducedRank {
-                        n_hidden,
-                        penalty: factor * penalty,
-                    })
-                }
-                other => panic!("{other:?}"),
+            let record = tuner.fit(x.as_ref(), y.as_ref()).unwrap().record;
+            let error = |penalty: f64| match record.rank {
+                None => blocked_error(x.as_ref(), y.as_ref(), |factor| Ridge::new(factor * penalty)),
+                Some(n_hidden) => blocked_error(x.as_ref(), y.as_ref(), |factor| ReducedRank { n_hidden, penalty: factor * penalty }),
             };
-            assert!((tuned.validation.unwrap().mean_squared_error / expected - 1.0).abs() < 1e-9);
+            let (penalty, least) = (record.penalty.unwrap(), error(record.penalty.unwrap()));
+            let given = match record.rank {
+                None => {
+                    assert!([-0.25, 0.25].iter().all(|step| error(penalty * 10f64.powf(*step)) > least));
+                    Method::Ridge { penalties: vec![penalty] }
+                }
+                n_hidden => Method::ReducedRank { penalty: Some(penalty), n_hidden },
+            };
+            assert!(record.rank.is_none_or(|rank| rank == 2));
+            let fixed = Tuner { method: given, ..tuner }.fit(x.as_ref(), y.as_ref()).unwrap().record;
+            assert!((fixed.validation.unwrap().mean_squared_error / least - 1.0).abs() < 1e-9);
         }
     }
 }
@@ -140,10 +141,11 @@ fn groups_keep_tuning_from_memorising() {
             let tuned = Tuner { resampling, ..Tuner::new(method.clone()) }
                 .fit(x.as_ref(), y.as_ref())
                 .unwrap();
-            tuned.validation.unwrap().r_squared().unwrap()
+            tuned.record.validation.unwrap().r_squared().unwrap()
         };
         assert!(
-            r_squared(Resampling::default()) > 0.9
+            r_squared(Resampling::new(Split::Random)) > 0.9
+ && r_squared(Resampling::default()) < 0.1
                 && r_squared(Resampling::default().with_groups(&copies)) < 0.1,
             "{method:?}"
         );
@@ -188,7 +190,7 @@ fn the_criterion_learns_a_shared_layer_in_any_units() {
         .fit(x.as_ref(), y.as_ref())
         .unwrap();
     assert!(
-        plain.validation.unwrap().mean_squared_error
-            < 0.97 * blocked.validation.unwrap().mean_squared_error
+        plain.record.validation.unwrap().mean_squared_error
+            < 0.97 * blocked.record.validation.unwrap().mean_squared_error
     );
 }

@@ -13,7 +13,7 @@ use twolayer_linalg::{
     select_columns, stack, stream, symmetric_eigen, zeros,
 };
 
-use crate::constants::{KERNEL_DISTANCE, KERNEL_POWER, KERNEL_ROUNDS, MAX_CENTRES, tweak};
+use crate::constants::{KERNEL_DISTANCE, KERNEL_POWER, KERNEL_ROUNDS, MAX_CENTRES};
 use crate::error::Result;
 use crate::fold::{Fold, Level};
 use crate::layers;
@@ -32,7 +32,7 @@ fn centres(fold: &Fold<'_>) -> Vec<usize> {
 /// The factor that gives these centred rows the kernel's typical distance.
 fn to_distance(hidden: &Mat<f64>) -> f64 {
     let distance = hidden.norm_l2() * (2.0 / hidden.nrows() as f64).sqrt();
-    if distance > 0.0 { tweak("KD", KERNEL_DISTANCE) / distance } else { 0.0 }
+    if distance > 0.0 { KERNEL_DISTANCE / distance } else { 0.0 }
 }
 
 pub(crate) fn layer(fold: &Fold<'_>, base: Base, metric: Metric) -> Result<Arc<KernelLayer>> {
@@ -51,7 +51,7 @@ pub(crate) fn layer(fold: &Fold<'_>, base: Base, metric: Metric) -> Result<Arc<K
             return Ok(plain);
         }
         let (features, view) = viewed(fold, base.fill, &*layer(fold, base, Metric::Nothing)?)?;
-        let penalty = (tweak("KP", 1.0) * features.1.likeliest(&view)?.0).max(1e-7);
+        let penalty = features.1.likeliest(&view)?.0.max(1e-7);
         let weight = |&i: &usize| fold.training.weights.as_ref().map_or(1.0, |weights| weights[i]);
         let penalties: Vec<f64> = positions.iter().map(|i| penalty / weight(i)).collect();
         let y = compress_columns(y.as_ref())?;
@@ -77,13 +77,13 @@ fn learn_weights(
     pulls: impl Fn(&Mat<f64>) -> Result<Mat<f64>>,
 ) -> Result<Vec<f64>> {
     let mut weights = vec![1.0; inputs.ncols()];
-    for _ in 0..tweak("KR", KERNEL_ROUNDS as f64) as usize {
+    for _ in 0..KERNEL_ROUNDS {
         let hidden = scaled_columns(inputs.as_ref(), &weights);
         let moments = column_dots(hidden.as_ref(), pulls(&hidden)?.as_ref());
         let next: Vec<f64> = weights
             .iter()
             .zip(moments)
-            .map(|(w, m)| (w * w * m).max(0.0).powf(tweak("KW", KERNEL_POWER)))
+            .map(|(w, m)| (w * w * m).max(0.0).powf(KERNEL_POWER))
             .collect();
         let factor = to_distance(&scaled_columns(inputs.as_ref(), &next));
         if factor > 0.0 {
@@ -104,13 +104,13 @@ fn learn_rotation(
     // W = directions · diag(weights), with orthonormal directions.
     let (mut directions, mut weights) = (Mat::<f64>::identity(rank, rank), vec![1.0; rank]);
     let mut hidden = scores.clone();
-    for _ in 0..tweak("KR", KERNEL_ROUNDS as f64) as usize {
+    for _ in 0..KERNEL_ROUNDS {
         let mut moments =
             scaled_rows(product(hidden.transpose(), pulls(&hidden)?.as_ref()).as_ref(), &weights);
         scale_columns(moments.as_mut(), &weights);
         let eigen = symmetric_eigen(moments.as_ref())?;
         let real = eigen.values.iter().take_while(|&&value| value > 1e-12 * eigen.values[0].abs());
-        let next: Vec<f64> = real.map(|value| value.powf(tweak("KW", KERNEL_POWER))).collect();
+        let next: Vec<f64> = real.map(|value| value.powf(KERNEL_POWER)).collect();
         if next.is_empty() {
             break;
         }

@@ -9,7 +9,7 @@ use twolayer_linalg::{
 };
 
 use crate::constants::{
-    EFFECT_SIZE, EFFECT_SPAN, LEAST_INCLUSION, SPARSE_PENALTY, SPARSE_STEPS, tweak,
+    EFFECT_SIZE, EFFECT_SPAN, LEAST_INCLUSION, SPARSE_PENALTY, SPARSE_STEPS,
 };
 use crate::error::Result;
 use crate::fold::Fold;
@@ -52,18 +52,18 @@ struct Search {
 
 impl Search {
     fn new(view: &View, total_penalty: f64, dof: f64) -> Result<Self> {
-        let kept = view.kept_fractions(tweak("SM", SPARSE_PENALTY) * total_penalty);
+        let kept = view.kept_fractions(SPARSE_PENALTY * total_penalty);
         let roots: Vec<f64> = view
             .eigenvalues
             .iter()
             .zip(kept)
-            .map(|(e, kept)| (kept * tweak("SM", SPARSE_PENALTY) * total_penalty / e).sqrt())
+            .map(|(e, kept)| (kept * SPARSE_PENALTY * total_penalty / e).sqrt())
             .collect();
         let mut inputs = product(view.design.left()?.transpose(), view.design.inputs());
         scale_rows(inputs.as_mut(), &roots);
         let (precisions, d) = (column_squares(inputs.as_ref()), inputs.ncols() as f64);
         let prior_precision =
-            (precisions.iter().sum::<f64>() / d / tweak("ES", EFFECT_SIZE)).max(1e-30);
+            (precisions.iter().sum::<f64>() / d / EFFECT_SIZE).max(1e-30);
         let prior = |precision: &f64| {
             (
                 (precision + prior_precision).recip(),
@@ -82,7 +82,7 @@ impl Search {
             (scaled_rows(coordinates, &self.roots), zeros(self.priors.len(), squares.len()));
         let (mut active, mut odds) =
             (Vec::from_iter(0..squares.len()), vec![0.0; self.priors.len()]);
-        let (least, span) = (tweak("LI", LEAST_INCLUSION), tweak("SP", EFFECT_SPAN));
+        
         for _ in 0..SPARSE_STEPS {
             let mut step = product(
                 self.inputs.transpose(),
@@ -101,7 +101,7 @@ impl Search {
                 let best =
                     odds.iter().fold(f64::MIN, |best, &odds| if odds > best { odds } else { best });
                 // Zero stands for the log odds of no further effect.
-                let (top, floor) = (best.max(0.0), best - span);
+                let (top, floor) = (best.max(0.0), best - EFFECT_SPAN);
                 let likely = odds.iter().enumerate().filter(|(_, odds)| **odds > floor);
                 let likely: Vec<(usize, f64)> =
                     likely.map(|(i, odds)| (i, (odds - top).exp() - (floor - top).exp())).collect();
@@ -113,7 +113,7 @@ impl Search {
                         column_mut(&mut residuals, j).iter_mut().zip(column(&self.inputs, i));
                     pairs.for_each(|(residual, input)| *residual -= effect * input);
                 }
-                best >= least.ln()
+                best >= LEAST_INCLUSION.ln()
             });
         }
         scale_rows(

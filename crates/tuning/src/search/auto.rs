@@ -11,7 +11,7 @@ use twolayer_model::BlendPart;
 
 use super::choice::Choice;
 use crate::blend::{Blend, Overlaps, add_weighted};
-use crate::constants::{CAUTION, PENALTY_STEPS, SMOOTH_LENGTH, tweak};
+use crate::constants::{CAUTION, PENALTY_STEPS, SMOOTH_LENGTH};
 use crate::error::Result;
 use crate::fold::Fold;
 use crate::losses::{HeldOut, Judge, clustered_mean};
@@ -102,7 +102,7 @@ fn recipes(visits: &Visits<'_>, pilots: &[&Pilot], nonlinear: bool) -> (Vec<Reci
     let structure = &visits.folds.structure;
     let independent = structure.groups.is_none() && structure.split == Some(Split::Random);
     let (cautious, per_output) =
-        ([1.0, tweak("CA", CAUTION)], |multiple| Rule::PerOutput { multiple });
+        ([1.0, CAUTION], |multiple| Rule::PerOutput { multiple });
     let multiples = &cautious[..if independent { 1 } else { 2 }];
     recipes
         .extend(multiples.iter().map(|&multiple| start.with(Layer::Plain, per_output(multiple))));
@@ -137,6 +137,13 @@ fn recipes(visits: &Visits<'_>, pilots: &[&Pilot], nonlinear: bool) -> (Vec<Reci
         );
     }
     (recipes, linear)
+}
+
+/// Every recipe that these folds call for.
+#[cfg(test)]
+pub(crate) fn all_recipes(visits: &Visits<'_>) -> Result<Vec<Recipe>> {
+    let pilots = visits.each(("trying ridge", false), |_, fold| pilot(fold))?;
+    Ok(recipes(visits, &Vec::from_iter(&pilots), true).0)
 }
 
 /// The predictions of each recipe that is `wanted`.

@@ -1,6 +1,6 @@
 //! Choosing recipes and their weights, and fitting them to all rows.
 
-mod auto;
+pub(crate) mod auto;
 mod choice;
 mod penalty;
 mod settings;

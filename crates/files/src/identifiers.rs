@@ -145,8 +145,8 @@ fn is_quantity(word: &str) -> bool {
     let is_unit = digits.ends_with(char::is_whitespace)
         || matches!(after, "g" | "m" | "s" | "V" | "W")
         || after.starts_with(|c: char| is_symbol(c) || !c.is_ascii())
-        || (after.starts_with(char::is_alphabetic)
-            && after.chars().skip(1).any(char::is_lowercase));
+        || (after.len() > 1
+            && after.trim_start_matches(char::is_uppercase).starts_with(char::is_lowercase));
     let is_alone =
         matches!(before, "" | "-") && !after.trim_end_matches(['2', '3']).contains(is_digit);
     is_number(digits.trim()) && (has_fraction || has_sign || (is_alone && is_unit))

@@ -7,6 +7,7 @@ use proptest::test_runner::RngSeed;
 use twolayer_estimators::LinearModel;
 use twolayer_files::faer::mat;
 use twolayer_files::*;
+use twolayer_model::{FeatureMap, Model, Record, Schema};
 
 fn npy(dtype: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header = format!(
@@ -36,18 +37,15 @@ fn read(bytes: &[u8]) -> Result<Table, FileError> {
 }
 
 fn model() -> ModelFile {
+    let weights = mat![[0.1, -2.0, 1e-300], [1.0 / 3.0, 4.0, 5.0]];
+    let linear = LinearModel::new(weights, vec![1e9, 0.7], vec![1.0, 2.0, 3.0]).unwrap();
+    let schema = Schema::default().with_names(Some(vec!["é\"".into(), "b".into()]), None);
+    let features = FeatureMap::new(schema, [2, 3], Vec::new(), Vec::new()).unwrap();
+    let mut record = Record::default();
+    record.penalty = Some(0.1 + 0.2);
     ModelFile {
-        model: LinearModel::new(
-            mat![[0.1, -2.0, 1e-300], [1.0 / 3.0, 4.0, 5.0]],
-            vec![1e9, 0.7],
-            vec![1.0, 2.0, 3.0],
-        )
-        .unwrap(),
-        input_names: Some(vec!["é\"".into(), "b".into()]),
-        output_names: None,
-        input_spreads: vec![1.0, 0.0],
-        output_spreads: vec![1.0, 2.0, 3.0],
-        fit: serde_json::json!({"lambda": 0.1 + 0.2}),
+        model: Model::new(features, linear, vec![1.0, 0.0], vec![1.0, 2.0, 3.0]).unwrap(),
+        record,
     }
 }
 
@@ -113,6 +111,22 @@ fn memory_order_and_archives_are_honoured() {
 }
 
 #[test]
+fn keys_in_arrays_keep_every_digit_and_letter() {
+    let (x, large) = (read(b"a\n1\n2\n").unwrap(), [1_i64 << 53, (1 << 53) + 1]);
+    let letters = ['é', '\0', '7', '.'].map(|letter| u32::from(letter).to_be_bytes());
+    let cases = [
+        (
+            npy("<i8", "False", "(2,)", large.map(i64::to_le_bytes).as_flattened()),
+            large.map(|key| key.to_string()),
+        ),
+        (npy(">U2", "False", "(2,)", letters.as_flattened()), ["é", "7"].map(String::from)),
+    ];
+    for (bytes, expected) in cases {
+        assert_eq!(read_groups(saved(&bytes).path(), &x, Pairing::Checked).unwrap(), expected);
+    }
+}
+
+#[test]
 fn unusable_arrays_say_why() {
     let cases = [
         (npy("<c8", "False", "(1,)", &[0; 8]), "not real numbers"),
@@ -155,6 +169,7 @@ fn read_every_way(bytes: &[u8]) {
         let options = ReadOptions {
             header,
             group_column: header.map(|_| "a".into()),
+            transpose: header == Some(false) && bytes.len().is_multiple_of(2),
             ..ReadOptions::default()
         };
         let pair =

@@ -40,6 +40,7 @@ fn quantities_are_never_labels() {
         "EUR {}",
         "{}g",
         "{}Hz",
+        "{}mL",
         "{}円",
     ];
     for form in forms {

@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 
-use super::{egen, evaluate, fit, inspect, predict, score, simulate};
+use super::{egen, evaluate, fit, inspect, predict, score, simulate, train};
 
 /// Multi-output linear regression with a learned first layer
 #[derive(Parser)]
@@ -30,6 +30,8 @@ pub enum Command {
     Inspect(inspect::Options),
     /// Write one of the papers' problems, with its truth
     Simulate(simulate::Options),
+    /// Run Suzuki's Langevin training with settings given by hand, and follow R
+    Train(train::Options),
     /// Compute the expected generalization error of a linear network
     Egen(egen::Options),
     /// Print a completion script for a shell

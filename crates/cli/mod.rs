@@ -42,6 +42,7 @@ pub fn main(words: &[OsString]) -> u8 {
 
 fn run(Arguments { command, threads }: Arguments, typed: &str) -> Result<()> {
     signals::watch()?;
+    twolayer::files::silence_parser_panics();
     rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build_global()?;
     match command {
         Command::Fit(options) => fit::run(&options, typed),

@@ -64,6 +64,16 @@ fn columns_of_an_array_are_left_out_by_number() {
     assert_eq!(predictions[0], predictions[1]);
 }
 
+#[test]
+fn a_parser_that_panics_gives_one_line_of_error() {
+    let folder = Folder::new();
+    folder.write("x", include_bytes!("../../crates/files/tests/samples/damaged.parquet"));
+    let output = folder.run(&format!("fit x --targets money {RIDGE}"));
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(message.starts_with("error: x: this Parquet file is damaged"), "{message}");
+    assert_eq!((output.status.code(), message.lines().count()), (Some(1), 1));
+}
+
 #[cfg(unix)]
 mod unix {
     use std::fs;

@@ -113,7 +113,7 @@ impl Document {
         let strings = archive.by_name("xl/sharedStrings.xml").map_or(0, |member| member.size());
         crate::memory::check_memory(2.0 * strings as f64)?;
         let stream = BufReader::new(self.source.reader(0));
-        contained(".xlsx", || crate::workbook::read_workbook(stream, options))
+        crate::panics::contained(".xlsx", || crate::workbook::read_workbook(stream, options))
     }
 
     #[cfg(not(feature = "xlsx"))]
@@ -124,7 +124,7 @@ impl Document {
     #[cfg(feature = "parquet")]
     fn parquet(&self) -> Result<Grid, Fault> {
         let bytes = self.source.bytes()?.into_owned();
-        contained("Parquet", || crate::parquet::read_parquet(bytes))
+        crate::panics::contained("Parquet", || crate::parquet::read_parquet(bytes))
     }
 
     #[cfg(not(feature = "parquet"))]
@@ -143,14 +143,4 @@ fn rows_of(grid: &Grid) -> Result<Vec<Row>, Fault> {
     let row = |i: usize| Row::new(i as u64 + 1, (0..grid.shape.1).map(|j| grid.text(i, j)));
     let header = Row::new(0, grid.names.iter().flatten());
     Ok([header].into_iter().chain((0..grid.shape.0).map(row)).collect())
-}
-
-/// Runs a library's parser, which may panic on a damaged file.
-#[cfg(any(feature = "parquet", feature = "xlsx"))]
-fn contained<T>(
-    format: &'static str,
-    parse: impl FnOnce() -> Result<T, Fault>,
-) -> Result<T, Fault> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(parse))
-        .unwrap_or_else(|_| Err(Fault::damaged(format, "its parts contradict each other")))
 }

@@ -20,6 +20,8 @@ mod npy;
 mod options;
 mod output;
 mod pairing;
+#[cfg(any(feature = "parquet", feature = "xlsx"))]
+mod panics;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod readings;
@@ -49,6 +51,8 @@ pub use npy::{Array, write_npy, write_npz};
 pub use options::ReadOptions;
 pub use output::OutputFile;
 pub use pairing::Pairing;
+#[cfg(any(feature = "parquet", feature = "xlsx"))]
+pub use panics::silence_parser_panics;
 pub use roles::Expected;
 pub use side::{read_groups, side_file};
 pub use source::is_standard_stream;

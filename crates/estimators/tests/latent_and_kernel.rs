@@ -31,7 +31,8 @@ fn pcr_is_least_squares_on_the_leading_scores() {
     let (x, y) = (normal(25, 40, 2), normal(25, 2, 3));
     let directions = x.thin_svd().unwrap().V().subcols(0, 5).to_owned();
     let scores = &x * &directions;
-    let expected = &directions * (scores.transpose() * &scores).partial_piv_lu().solve(scores.transpose() * &y);
+    let expected = &directions
+        * (scores.transpose() * &scores).partial_piv_lu().solve(scores.transpose() * &y);
     let model = Pcr { n_hidden: 5 }.fit(&Design::new(x.as_ref()).unwrap(), y.as_ref()).unwrap();
     assert!((model.coefficients() - expected).norm_max() < 1e-12);
 }
@@ -52,17 +53,28 @@ fn kernel_ridge_and_the_moments_of_its_gradients_follow_their_formulas() {
     assert!((model.predict(new.as_ref()) - kernel(&new) * &duals).norm_max() < 1e-6);
 
     let slopes = [0, 1, 2].map(|j| {
-        let moved = |step: f64| kernel(&Mat::from_fn(20, 3, |i, k| x[(i, k)] + f64::from(k == j) * step)) * &duals;
+        let moved = |step: f64| {
+            kernel(&Mat::from_fn(20, 3, |i, k| x[(i, k)] + f64::from(k == j) * step)) * &duals
+        };
         moved(1e-5) - moved(-1e-5)
     });
-    let expected = Mat::from_fn(3, 3, |a, b| (0..2).map(|c| slopes[a].col(c).transpose() * slopes[b].col(c)).sum::<f64>());
-    let found = x.transpose() * KernelRidge::gradient_moments(x.as_ref(), y.as_ref(), &[0.2; 20]).unwrap() * &x;
-    assert!((&found * Scale(expected[(0, 0)] / found[(0, 0)]) - &expected).norm_l2() < 1e-6 * expected.norm_l2());
+    let expected = Mat::from_fn(3, 3, |a, b| {
+        (0..2).map(|c| slopes[a].col(c).transpose() * slopes[b].col(c)).sum::<f64>()
+    });
+    let found = x.transpose()
+        * KernelRidge::gradient_moments(x.as_ref(), y.as_ref(), &[0.2; 20]).unwrap()
+        * &x;
+    assert!(
+        (&found * Scale(expected[(0, 0)] / found[(0, 0)]) - &expected).norm_l2()
+            < 1e-6 * expected.norm_l2()
+    );
 }
 
 #[test]
 fn the_profile_of_a_large_model_of_low_rank_needs_no_whole_decomposition() {
-    let model = LinearModel::new(normal(300, 6, 7) * normal(6, 200, 8), vec![0.0; 300], vec![0.0; 200]).unwrap();
+    let model =
+        LinearModel::new(normal(300, 6, 7) * normal(6, 200, 8), vec![0.0; 300], vec![0.0; 200])
+            .unwrap();
     let profile = |rank| Profile::up_to_rank(&model, &[1.0; 300], &[1.0; 200], rank).unwrap();
     let (sketched, exact) = (profile(10), model.coefficients().singular_values().unwrap());
     assert!(sketched.complete && sketched.spectrum.len() == 6 && !profile(4).complete);

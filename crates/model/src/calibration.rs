@@ -118,7 +118,9 @@ fn growth(residuals: &Residuals<'_>) -> [f64; 3] {
         sorted
     });
     let [means, medians] = [false, true].map(|median| {
-        let typical = |own: &Vec<f64>| if median { own.get(own.len() / 2).copied() } else { Some(own.iter().sum::<f64>() / n) };
+        let typical = |own: &Vec<f64>| {
+            if median { own.get(own.len() / 2).copied() } else { Some(own.iter().sum::<f64>() / n) }
+        };
         sorted.each_ref().map(|own| typical(own).filter(|&typical| typical > 1e-9))
     });
     let least = residuals.estimation_share.clamp(n.max(2.0).recip(), 0.99);
@@ -136,7 +138,11 @@ fn growth(residuals: &Residuals<'_>) -> [f64; 3] {
         n * (sizes / n).ln() + logs
     };
     let shares = (0..5).map(|k| least + (0.99 - least) * f64::from(k) / 4.0);
-    let others = shares.flat_map(|share| [0.1, 0.5, 0.9].map(|within| [means, medians].map(|own| at(share, within, own)))).flatten();
+    let others = shares
+        .flat_map(|share| {
+            [0.1, 0.5, 0.9].map(|within| [means, medians].map(|own| at(share, within, own)))
+        })
+        .flatten();
     let default = (misfit(at(least, leading, means)) - 1.0, at(least, leading, means));
     let scored = others.map(|growth| (misfit(growth), growth));
     scored.fold(default, |best, other| if other.0 < best.0 { other } else { best }).1

@@ -11,7 +11,7 @@ use twolayer_linalg::{
 };
 use twolayer_spectral::{Design, Digits, Pattern, Sample, Standard, Summary, patterns};
 
-use crate::constants::{LEAST_WEIGHTING_GAIN};
+use crate::constants::LEAST_WEIGHTING_GAIN;
 use crate::error::Result;
 use crate::fill::{self, Changes};
 use crate::memo::Memo;
@@ -313,10 +313,8 @@ impl<'a> Fold<'a> {
         let sizes: Vec<f64> = sizes.collect();
         let median =
             *sizes.clone().select_nth_unstable_by(n / 2, f64::total_cmp).1 + f64::MIN_POSITIVE;
-        let factors: Vec<f64> = sizes
-            .iter()
-            .map(|size| (median / (median + size)).max(1e-12))
-            .collect();
+        let factors: Vec<f64> =
+            sizes.iter().map(|size| (median / (median + size)).max(1e-12)).collect();
         let mean = factors.iter().sum::<f64>() / n as f64;
         let variation =
             factors.iter().map(|factor| (factor / mean - 1.0).powi(2)).sum::<f64>() / n as f64;

@@ -22,7 +22,10 @@ fn problem(n: usize, d: usize, m: usize, gaps: bool) -> (Mat<f64>, Mat<f64>, Vec
     let x = Mat::from_fn(n, d, |i, j| 3.0 + wave(i, j) * (1.0 + (j % 3) as f64));
     let y = Mat::from_fn(n, m, |i, k| match gaps && (i * 7 + k * 3) % 10 < k.min(3) {
         true => f64::NAN,
-        false => (0..d).map(|j| wave(i, j) * ((j + 9 * k) as f64 / 20.0).cos()).sum::<f64>() / d as f64 + 3.0 * noise[(i, k)],
+        false => {
+            (0..d).map(|j| wave(i, j) * ((j + 9 * k) as f64 / 20.0).cos()).sum::<f64>() / d as f64
+                + 3.0 * noise[(i, k)]
+        }
     });
     (x, y, (0..n).map(|i| 0.5 + (i % 3) as f64).collect())
 }
@@ -31,7 +34,13 @@ fn problem(n: usize, d: usize, m: usize, gaps: bool) -> (Mat<f64>, Mat<f64>, Vec
 fn each_recipe(check: impl Fn(&Study<'_>, &Visits<'_>, &Recipe, &dyn Fn(&[usize]) -> Mat<f64>)) {
     let mut titles = std::collections::BTreeSet::new();
     // Tall enough for merged summaries, wide, wide with many outputs, and then with all of a design.
-    for (n, d, m, designed) in [(420, 30, 3, false), (40, 60, 4, false), (30, 50, 40, false), (120, 24, 4, true), (45, 70, 5, true)] {
+    for (n, d, m, designed) in [
+        (420, 30, 3, false),
+        (40, 60, 4, false),
+        (30, 50, 40, false),
+        (120, 24, 4, true),
+        (45, 70, 5, true),
+    ] {
         let (x, y, weights) = problem(n, d, m, designed);
         let mut data = Data::new(x.as_ref(), y.as_ref()).unwrap();
         if designed {
@@ -44,10 +53,18 @@ fn each_recipe(check: impl Fn(&Study<'_>, &Visits<'_>, &Recipe, &dyn Fn(&[usize]
             let study = Study::new((&data, &features), Vec::from_iter(0..n), treatment, &watch);
             let folds = Resampling::new(Split::Random).with_folds(3).tuning_folds(&study).unwrap();
             let visits = Visits::new(&study, &folds, true).unwrap();
-            let rules = [Rule::Ridge, Rule::ReducedRank(2), Rule::Pls(3), Rule::Pcr(4), Rule::Criterion { dof_weight: 9.0, steps: 5 }];
+            let rules = [
+                Rule::Ridge,
+                Rule::ReducedRank(2),
+                Rule::Pls(3),
+                Rule::Pcr(4),
+                Rule::Criterion { dof_weight: 9.0, steps: 5 },
+            ];
             let plain = rules.into_iter().flat_map(|rule| {
                 let fill = if rule == Rule::Ridge { Fill::Level } else { Fill::Ridge };
-                [Scaling::Units, Scaling::Standardised].map(|scaling| Recipe::new(Base { fill, scaling, banded: false }, rule.clone(), 40.0))
+                [Scaling::Units, Scaling::Standardised].map(|scaling| {
+                    Recipe::new(Base { fill, scaling, banded: false }, rule.clone(), 40.0)
+                })
             });
             for recipe in if blend { all_recipes(&visits).unwrap() } else { plain.collect() } {
                 if blend && recipe.learn(&visits.last().unwrap()).unwrap().is_some() {
@@ -69,18 +86,36 @@ fn assert_close(found: &Mat<f64>, expected: &Mat<f64>, recipe: &Recipe) {
 #[test]
 fn held_out_predictions_are_those_of_refitting_without_the_test_rows() {
     each_recipe(|study, visits, recipe, x| {
-        let predict = |k: usize, fold: &Fold<'_>| (k == 1).then(|| recipe.predict(fold)).transpose();
+        let predict =
+            |k: usize, fold: &Fold<'_>| (k == 1).then(|| recipe.predict(fold)).transpose();
         let held_out = visits.each(("", false), predict).unwrap().remove(1).unwrap();
         // The refit has data of its own, in which the test rows do not exist.
         let rows = visits.folds.training_rows(1);
         let (own_x, own_y) = (x(&rows), select_rows(study.y, &rows));
         let weights: Vec<f64> = rows.iter().map(|&row| study.weights[row]).collect();
-        let data = Data::new(own_x.as_ref(), own_y.as_ref()).unwrap().with_schema(study.features.map().schema().clone()).unwrap();
+        let data = Data::new(own_x.as_ref(), own_y.as_ref())
+            .unwrap()
+            .with_schema(study.features.map().schema().clone())
+            .unwrap();
         let features = Features::of_data(&data, None).unwrap();
-        let mut alone = Study::new((&data, &features), Vec::from_iter(0..rows.len()), study.treatment, study.watch);
+        let mut alone = Study::new(
+            (&data, &features),
+            Vec::from_iter(0..rows.len()),
+            study.treatment,
+            study.watch,
+        );
         alone.weights = weights;
-        let (_, model) = Plan::learn(&Fold::last(&alone).unwrap(), std::slice::from_ref(recipe), &Blend::only(0, 1)).unwrap();
-        assert_close(&held_out, &model.predict(x(visits.folds.test_rows(1)).as_ref()).unwrap(), recipe);
+        let (_, model) = Plan::learn(
+            &Fold::last(&alone).unwrap(),
+            std::slice::from_ref(recipe),
+            &Blend::only(0, 1),
+        )
+        .unwrap();
+        assert_close(
+            &held_out,
+            &model.predict(x(visits.folds.test_rows(1)).as_ref()).unwrap(),
+            recipe,
+        );
     });
 }
 
@@ -88,8 +123,9 @@ fn held_out_predictions_are_those_of_refitting_without_the_test_rows() {
 fn real_rows_and_their_summary_give_the_same_fit() {
     each_recipe(|study, visits, recipe, _| {
         let (rows, test_rows) = (visits.folds.training_rows(0), visits.folds.test_rows(0));
-        let [real, summarised] = [Route::Rows, Route::Summary]
-            .map(|route| recipe.predict(&Fold::new(study, (&rows, test_rows), route, None).unwrap()).unwrap());
+        let [real, summarised] = [Route::Rows, Route::Summary].map(|route| {
+            recipe.predict(&Fold::new(study, (&rows, test_rows), route, None).unwrap()).unwrap()
+        });
         assert_close(&summarised, &real, recipe);
     });
 }

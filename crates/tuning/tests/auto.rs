@@ -45,7 +45,8 @@ fn it_comes_within_a_tenth_of_the_bayes_risk() {
         let bayes = bayes.fit(&Design::new(sample.x.as_ref()).unwrap(), sample.y.as_ref()).unwrap();
         let tuner = Tuner { preprocessing: Preprocessing::NONE, ..Tuner::new(Method::Auto) };
         let model = tuner.fit(sample.x.as_ref(), sample.y.as_ref()).unwrap().model;
-        let [ours, least] = [model.coefficients(), bayes.coefficients()].map(|own| sample.truth.risk_per_output(own).unwrap());
+        let [ours, least] = [model.coefficients(), bayes.coefficients()]
+            .map(|own| sample.truth.risk_per_output(own).unwrap());
         assert!(ours < 1.1 * least, "problem {index}: {}", ours / least);
     }
 }
@@ -57,7 +58,8 @@ fn each_family_wins_where_its_structure_holds() {
     let entries = |entry: &dyn Fn(usize, usize) -> f64| Mat::from_fn(d, m, entry);
     // Rows of very different size, whose noise grows with them.
     let sizes: Vec<f64> = (0..n).map(|i| 0.3 * 1.5_f64.powi(i as i32 % 7)).collect();
-    let (uneven, loud) = (scaled_rows(x.as_ref(), &sizes), scaled_rows(noise.as_ref(), &sizes) * Scale(0.4));
+    let (uneven, loud) =
+        (scaled_rows(x.as_ref(), &sizes), scaled_rows(noise.as_ref(), &sizes) * Scale(0.4));
     let structures = [
         ("components", dense.subcols(0, 1) * normal(1, m, 3), &noise),
         ("per-output", entries(&|i, j| dense[(i, j)] * if j % 2 == 0 { 4.0 } else { 0.0 }), &noise),
@@ -75,7 +77,8 @@ fn each_family_wins_where_its_structure_holds() {
         let y = &x * &signal + noise;
         let (tuned, ridge) =
             (auto(&x, &y), Tuner::new(Method::RIDGE).fit(x.as_ref(), y.as_ref()).unwrap());
-        let (shares, gain_over_ridge) = (&tuned.record.blend, &tuned.record.gain_over_ridge.unwrap());
+        let (shares, gain_over_ridge) =
+            (&tuned.record.blend, &tuned.record.gain_over_ridge.unwrap());
         let is_own = |share: &&BlendPart| family.split(' ').any(|name| share.name.contains(name));
         let (weight, ratio) = (
             shares.iter().filter(is_own).map(|s| s.weight).sum::<f64>(),
@@ -207,9 +210,15 @@ fn no_small_table_breaks_any_method() {
             Mat::from_fn(n, columns, |i, j| (values[(i, j)] * 0.2 * (1 + trial % 4) as f64).round())
         };
         let (x, y) = (rounded(d, 0), rounded(m, 1));
-        for method in
-            [Method::Auto, Method::Nonlinear, Method::RIDGE, Method::REDUCED_RANK, Method::Criterion { penalty: None }, Method::PLS, Method::PCR]
-        {
+        for method in [
+            Method::Auto,
+            Method::Nonlinear,
+            Method::RIDGE,
+            Method::REDUCED_RANK,
+            Method::Criterion { penalty: None },
+            Method::PLS,
+            Method::PCR,
+        ] {
             let tuner = Tuner {
                 preprocessing: Preprocessing { intercept: trial % 11 != 0, scale: trial % 2 == 0 },
                 resampling: Resampling::new(
@@ -222,7 +231,8 @@ fn no_small_table_breaks_any_method() {
                 .unwrap_or_else(|error| panic!("{trial}, {tuner:?}: {error}"));
             let size = tuned.model.predict(x.as_ref()).unwrap().norm_max();
             assert!(
-                tuned.record.validation.is_some_and(|own| own.mean_squared_error.is_finite()) && size < 100.0,
+                tuned.record.validation.is_some_and(|own| own.mean_squared_error.is_finite())
+                    && size < 100.0,
                 "{trial}, {tuner:?}: {size}"
             );
         }
@@ -235,12 +245,15 @@ fn the_gain_on_fresh_rows_lies_within_two_standard_errors() {
     for (n, loud) in [(60, 1.0), (120, 1.0), (120, 4.0)] {
         let signal = normal(30, 1, 0) * normal(1, 8, 1) * Scale(0.2);
         let draw = |k: u64| {
-            let sizes: Vec<f64> = (0..n + 2000).map(|i| if i % 20 == 0 { loud } else { 1.0 }).collect();
+            let sizes: Vec<f64> =
+                (0..n + 2000).map(|i| if i % 20 == 0 { loud } else { 1.0 }).collect();
             let x = scaled_rows(normal(n + 2000, 30, 2 * k + 2).as_ref(), &sizes);
             let y = &x * &signal + scaled_rows(normal(n + 2000, 8, 2 * k + 3).as_ref(), &sizes);
-            let [ours, ridge] = [Method::Auto, Method::RIDGE].map(|method| Tuner::new(method).fit(x.get(..n, ..), y.get(..n, ..)).unwrap());
+            let [ours, ridge] = [Method::Auto, Method::RIDGE]
+                .map(|method| Tuner::new(method).fit(x.get(..n, ..), y.get(..n, ..)).unwrap());
             let fresh = Data::new(x.get(n.., ..), y.get(n.., ..)).unwrap();
-            let error = |tuned: &Tuned| 1.0 - tuned.model.score(&fresh).unwrap().0.mean_r2().unwrap();
+            let error =
+                |tuned: &Tuned| 1.0 - tuned.model.score(&fresh).unwrap().0.mean_r2().unwrap();
             let gap = ours.record.gain_over_ridge.unwrap() - (1.0 - error(&ours) / error(&ridge));
             gap / ours.record.gain_stderr.unwrap()
         };

@@ -24,11 +24,14 @@ const N: usize = 48;
 impl Case {
     fn new(bits: usize) -> Self {
         let has: [bool; 8] = std::array::from_fn(|k| bits >> k & 1 == 1);
-        let problem = Problem::linear([N, [9, 60][bits.count_ones() as usize % 2], 3], 0.5, bits as u64);
+        let problem =
+            Problem::linear([N, [9, 60][bits.count_ones() as usize % 2], 3], 0.5, bits as u64);
         let (mut x, mut y) = (problem.training().0.to_owned(), problem.training().1.to_owned());
         for i in 0..N {
             x[(i, 1)] = if has[3] { (i * i % 7 % 3) as f64 } else { x[(i, 1)] };
-            (0..3).filter(|&j| has[0] && (i * 5 + j * j) % 9 < 2 * j).for_each(|j| y[(i, j)] = f64::NAN);
+            (0..3)
+                .filter(|&j| has[0] && (i * 5 + j * j) % 9 < 2 * j)
+                .for_each(|j| y[(i, j)] = f64::NAN);
         }
         let levels = ["b", "c", "a"].map(String::from).to_vec();
         let categories = Vec::from_iter(has[3].then_some(Category { column: 1, levels }));
@@ -42,8 +45,15 @@ impl Case {
             schema = schema.with_block("low", 2..6).with_steps([Step::Snv]);
         }
         let schema = schema.with_steps(self.has[5].then(|| Step::Lags(vec![0, 2])));
-        let inputs = Inputs::from(self.x.as_ref()).with_categories(&self.categories).with_runs(Some(&self.runs));
-        Data::new(inputs, self.y.as_ref()).unwrap().with_weights(self.weights.as_slice()).unwrap().with_schema(schema).unwrap()
+        let inputs = Inputs::from(self.x.as_ref())
+            .with_categories(&self.categories)
+            .with_runs(Some(&self.runs));
+        Data::new(inputs, self.y.as_ref())
+            .unwrap()
+            .with_weights(self.weights.as_slice())
+            .unwrap()
+            .with_schema(schema)
+            .unwrap()
     }
 
     /// Each penalised column, built literally, for a model that trains on these rows.
@@ -52,48 +62,76 @@ impl Case {
         let plain = (usize::from(covariate)..self.x.ncols()).filter(|&j| !(category && j == 1));
         let (low, rest): (Vec<usize>, Vec<usize>) = plain.partition(|j| (2..6).contains(j));
         let mut columns: Vec<Vec<f64>> = Vec::new();
-        for (block, j) in [&low, &rest].into_iter().flat_map(|block| block.iter().map(move |&j| (block, j))) {
+        for (block, j) in
+            [&low, &rest].into_iter().flat_map(|block| block.iter().map(move |&j| (block, j)))
+        {
             let entry = |i: usize| {
                 let mean = block.iter().map(|&k| self.x[(i, k)]).sum::<f64>() / block.len() as f64;
-                let variance = block.iter().map(|&k| (self.x[(i, k)] - mean).powi(2)).sum::<f64>() / (block.len() - 1) as f64;
+                let variance = block.iter().map(|&k| (self.x[(i, k)] - mean).powi(2)).sum::<f64>()
+                    / (block.len() - 1) as f64;
                 if snv { (self.x[(i, j)] - mean) / variance.sqrt() } else { self.x[(i, j)] }
             };
             columns.push((0..N).map(entry).collect());
         }
-        columns.extend((0..3).filter(|_| category).map(|level| (0..N).map(|i| f64::from(self.x[(i, 1)] == f64::from(level))).collect()));
-        let lagged = |own: &Vec<f64>| (0..N).map(|i| if i % 8 < 2 { self.mean(training, |k| own[k]) } else { own[i - 2] }).collect();
+        columns.extend(
+            (0..3).filter(|_| category).map(|level| {
+                (0..N).map(|i| f64::from(self.x[(i, 1)] == f64::from(level))).collect()
+            }),
+        );
+        let lagged = |own: &Vec<f64>| {
+            (0..N)
+                .map(|i| if i % 8 < 2 { self.mean(training, |k| own[k]) } else { own[i - 2] })
+                .collect()
+        };
         let earlier: Vec<Vec<f64>> = columns.iter().filter(|_| lags).map(lagged).collect();
         [columns, earlier].concat()
     }
 
     fn mean(&self, rows: &[usize], value: impl Fn(usize) -> f64) -> f64 {
-        rows.iter().map(|&i| self.weights[i] * value(i)).sum::<f64>() / rows.iter().map(|&i| self.weights[i]).sum::<f64>()
+        rows.iter().map(|&i| self.weights[i] * value(i)).sum::<f64>()
+            / rows.iter().map(|&i| self.weights[i]).sum::<f64>()
     }
 
     /// Ridge's predictions of one output for all rows, from its normal equations on the observed ones.
     fn brute_force(&self, training: &[usize], output: usize, penalty: f64) -> Mat<f64> {
-        let rows: Vec<usize> = training.iter().copied().filter(|&i| !self.y[(i, output)].is_nan()).collect();
-        let free = [(!self.has[7]).then(|| vec![1.0; N]), self.has[2].then(|| self.x.col(0).iter().copied().collect())];
+        let rows: Vec<usize> =
+            training.iter().copied().filter(|&i| !self.y[(i, output)].is_nan()).collect();
+        let free = [
+            (!self.has[7]).then(|| vec![1.0; N]),
+            self.has[2].then(|| self.x.col(0).iter().copied().collect()),
+        ];
         let free: Vec<Vec<f64>> = free.into_iter().flatten().collect();
         let solve = |columns: &[Vec<f64>], target: &dyn Fn(usize) -> f64, ridges: &[f64]| {
             let size = columns.len();
-            let normal = Mat::from_fn(size, size, |a, b| self.mean(&rows, |i| columns[a][i] * columns[b][i]) + f64::from(a == b) * ridges[a]);
-            let slopes = normal.full_piv_lu().solve(Mat::from_fn(size, 1, |a, _| self.mean(&rows, |i| columns[a][i] * target(i))));
+            let normal = Mat::from_fn(size, size, |a, b| {
+                self.mean(&rows, |i| columns[a][i] * columns[b][i]) + f64::from(a == b) * ridges[a]
+            });
+            let slopes = normal.full_piv_lu().solve(Mat::from_fn(size, 1, |a, _| {
+                self.mean(&rows, |i| columns[a][i] * target(i))
+            }));
             Mat::from_fn(N, size, |i, a| columns[a][i]) * slopes
         };
         let variance = |own: &Vec<f64>| {
-            let fitted = if free.is_empty() { Mat::zeros(N, 1) } else { solve(&free, &|i| own[i], &[0.0; 2]) };
-            Some(self.mean(&rows, |i| (own[i] - fitted[(i, 0)]).powi(2))).filter(|&own| own > 1e-20).unwrap_or(1.0)
+            let fitted = if free.is_empty() {
+                Mat::zeros(N, 1)
+            } else {
+                solve(&free, &|i| own[i], &[0.0; 2])
+            };
+            Some(self.mean(&rows, |i| (own[i] - fitted[(i, 0)]).powi(2)))
+                .filter(|&own| own > 1e-20)
+                .unwrap_or(1.0)
         };
         let penalised = self.penalised(training);
-        let ridges = penalised.iter().map(|own| penalty * if self.has[6] { variance(own) } else { 1.0 });
+        let ridges =
+            penalised.iter().map(|own| penalty * if self.has[6] { variance(own) } else { 1.0 });
         let ridges: Vec<f64> = vec![0.0; free.len()].into_iter().chain(ridges).collect();
         solve(&[free.clone(), penalised].concat(), &|i| self.y[(i, output)], &ridges)
     }
 
     fn tuner(&self, method: Method) -> Tuner {
         let preprocessing = Preprocessing { intercept: !self.has[7], scale: self.has[6] };
-        Tuner { preprocessing, ..Tuner::new(method) }.with_resampling(Resampling::default().with_groups(&self.runs))
+        Tuner { preprocessing, ..Tuner::new(method) }
+            .with_resampling(Resampling::default().with_groups(&self.runs))
     }
 }
 
@@ -102,15 +140,25 @@ fn every_combination_gives_ridge_its_brute_force_fit() {
     for bits in 0..256 {
         let case = Case::new(bits);
         let (data, tuner) = (case.data(), case.tuner(Method::Ridge { penalties: vec![0.3] }));
-        let predictions = tuner.fit_data(&data, UNWATCHED).unwrap().model.predict(data.inputs()).unwrap();
+        let predictions =
+            tuner.fit_data(&data, UNWATCHED).unwrap().model.predict(data.inputs()).unwrap();
         let folds = Folds::from_ids((0..N).map(|i| i / 16)).unwrap();
-        let held_out = (bits % 9 == 0).then(|| tuner.evaluate_data(&data, &folds, UNWATCHED).unwrap().predictions);
+        let held_out = (bits % 9 == 0)
+            .then(|| tuner.evaluate_data(&data, &folds, UNWATCHED).unwrap().predictions);
         for j in 0..3 {
             let expected = case.brute_force(&Vec::from_iter(0..N), j, 0.3);
-            assert!(distance(predictions.subcols(j, 1), expected.as_ref()) < 1e-8, "{:?}, output {j}", case.has);
+            assert!(
+                distance(predictions.subcols(j, 1), expected.as_ref()) < 1e-8,
+                "{:?}, output {j}",
+                case.has
+            );
             if let Some(held_out) = &held_out {
                 let expected = case.brute_force(&Vec::from_iter(16..N), j, 0.3);
-                assert!(distance(held_out.get(..16, j..j + 1), expected.get(..16, ..)) < 1e-8, "{:?}", case.has);
+                assert!(
+                    distance(held_out.get(..16, j..j + 1), expected.get(..16, ..)) < 1e-8,
+                    "{:?}",
+                    case.has
+                );
             }
         }
     }
@@ -118,15 +166,29 @@ fn every_combination_gives_ridge_its_brute_force_fit() {
 
 #[test]
 fn under_every_method_covariates_are_free_and_only_the_ratios_of_weights_matter() {
-    for (method, bits) in METHODS.into_iter().flat_map(|method| [0b0011_1111, 0b0100_0111].map(|bits| (method.clone(), bits))) {
+    for (method, bits) in METHODS
+        .into_iter()
+        .flat_map(|method| [0b0011_1111, 0b0100_0111].map(|bits| (method.clone(), bits)))
+    {
         let mut case = Case::new(bits);
-        let predict = |case: &Case| case.tuner(method.clone()).fit_data(&case.data(), UNWATCHED).unwrap().model.predict(case.data().inputs()).unwrap();
-        let (plain, effect) = (predict(&case), case.x.subcols(0, 1) * normal(1, 3, 1) * Scale(20.0));
+        let predict = |case: &Case| {
+            case.tuner(method.clone())
+                .fit_data(&case.data(), UNWATCHED)
+                .unwrap()
+                .model
+                .predict(case.data().inputs())
+                .unwrap()
+        };
+        let (plain, effect) =
+            (predict(&case), case.x.subcols(0, 1) * normal(1, 3, 1) * Scale(20.0));
         case.y += &effect;
         case.weights.iter_mut().for_each(|weight| *weight *= 1e5);
         // The outputs of a row without weight are never read.
         case.y.row_mut(0).fill(1e9);
-        assert!(distance((predict(&case) - effect).as_ref(), plain.as_ref()) < 1e-5, "{method:?}, {bits:b}");
+        assert!(
+            distance((predict(&case) - effect).as_ref(), plain.as_ref()) < 1e-5,
+            "{method:?}, {bits:b}"
+        );
     }
 }
 
@@ -136,7 +198,8 @@ fn an_output_with_few_values_borrows_from_the_others() {
     let y = &factors.y * normal(2, 10, 5) + normal(300 + FRESH, 10, 6) * Scale(0.4);
     let mut problem = Problem { y, ..factors };
     (40..300).for_each(|i| problem.y[(i, 0)] = f64::NAN);
-    let [auto, ridge] = [Method::Auto, Method::RIDGE].map(|method| problem.errors(&problem.fit(method).model)[0]);
+    let [auto, ridge] =
+        [Method::Auto, Method::RIDGE].map(|method| problem.errors(&problem.fit(method).model)[0]);
     assert!(auto < 0.6 * ridge, "{auto} against {ridge}");
     (2..300).for_each(|i| problem.y[(i, 3)] = f64::NAN);
     let error = Tuner::new(Method::Auto).fit_data(&problem.data(), UNWATCHED).unwrap_err();
@@ -146,18 +209,34 @@ fn an_output_with_few_values_borrows_from_the_others() {
 #[test]
 fn each_output_finds_its_own_block() {
     let (x, dense) = (normal(150 + FRESH, 130, 7), normal(130, 30, 8));
-    let signal = Mat::from_fn(130, 30, |i, j| if (i < 10) == (j < 15) { dense[(i, j)] * if i < 10 { 0.3 } else { 0.1 } } else { 0.0 });
+    let signal = Mat::from_fn(130, 30, |i, j| {
+        if (i < 10) == (j < 15) { dense[(i, j)] * if i < 10 { 0.3 } else { 0.1 } } else { 0.0 }
+    });
     let problem = Problem { n: 150, y: &x * signal + normal(150 + FRESH, 30, 9) * Scale(0.5), x };
-    let (data, tuner) = (problem.data().with_schema(Schema::default().with_block("few", 0..10)).unwrap(), Tuner::new(Method::Auto));
+    let (data, tuner) = (
+        problem.data().with_schema(Schema::default().with_block("few", 0..10)).unwrap(),
+        Tuner::new(Method::Auto),
+    );
     let errors = problem.errors(&tuner.fit_data(&data, UNWATCHED).unwrap().model);
-    let told = Problem { x: problem.x.subcols(0, 10).to_owned(), y: problem.y.subcols(0, 15).to_owned(), n: 150 };
-    assert!(errors[..15].iter().sum::<f64>() / 15.0 < 1.03 * told.error(&told.fit(Method::RIDGE).model));
+    let told = Problem {
+        x: problem.x.subcols(0, 10).to_owned(),
+        y: problem.y.subcols(0, 15).to_owned(),
+        n: 150,
+    };
+    assert!(
+        errors[..15].iter().sum::<f64>() / 15.0 < 1.03 * told.error(&told.fit(Method::RIDGE).model)
+    );
 
     let ridge = Tuner::new(Method::RIDGE);
-    let evaluation = ridge.evaluate_data(&data, &ridge.folds(&data, 3, 1).unwrap(), UNWATCHED).unwrap();
+    let evaluation =
+        ridge.evaluate_data(&data, &ridge.folds(&data, 3, 1).unwrap(), UNWATCHED).unwrap();
     for (j, r2) in evaluation.scores.r2.iter().enumerate() {
         let [few, other, rest] = [0, 1, 2].map(|k| evaluation.block_shares[k].1[j]);
-        assert!((few + other + rest - r2.unwrap()).abs() < 1e-12 && rest.abs() < 0.1 && (few > other) == (j < 15));
+        assert!(
+            (few + other + rest - r2.unwrap()).abs() < 1e-12
+                && rest.abs() < 0.1
+                && (few > other) == (j < 15)
+        );
     }
     assert!(matches!(ridge.fit_data(&data, UNWATCHED), Err(TuningError::Conflict(_))));
 }

@@ -18,9 +18,14 @@ fn a_saved_plan_fits_any_block_of_outputs() {
     let ((x, y), new) = (problem.training(), problem.fresh().0.subrows(0, 20));
     for method in METHODS {
         let tuner = Tuner::new(method);
-        let saved = serde_json::to_string(&tuner.plan(&problem.data(), UNWATCHED).unwrap()).unwrap();
+        let saved =
+            serde_json::to_string(&tuner.plan(&problem.data(), UNWATCHED).unwrap()).unwrap();
         let plan: Plan = serde_json::from_str(&saved).unwrap();
-        let block = plan.fit(&Data::new(x, y.subcols(4, 3)).unwrap(), UNWATCHED).unwrap().predict(new).unwrap();
+        let block = plan
+            .fit(&Data::new(x, y.subcols(4, 3)).unwrap(), UNWATCHED)
+            .unwrap()
+            .predict(new)
+            .unwrap();
         let whole = tuner.fit(x, y).unwrap().model.predict(new).unwrap();
         assert!(distance(block.as_ref(), whole.subcols(4, 3)) < 1e-9, "{:?}", tuner.method);
         assert!(plan.fit(&Data::new(x.subcols(0, 9), y).unwrap(), UNWATCHED).is_err());
@@ -31,25 +36,58 @@ fn a_saved_plan_fits_any_block_of_outputs() {
 fn a_plan_from_noise_still_serves_a_responsive_output() {
     let (problem, tuner) = (Problem::linear([100, 10, 1], 0.2, 2), Tuner::new(Method::Auto));
     let noise = normal(100, 300, 70);
-    let plan = tuner.plan(&Data::new(problem.training().0, noise.as_ref()).unwrap(), UNWATCHED).unwrap();
-    let model = tuner.retune(&plan, &problem.data(), UNWATCHED).unwrap().fit(&problem.data(), UNWATCHED).unwrap();
+    let plan =
+        tuner.plan(&Data::new(problem.training().0, noise.as_ref()).unwrap(), UNWATCHED).unwrap();
+    let model = tuner
+        .retune(&plan, &problem.data(), UNWATCHED)
+        .unwrap()
+        .fit(&problem.data(), UNWATCHED)
+        .unwrap();
     assert!(problem.error(&model) < 1.05 * problem.error(&problem.fit(Method::RIDGE).model));
 }
 
 #[test]
 fn summaries_of_the_folds_give_the_fit_of_their_rows() {
     let problem = Problem::linear([3000, 8, 3], 3.0, 3);
-    let ((x, y), weights) = (problem.training(), Vec::from_iter((0..3000).map(|i| f64::from(1 + i % 4))));
-    let (folds, schema) = (Folds::from_ids((0..3000).map(|i| i % 5)).unwrap(), Schema::default().with_covariates([2]));
-    let of_rows = |rows: &[usize]| Summary::of(select_rows(x, rows), select_rows(y, rows), Some(&Vec::from_iter(rows.iter().map(|&i| weights[i]))));
-    let of_fold = |k: usize| Summary::merge(&Vec::from_iter(&folds.test_rows(k).chunks(199).map(of_rows).collect::<Vec<_>>()));
-    let data = problem.data().with_weights(weights.as_slice()).unwrap().with_schema(schema.clone()).unwrap();
+    let ((x, y), weights) =
+        (problem.training(), Vec::from_iter((0..3000).map(|i| f64::from(1 + i % 4))));
+    let (folds, schema) = (
+        Folds::from_ids((0..3000).map(|i| i % 5)).unwrap(),
+        Schema::default().with_covariates([2]),
+    );
+    let of_rows = |rows: &[usize]| {
+        Summary::of(
+            select_rows(x, rows),
+            select_rows(y, rows),
+            Some(&Vec::from_iter(rows.iter().map(|&i| weights[i]))),
+        )
+    };
+    let of_fold = |k: usize| {
+        Summary::merge(&Vec::from_iter(
+            &folds.test_rows(k).chunks(199).map(of_rows).collect::<Vec<_>>(),
+        ))
+    };
+    let data = problem
+        .data()
+        .with_weights(weights.as_slice())
+        .unwrap()
+        .with_schema(schema.clone())
+        .unwrap();
     for method in [Method::Auto, Method::RIDGE, Method::PLS] {
         let tuner = Tuner::new(method).with_resampling(Resampling::given(folds.clone()));
-        let (model, record) = tuner.fit_summaries(&Vec::from_iter((0..5).map(of_fold)), schema.clone(), UNWATCHED).unwrap();
+        let (model, record) = tuner
+            .fit_summaries(&Vec::from_iter((0..5).map(of_fold)), schema.clone(), UNWATCHED)
+            .unwrap();
         let local = tuner.fit_data(&data, UNWATCHED).unwrap();
-        assert!(distance(model.coefficients(), local.model.coefficients()) < 1e-8, "{:?}", tuner.method);
-        assert!(record.n_samples == 3000 && (record.validation.unwrap().r2.unwrap() - reported_r2(&local)).abs() < 1e-9);
+        assert!(
+            distance(model.coefficients(), local.model.coefficients()) < 1e-8,
+            "{:?}",
+            tuner.method
+        );
+        assert!(
+            record.n_samples == 3000
+                && (record.validation.unwrap().r2.unwrap() - reported_r2(&local)).abs() < 1e-9
+        );
     }
 }
 
@@ -59,12 +97,23 @@ fn a_monitor_stops_every_method_at_any_call_and_is_not_asked_again() {
     for tuner in METHODS.map(Tuner::new) {
         let stop_at = |last: usize| {
             let calls = AtomicUsize::new(0);
-            let monitor = |_| if calls.fetch_add(1, Relaxed) < last { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+            let monitor = |_| {
+                if calls.fetch_add(1, Relaxed) < last {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                }
+            };
             (tuner.fit_data(&problem.data(), &monitor).err(), calls.into_inner())
         };
         let calls = stop_at(usize::MAX).1;
         for last in [0, calls / 3, calls / 2] {
-            assert_eq!(stop_at(last), (Some(TuningError::Cancelled), last + 1), "{:?}", tuner.method);
+            assert_eq!(
+                stop_at(last),
+                (Some(TuningError::Cancelled), last + 1),
+                "{:?}",
+                tuner.method
+            );
         }
     }
 }
@@ -82,11 +131,16 @@ fn any_number_of_threads_gives_the_same_bits() {
 
 #[test]
 fn unusable_folds_are_refused() {
-    let refusal = |pair: (Vec<usize>, Vec<usize>)| Folds::from_pairs(4, [pair]).unwrap_err().to_string();
-    assert!(refusal((vec![0, 1], vec![1])).contains("twice") && refusal((vec![0], vec![4])).contains("does not exist"));
+    let refusal =
+        |pair: (Vec<usize>, Vec<usize>)| Folds::from_pairs(4, [pair]).unwrap_err().to_string();
+    assert!(
+        refusal((vec![0, 1], vec![1])).contains("twice")
+            && refusal((vec![0], vec![4])).contains("does not exist")
+    );
     let split = Resampling::given(Folds::from_ids([0, 1, 0, 1]).unwrap()).with_groups([0, 0, 1, 1]);
     let x = Mat::from_fn(4, 1, |i, _| i as f64);
-    let error = Tuner::new(Method::RIDGE).with_resampling(split).fit(x.as_ref(), x.as_ref()).unwrap_err();
+    let error =
+        Tuner::new(Method::RIDGE).with_resampling(split).fit(x.as_ref(), x.as_ref()).unwrap_err();
     assert!(error.to_string().contains("keep the groups whole"));
 }
 
@@ -98,13 +152,29 @@ fn the_nonlinear_layer_finds_hidden_directions_and_costs_linear_data_nothing() {
     let curved = Problem { y: y + normal(300 + FRESH, 2, 72) * faer::Scale(0.1), ..linear.clone() };
     let tuned = curved.fit(Method::Nonlinear);
     assert!(curved.error(&tuned.model) < 0.1 && tuned.record.gain_over_linear.unwrap() > 0.8);
-    assert!(linear.error(&linear.fit(Method::Nonlinear).model) < 1.02 * linear.error(&linear.fit(Method::Auto).model));
+    assert!(
+        linear.error(&linear.fit(Method::Nonlinear).model)
+            < 1.02 * linear.error(&linear.fit(Method::Auto).model)
+    );
 
     // Importances against central differences.
     let (x, model) = (curved.training().0, &tuned.model);
     for (j, importance) in model.importances().into_iter().enumerate() {
-        let moved = |step: f64| model.predict(Mat::from_fn(150, 12, |i, k| x[(2 * i, k)] + f64::from(k == j) * step).as_ref()).unwrap();
-        let slopes = twolayer_linalg::scaled_columns((moved(1e-3) - moved(-1e-3)).as_ref(), &twolayer_linalg::reciprocals(&model.output_std_devs));
-        assert!((model.input_std_devs[j] * slopes.norm_l2() / 2e-3 / 300_f64.sqrt() / importance - 1.0).abs() < 1e-3);
+        let moved = |step: f64| {
+            model
+                .predict(
+                    Mat::from_fn(150, 12, |i, k| x[(2 * i, k)] + f64::from(k == j) * step).as_ref(),
+                )
+                .unwrap()
+        };
+        let slopes = twolayer_linalg::scaled_columns(
+            (moved(1e-3) - moved(-1e-3)).as_ref(),
+            &twolayer_linalg::reciprocals(&model.output_std_devs),
+        );
+        assert!(
+            (model.input_std_devs[j] * slopes.norm_l2() / 2e-3 / 300_f64.sqrt() / importance - 1.0)
+                .abs()
+                < 1e-3
+        );
     }
 }

@@ -56,7 +56,10 @@ fn ridge_finds_the_least_leave_one_out_error_at_any_scale() {
             .mean_squared_errors(&grid)
             .into_iter()
             .fold(f64::MAX, f64::min);
-        assert!(tuned.record.validation.unwrap().mean_squared_error < least * (1.0 + 1e-4), "{n} × {d}");
+        assert!(
+            tuned.record.validation.unwrap().mean_squared_error < least * (1.0 + 1e-4),
+            "{n} × {d}"
+        );
     }
 }
 
@@ -72,19 +75,27 @@ fn errors_over_folds_are_those_of_refitting() {
             };
             let record = tuner.fit(x.as_ref(), y.as_ref()).unwrap().record;
             let error = |penalty: f64| match record.rank {
-                None => blocked_error(x.as_ref(), y.as_ref(), |factor| Ridge::new(factor * penalty)),
-                Some(n_hidden) => blocked_error(x.as_ref(), y.as_ref(), |factor| ReducedRank { n_hidden, penalty: factor * penalty }),
+                None => {
+                    blocked_error(x.as_ref(), y.as_ref(), |factor| Ridge::new(factor * penalty))
+                }
+                Some(n_hidden) => blocked_error(x.as_ref(), y.as_ref(), |factor| ReducedRank {
+                    n_hidden,
+                    penalty: factor * penalty,
+                }),
             };
             let (penalty, least) = (record.penalty.unwrap(), error(record.penalty.unwrap()));
             let given = match record.rank {
                 None => {
-                    assert!([-0.25, 0.25].iter().all(|step| error(penalty * 10f64.powf(*step)) > least));
+                    assert!(
+                        [-0.25, 0.25].iter().all(|step| error(penalty * 10f64.powf(*step)) > least)
+                    );
                     Method::Ridge { penalties: vec![penalty] }
                 }
                 n_hidden => Method::ReducedRank { penalty: Some(penalty), n_hidden },
             };
             assert!(record.rank.is_none_or(|rank| rank == 2));
-            let fixed = Tuner { method: given, ..tuner }.fit(x.as_ref(), y.as_ref()).unwrap().record;
+            let fixed =
+                Tuner { method: given, ..tuner }.fit(x.as_ref(), y.as_ref()).unwrap().record;
             assert!((fixed.validation.unwrap().mean_squared_error / least - 1.0).abs() < 1e-9);
         }
     }
@@ -145,7 +156,7 @@ fn groups_keep_tuning_from_memorising() {
         };
         assert!(
             r_squared(Resampling::new(Split::Random)) > 0.9
- && r_squared(Resampling::default()) < 0.1
+                && r_squared(Resampling::default()) < 0.1
                 && r_squared(Resampling::default().with_groups(&copies)) < 0.1,
             "{method:?}"
         );

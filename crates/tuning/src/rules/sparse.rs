@@ -8,9 +8,7 @@ use twolayer_linalg::{
     zeros,
 };
 
-use crate::constants::{
-    EFFECT_SIZE, EFFECT_SPAN, LEAST_INCLUSION, SPARSE_PENALTY, SPARSE_STEPS,
-};
+use crate::constants::{EFFECT_SIZE, EFFECT_SPAN, LEAST_INCLUSION, SPARSE_PENALTY, SPARSE_STEPS};
 use crate::error::Result;
 use crate::fold::Fold;
 use crate::prepared::{Prepared, View};
@@ -62,8 +60,7 @@ impl Search {
         let mut inputs = product(view.design.left()?.transpose(), view.design.inputs());
         scale_rows(inputs.as_mut(), &roots);
         let (precisions, d) = (column_squares(inputs.as_ref()), inputs.ncols() as f64);
-        let prior_precision =
-            (precisions.iter().sum::<f64>() / d / EFFECT_SIZE).max(1e-30);
+        let prior_precision = (precisions.iter().sum::<f64>() / d / EFFECT_SIZE).max(1e-30);
         let prior = |precision: &f64| {
             (
                 (precision + prior_precision).recip(),
@@ -82,7 +79,7 @@ impl Search {
             (scaled_rows(coordinates, &self.roots), zeros(self.priors.len(), squares.len()));
         let (mut active, mut odds) =
             (Vec::from_iter(0..squares.len()), vec![0.0; self.priors.len()]);
-        
+
         for _ in 0..SPARSE_STEPS {
             let mut step = product(
                 self.inputs.transpose(),

@@ -101,8 +101,7 @@ fn recipes(visits: &Visits<'_>, pilots: &[&Pilot], nonlinear: bool) -> (Vec<Reci
     }
     let structure = &visits.folds.structure;
     let independent = structure.groups.is_none() && structure.split == Some(Split::Random);
-    let (cautious, per_output) =
-        ([1.0, CAUTION], |multiple| Rule::PerOutput { multiple });
+    let (cautious, per_output) = ([1.0, CAUTION], |multiple| Rule::PerOutput { multiple });
     let multiples = &cautious[..if independent { 1 } else { 2 }];
     recipes
         .extend(multiples.iter().map(|&multiple| start.with(Layer::Plain, per_output(multiple))));

@@ -5,8 +5,15 @@ use faer::{Mat, MatRef, Scale};
 use twolayer_linalg::{gaussian, stream};
 use twolayer_tuning::{Data, Method, Model, Tuned, Tuner};
 
-pub const METHODS: [Method; 7] =
-    [Method::Auto, Method::Nonlinear, Method::RIDGE, Method::REDUCED_RANK, Method::Criterion { penalty: None }, Method::PLS, Method::PCR];
+pub const METHODS: [Method; 7] = [
+    Method::Auto,
+    Method::Nonlinear,
+    Method::RIDGE,
+    Method::REDUCED_RANK,
+    Method::Criterion { penalty: None },
+    Method::PLS,
+    Method::PCR,
+];
 pub const FRESH: usize = 2000;
 
 pub fn normal(rows: usize, columns: usize, index: u64) -> Mat<f64> {
@@ -47,8 +54,11 @@ impl Problem {
     /// One minus R² on the fresh rows, for each output.
     pub fn errors(&self, model: &Model) -> Vec<f64> {
         let (predictions, y) = (model.predict(self.fresh().0).unwrap(), self.fresh().1);
-        let scatter = |y: faer::ColRef<'_, f64>| y.squared_norm_l2() - y.sum().powi(2) / y.nrows() as f64;
-        (0..y.ncols()).map(|j| (y.col(j) - predictions.col(j)).squared_norm_l2() / scatter(y.col(j))).collect()
+        let scatter =
+            |y: faer::ColRef<'_, f64>| y.squared_norm_l2() - y.sum().powi(2) / y.nrows() as f64;
+        (0..y.ncols())
+            .map(|j| (y.col(j) - predictions.col(j)).squared_norm_l2() / scatter(y.col(j)))
+            .collect()
     }
 
     pub fn error(&self, model: &Model) -> f64 {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use twolayer::faer::Mat;
-use twolayer::files::{Array, Labels, OutputFile, check_memory, write_npz};
+use twolayer::files::{Array, Labels, OutputFile, check_memory, write_flagged_csv, write_npz};
 use twolayer::model::Interval;
 
 use super::output::{MATRIX_FORMATS, check_outputs, has_extension, matrix_file};
@@ -84,9 +84,9 @@ fn interval_file(
     }
     let names =
         outputs.iter().flat_map(|name| ["", "_lower", "_upper"].map(|end| format!("{name}{end}")));
-    let names: Vec<String> = names.chain(["outside".into()]).collect();
-    let cell = |i: usize, k: usize| {
-        if k / 3 < outputs.len() { parts[k % 3].1[(i, k / 3)] } else { outside[i] }
-    };
-    matrix_file(path, &names, labels, Mat::from_fn(outside.len(), names.len(), cell).as_ref())
+    let (names, flags) = (Vec::from_iter(names), Some(("outside", interval.outside.as_slice())));
+    let cells = Mat::from_fn(outside.len(), names.len(), |i, k| parts[k % 3].1[(i, k / 3)]);
+    Ok(OutputFile::filled(path, |file| {
+        write_flagged_csv(file, &names, labels, cells.as_ref(), flags)
+    })?)
 }

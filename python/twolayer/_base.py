@@ -107,10 +107,14 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _job(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[_native.Job, bool]:
         if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
         names, categorical = _convert.names(X), _convert.typed_categorical(X)
         if self.categorical is not None:
-            categorical += _convert.positions(self.categorical, names, np.shape(X)[1], "categorical")
+            categorical += _convert.positions(
+                self.categorical, names, np.shape(X)[1], "categorical"
+            )
         rows, (outputs, flat) = _convert.inputs(X, categorical, groups), _convert.outputs(y)
         validate_data(self, X, skip_check_array=True)
         settings = self._settings(rows.x.shape[1], names, _convert.names(y))
@@ -153,7 +157,10 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self._model, self._flat, self.record_ = model, flat, described["record"]
         self._categorical, self._is_linear = described["categorical"], described["is_linear"]
         self._has_lags = described["lags"] is not None
-        self.n_features_in_, self._output_names = described["n_inputs"], described["schema"]["output_names"]
+        self.n_features_in_, self._output_names = (
+            described["n_inputs"],
+            described["schema"]["output_names"],
+        )
         self.cv_predictions_ = None
         vars(self).pop("_remote", None)
 
@@ -232,7 +239,9 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             warnings.warn(warning, TwolayerWarning, stacklevel=2)
         return self._shaped(predictions)
 
-    def predict_interval(self, X: Any, level: float = 0.9, groups: Any = None) -> tuple[Array, Array]:
+    def predict_interval(
+        self, X: Any, level: float = 0.9, groups: Any = None
+    ) -> tuple[Array, Array]:
         """Bounds that hold a new observation with the probability `level`.
 
         Returns
@@ -265,7 +274,9 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         data = rows, outputs, _convert.weights(sample_weight, len(outputs))
         return self._local().score(data, command, _convert.runner(self.n_jobs))
 
-    def scores(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> dict[str, Any]:
+    def scores(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> dict[str, Any]:
         """Each output's scores on a test set, as ``twolayer score --json`` prints them."""
         return dict(json.loads(self._score(X, y, sample_weight, groups, None)))
 

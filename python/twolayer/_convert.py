@@ -90,7 +90,9 @@ def positions(wanted: Any, known: Sequence[str] | None, width: int, option: str)
 def typed_categorical(data: Any) -> list[int]:
     """The columns to which pandas or Polars gives a categorical type."""
     types = [str(dtype) for dtype in data.dtypes] if is_frame(data) else []
-    return [j for j, name in enumerate(types) if name.startswith(("category", "Categorical", "Enum"))]
+    return [
+        j for j, name in enumerate(types) if name.startswith(("category", "Categorical", "Enum"))
+    ]
 
 
 def matrix(data: Any, name: str, flat: bool = False) -> Array:
@@ -137,7 +139,9 @@ def inputs(data: Any, categorical: Sequence[int], labels: Any) -> Inputs:
     if not categorical and not is_frame(data):
         return Inputs(matrix(data, "X"), [], groups(labels))
     types = data.dtypes if is_frame(data) else []
-    if not categorical and all(str(kind).lower().startswith(("float", "int", "uint")) for kind in types):
+    if not categorical and all(
+        str(kind).lower().startswith(("float", "int", "uint")) for kind in types
+    ):
         return Inputs(matrix(data, "X"), [], groups(labels))
     table = data if is_frame(data) else np.asarray(data, dtype=object)
     x, found, known = np.empty(table.shape, order="F"), [], names(data)
@@ -151,7 +155,9 @@ def inputs(data: Any, categorical: Sequence[int], labels: Any) -> Inputs:
         try:
             x[:, j] = matrix(column, name, flat=True)
         except ValueError as error:
-            raise ValueError(f"{name} is not numeric; if it holds levels, name it in categorical=") from error
+            raise ValueError(
+                f"{name} is not numeric; if it holds levels, name it in categorical="
+            ) from error
     return Inputs(x, found, groups(labels))
 
 

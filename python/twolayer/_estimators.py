@@ -82,7 +82,7 @@ class Nonlinear(_Blend):
     Examples
     --------
     >>> import twolayer
-    >>> data = twolayer.simulate("fukumizu", samples=200, true_rank=2)
+    >>> data = twolayer.simulate(samples=200, features=5, outputs=1)
     >>> model = twolayer.Nonlinear().fit(data.x, data.x[:, 0] ** 2)
     >>> model.score(data.x_new, data.x_new[:, 0] ** 2) > 0.9
     True
@@ -186,7 +186,11 @@ class ReducedRank(Estimator):
         self._store(locals())
 
     def _method(self) -> dict[str, Any]:
-        return {"name": "reduced-rank", "n_hidden": _rank(self.rank), "penalty": _penalty(self.penalty)}
+        return {
+            "name": "reduced-rank",
+            "n_hidden": _rank(self.rank),
+            "penalty": _penalty(self.penalty),
+        }
 
 
 class Criterion(Estimator):

@@ -59,7 +59,9 @@ class Evaluation(Report):
         if not by_output:
             return methods.drop(columns="rmse").assign(r2=1 - methods["relative_error"])
         outputs = methods[["r2", "rmse"]].assign(output=[self.record["outputs"]] * len(methods))
-        return outputs.explode(["r2", "rmse", "output"]).set_index("output", append=True).astype(float)
+        return (
+            outputs.explode(["r2", "rmse", "output"]).set_index("output", append=True).astype(float)
+        )
 
 
 def evaluate(
@@ -93,9 +95,13 @@ def evaluate(
     ['auto', 'ridge', 'reduced-rank', 'pls', 'pcr', 'mean']
     """
     if not isinstance(estimator, Estimator):
-        raise TypeError("evaluate takes one of twolayer's estimators; for others, use cross_validate")
+        raise TypeError(
+            "evaluate takes one of twolayer's estimators; for others, use cross_validate"
+        )
     if not (estimator.cv is None or isinstance(estimator.cv, numbers.Integral)):
-        raise ValueError("the estimator's cv is for all rows, and cannot tune within a fold; pass it as evaluate's cv")
+        raise ValueError(
+            "the estimator's cv is for all rows, and cannot tune within a fold; pass it as evaluate's cv"
+        )
     job, flat = clone(estimator)._job(X, y, sample_weight, groups)
     cv = 5 if cv is None else cv
     count = _convert.count(cv, "cv") if isinstance(cv, numbers.Integral) else 2
@@ -112,7 +118,9 @@ def evaluate(
     return result
 
 
-def report(estimator: Estimator, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None) -> Report:
+def report(
+    estimator: Estimator, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None
+) -> Report:
     """The report of a fitted estimator on a test set.
 
     Examples

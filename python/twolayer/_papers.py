@@ -53,7 +53,9 @@ def simulate(
     return Simulated(**dict(matrices), truth=json.loads(truth))
 
 
-def egen(*, inputs: int, outputs: int, hidden: int, samples: int, noise_sd: float, true_rank: int = 0) -> dict[str, Any]:
+def egen(
+    *, inputs: int, outputs: int, hidden: int, samples: int, noise_sd: float, true_rank: int = 0
+) -> dict[str, Any]:
     """Fukumizu's generalization error of a linear network, as ``twolayer egen --json`` gives it.
 
     Examples
@@ -69,7 +71,9 @@ def egen(*, inputs: int, outputs: int, hidden: int, samples: int, noise_sd: floa
     return dict(json.loads(errors))
 
 
-def criterion(W: Any, X: Any, Y: Any, *, penalty: float = 1.0, dof_weight: float = 2.0) -> tuple[float, Array]:
+def criterion(
+    W: Any, X: Any, Y: Any, *, penalty: float = 1.0, dof_weight: float = 2.0
+) -> tuple[float, Array]:
     """Suzuki's criterion R(W) for a first layer W, and its gradient.
 
     Parameters
@@ -110,7 +114,9 @@ class _Law:
 
     def _at(self, function: str, points: Any) -> Any:
         array = np.asarray(points, dtype=float)
-        values = _native.law((type(self).__name__, function), list(astuple(self)), array.ravel().tolist())
+        values = _native.law(
+            (type(self).__name__, function), list(astuple(self)), array.ravel().tolist()
+        )
         return np.reshape(values, array.shape)[()]
 
     def cdf(self, x: Any) -> Any:

@@ -34,7 +34,9 @@ SCREENED_ROWS = 5000
 MERGED_AT_ONCE = 8
 
 
-def fit(estimator: Fitted, X: Any, Y: Any, *, sample_weight: Any = None, groups: Any = None) -> Fitted:
+def fit(
+    estimator: Fitted, X: Any, Y: Any, *, sample_weight: Any = None, groups: Any = None
+) -> Fitted:
     """Fit `Ridge` or `Auto` to Dask arrays.
 
     With at least as many rows as outputs, workers reduce their chunks to a summary for each fold, and
@@ -88,7 +90,9 @@ def fit(estimator: Fitted, X: Any, Y: Any, *, sample_weight: Any = None, groups:
     return estimator
 
 
-def _summarise(x: Any, y: Any, folds: tuple[NDArray[np.uint32], int], weights: Array | None, first: int) -> list[str | None]:
+def _summarise(
+    x: Any, y: Any, folds: tuple[NDArray[np.uint32], int], weights: Array | None, first: int
+) -> list[str | None]:
     rows = _convert.matrix(x, "X"), _convert.matrix(y, "Y")
     try:
         return _native.summarise(rows, folds, None if weights is None else weights.tolist())
@@ -112,7 +116,13 @@ def _given_folds(cv: Any, n_rows: int, groups: list[int] | None) -> NDArray[np.u
     return ids
 
 
-def _by_rows(estimator: Auto | Ridge, settings: str, data: tuple[Any, Any], weights: list[float] | None, groups: list[int] | None) -> None:
+def _by_rows(
+    estimator: Auto | Ridge,
+    settings: str,
+    data: tuple[Any, Any],
+    weights: list[float] | None,
+    groups: list[int] | None,
+) -> None:
     x, y = data
     if estimator.split == "forward":
         raise ValueError("twolayer.dask cannot honour split='forward' on many rows")
@@ -131,11 +141,15 @@ def _by_rows(estimator: Auto | Ridge, settings: str, data: tuple[Any, Any], weig
     y, n_folds = y.rechunk((x.chunks[0], -1)), int(ids.max()) + 1
     all_weights, ends = None if weights is None else np.array(weights), np.cumsum(x.chunks[0])
     parts = []
-    for x_chunk, y_chunk, size, end in zip(x.to_delayed().ravel(), y.to_delayed().ravel(), x.chunks[0], ends, strict=True):
+    for x_chunk, y_chunk, size, end in zip(
+        x.to_delayed().ravel(), y.to_delayed().ravel(), x.chunks[0], ends, strict=True
+    ):
         rows = slice(end - size, end)
         own = None if all_weights is None else all_weights[rows]
         if size:
-            parts.append(delayed(_summarise)(x_chunk, y_chunk, (ids[rows], n_folds), own, rows.start))
+            parts.append(
+                delayed(_summarise)(x_chunk, y_chunk, (ids[rows], n_folds), own, rows.start)
+            )
     while len(parts) > 1:
         starts = range(0, len(parts), MERGED_AT_ONCE)
         parts = [delayed(_merge)(*parts[start : start + MERGED_AT_ONCE]) for start in starts]
@@ -171,6 +185,10 @@ class _Block:
             raise ValueError(f"in the block that starts at output {first + 1}: {error}") from None
 
 
+def _predict(model: _native.Model, x: Any, groups: list[int] | None) -> Array:
+    return model.predict(Inputs(_convert.matrix(x, "X"), [], groups), Runner(1))[0]
+
+
 @dataclass
 class _Remote:
     """A model whose blocks of outputs stay on the workers."""
@@ -181,7 +199,10 @@ class _Remote:
 
     def _joined(self, read: Any, rows: tuple[int, ...], *arguments: Any) -> Any:
         parts = zip(self.models, self.widths, strict=True)
-        arrays = [da.from_delayed(delayed(read)(model, *arguments), (*rows, m), float) for model, m in parts]
+        arrays = [
+            da.from_delayed(delayed(read)(model, *arguments), (*rows, m), float)
+            for model, m in parts
+        ]
         return da.concatenate(arrays, axis=-1)
 
     def coefficients(self) -> Any:
@@ -191,25 +212,42 @@ class _Remote:
         return self._joined(lambda model: np.array(model.intercepts()), ())
 
     def predict(self, rows: Inputs) -> Any:
-        return self._joined(lambda model, own: model.predict(own, Runner(1))[0], (len(rows.x),), delayed(rows, traverse=False))
+        return self._joined(_predict, (len(rows.x),), delayed(rows.x), rows.groups)
 
     def gather(self) -> _native.Model:
         return _native.Model.side_by_side(dask.compute(*self.models))
 
 
-def _by_outputs(estimator: Auto | Ridge, settings: str, data: tuple[Any, Any], weights: list[float] | None, groups: list[int] | None) -> None:
+def _by_outputs(
+    estimator: Auto | Ridge,
+    settings: str,
+    data: tuple[Any, Any],
+    weights: list[float] | None,
+    groups: list[int] | None,
+) -> None:
     (x, y), (n, m) = data, data[1].shape
-    block = _Block(settings, weights, groups, _convert.pairs(estimator.cv, np.empty((n, 0)), None, groups))
+    block = _Block(
+        settings, weights, groups, _convert.pairs(estimator.cv, np.empty((n, 0)), None, groups)
+    )
     inputs = x.rechunk(-1).to_delayed().ravel()[0]
-    sample = np.sort(np.random.default_rng(json.loads(settings)["seed"]).permutation(m)[:PLAN_OUTPUTS])
+    sample = np.sort(
+        np.random.default_rng(json.loads(settings)["seed"]).permutation(m)[:PLAN_OUTPUTS]
+    )
     y = y.rechunk((-1, max(TASK_CELLS // max(x.shape), 256)))
     starts, chunks = np.cumsum((0, *y.chunks[1])), y.to_delayed().ravel()
     # Each chunk gives up its few sampled outputs at once, so that no worker has to hold many chunks.
-    own = [sample[(a <= sample) & (sample < b)] - a for a, b in zip(starts, starts[1:], strict=False)]
-    sampled = [delayed(np.take)(chunk, columns, 1) for chunk, columns in zip(chunks, own, strict=True)]
+    own = [
+        sample[(a <= sample) & (sample < b)] - a for a, b in zip(starts, starts[1:], strict=False)
+    ]
+    sampled = [
+        delayed(np.take)(chunk, columns, 1) for chunk, columns in zip(chunks, own, strict=True)
+    ]
     plan = delayed(block.plan)(inputs, delayed(np.hstack)(sampled)).compute()
     shared = delayed(plan, traverse=False)
-    models = [delayed(block.fit)(inputs, chunk, shared, start) for chunk, start in zip(chunks, starts, strict=False)]
+    models = [
+        delayed(block.fit)(inputs, chunk, shared, start)
+        for chunk, start in zip(chunks, starts, strict=False)
+    ]
     if x.shape[1] * m <= LOCAL_COEFFICIENTS:
         estimator._adopt(_Remote(models, y.chunks[1], 0).gather(), False)
         return

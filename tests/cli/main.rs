@@ -6,6 +6,7 @@ mod docs;
 mod files;
 mod messages;
 mod model_file;
+mod studies;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -66,6 +67,13 @@ impl Folder {
             String::from_utf8_lossy(&output.stderr)
         );
         String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// The message of a command that must fail on its input.
+    fn refused(&self, arguments: &str) -> String {
+        let output = self.run(arguments);
+        assert_eq!(output.status.code(), Some(1), "{arguments}");
+        String::from_utf8(output.stderr).unwrap()
     }
 
     fn json(&self, arguments: &str) -> Value {

@@ -5,7 +5,7 @@ use crate::Folder;
 #[test]
 fn help() {
     let (folder, commands) =
-        (Folder::new(), ["", "fit", "predict", "evaluate", "inspect", "simulate", "egen"]);
+        (Folder::new(), ["", "fit", "predict", "score", "evaluate", "inspect", "simulate", "egen"]);
     insta::assert_snapshot!(
         commands.map(|command| folder.ok(&format!("{command} -h"))).join("\n\n")
     );
@@ -17,7 +17,7 @@ fn errors_name_their_cause() {
     folder.ok("fit x.csv y.csv -o model --method ridge");
     let model = std::fs::read(folder.path("model")).unwrap();
     let version =
-        model.windows(18).position(|bytes| bytes == br#"format_version\":1"#).unwrap() + 17;
+        model.windows(18).position(|bytes| bytes == br#"format_version\":2"#).unwrap() + 17;
     let huge = format!(
         "{:<117}\n",
         "{'descr': '<f8', 'fortran_order': False, 'shape': (1000000, 1000000), }"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from outcome import Outcome
+from outcome import Array, Outcome
 
 ALPHAS = np.logspace(-4, 6, 41)
 
@@ -19,10 +19,15 @@ def measure(model: Any, folder: Path) -> Outcome:
     return Outcome(seconds, np.ravel(model.predict(x_new)).tolist())
 
 
-def with_sklearn(folder: Path) -> Outcome:
+def ridge_cv(x: Array) -> Any:
     from sklearn.linear_model import RidgeCV
 
-    return measure(RidgeCV(alphas=ALPHAS), folder)
+    # On tall data the SVD is faster than the default.
+    return RidgeCV(alphas=ALPHAS, gcv_mode="svd" if len(x) > x.shape[1] else "eigen")
+
+
+def with_sklearn(folder: Path) -> Outcome:
+    return measure(ridge_cv(np.load(folder / "x.npy", mmap_mode="r")), folder)
 
 
 def with_himalaya(folder: Path) -> Outcome:

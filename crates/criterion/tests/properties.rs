@@ -39,6 +39,24 @@ impl Case {
         ((&self.y - &hidden * &second).squared_norm_l2() / m, second.squared_norm_l2() / m, dof)
     }
 
+    /// Kernel ridge's least objective plus the price of its degrees of freedom, by LU.
+    fn kernel_criterion(&self, w: &Mat<f64>) -> f64 {
+        let (rows, hidden) = (self.x.nrows(), &self.x * w.transpose());
+        let (n, m) = (rows as f64, self.y.ncols() as f64);
+        let kernel = Mat::from_fn(rows, rows, |i, j| {
+            let distance = (hidden.row(i) - hidden.row(j)).norm_l2();
+            (1.0 + distance) * (-distance).exp()
+        });
+        let Regularization { penalty, dof_weight } = self.regularization;
+        let shifted =
+            (&kernel + Scale(n * penalty) * Mat::<f64>::identity(rows, rows)).partial_piv_lu();
+        let (duals, trace) =
+            (shifted.solve(&self.y), |of: Mat<f64>| of.diagonal().column_vector().sum());
+        let residual = (&self.y - &kernel * &duals).squared_norm_l2();
+        let norm = trace(duals.transpose() * &kernel * &duals);
+        (residual / n + penalty * norm) / m + dof_weight * trace(shifted.solve(&kernel)) / n
+    }
+
     fn criterion(&self, w: &Mat<f64>) -> f64 {
         let ((residual, norm, dof), n) = (self.literal(w), self.x.nrows() as f64);
         residual / n + self.regularization.penalty * norm + self.regularization.dof_weight * dof / n
@@ -67,6 +85,26 @@ proptest! {
         prop_assert!((value - case.criterion(&case.w)).abs() < 1e-10);
         prop_assert!((criterion.degrees_of_freedom(case.w.as_ref())? - case.literal(&case.w).2).abs() < 1e-10);
         let error = (&gradient - finite_differences(|w| case.criterion(w), &case.w)).norm_max();
+        prop_assert!(error < 1e-6 * (1.0 + gradient.norm_max()), "off by {error:e}");
+    }
+
+    #[test]
+    fn with_a_linear_kernel_the_criterion_is_the_papers(case in case()) {
+        let design = Design::new(case.x.as_ref())?;
+        let kernel = KernelCriterion::new(&design, case.y.as_ref(), Kernel::Linear, case.regularization)?;
+        let (value, gradient) = kernel.value_and_gradient(case.w.as_ref())?;
+        let mut linear = Criterion::new(&design, case.y.as_ref(), case.regularization)?;
+        prop_assert!((value - case.criterion(&case.w)).abs() < 1e-10);
+        prop_assert!((gradient - linear.value_and_gradient(case.w.as_ref())?.1).norm_max() < 1e-9);
+    }
+
+    #[test]
+    fn the_kernel_criterion_and_its_gradient_match_kernel_ridge(case in case()) {
+        let design = Design::new(case.x.as_ref())?;
+        let kernel = KernelCriterion::new(&design, case.y.as_ref(), Kernel::Matern, case.regularization)?;
+        let (value, gradient) = kernel.value_and_gradient(case.w.as_ref())?;
+        prop_assert!((value - case.kernel_criterion(&case.w)).abs() < 1e-10);
+        let error = (&gradient - finite_differences(|w| case.kernel_criterion(w), &case.w)).norm_max();
         prop_assert!(error < 1e-6 * (1.0 + gradient.norm_max()), "off by {error:e}");
     }
 

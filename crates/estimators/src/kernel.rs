@@ -2,9 +2,10 @@
 
 use faer::{Mat, MatRef, Scale};
 use serde::{Deserialize, Serialize};
+use twolayer_criterion::matern::{by_distance, slope, value as matern};
 use twolayer_linalg::{
-    Cholesky, column, column_mut, copy, gram, multiply_add, product, row_squares, scale_columns,
-    scaled_rows, serde_matrix, spread, stack, subtract_from_columns,
+    Cholesky, column, copy, gram, multiply_add, product, row_squares, scale_columns, scaled_rows,
+    serde_matrix, spread, stack, subtract_from_columns,
 };
 use twolayer_spectral::{Centred, Design, Preprocessing};
 
@@ -39,27 +40,6 @@ impl KernelLayer {
             _ => product(hidden.as_ref(), self.rotation.as_ref()),
         }
     }
-}
-
-/// `f(‖aᵢ − bⱼ‖)` for each pair of rows.
-fn by_distance(a: MatRef<'_, f64>, b: MatRef<'_, f64>, f: impl Fn(f64) -> f64) -> Mat<f64> {
-    let (left, right, mut out) = (row_squares(a), row_squares(b), product(a, b.transpose()));
-    for (j, right) in right.iter().enumerate() {
-        for (entry, left) in column_mut(&mut out, j).iter_mut().zip(&left) {
-            *entry = f((left + right - 2.0 * *entry).max(0.0).sqrt());
-        }
-    }
-    out
-}
-
-/// Matérn's kernel of order 3/2.
-fn matern(distance: f64) -> f64 {
-    (1.0 + distance) * (-distance).exp()
-}
-
-/// `−k′(r)/r`.
-fn slope(distance: f64) -> f64 {
-    (-distance).exp()
 }
 
 /// Features whose inner products are the kernel, exactly at the centres (Nyström's method).

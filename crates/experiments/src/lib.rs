@@ -3,6 +3,7 @@
 mod claims;
 mod evidence;
 mod figures;
+mod hidden_directions;
 mod learning_curves;
 mod moments;
 mod monte_carlo;

@@ -20,7 +20,22 @@ pub fn write_csv(
     labels: Option<&Labels>,
     matrix: MatRef<'_, f64>,
 ) -> io::Result<()> {
-    if names.len() != matrix.ncols()
+    write_flagged_csv(out, names, labels, matrix, None)
+}
+
+/// [`write_csv`], with a last column of 0 and 1 if there are `flags`: its name, and one for each row.
+///
+/// # Errors
+/// As [`write_csv`].
+pub fn write_flagged_csv(
+    out: &mut impl Write,
+    names: &[String],
+    labels: Option<&Labels>,
+    matrix: MatRef<'_, f64>,
+    flags: Option<(&str, &[bool])>,
+) -> io::Result<()> {
+    if flags.is_some_and(|(_, flags)| flags.len() != matrix.nrows())
+        || names.len() != matrix.ncols()
         || labels.is_some_and(|labels| labels.values.len() != matrix.nrows())
     {
         return Err(io::Error::other("the names or labels do not match the matrix"));
@@ -28,6 +43,7 @@ pub fn write_csv(
     let (mut writer, mut digits) = (csv::Writer::from_writer(out), String::new());
     let mut write = || {
         let headings = labels.map(|labels| &labels.heading).into_iter().chain(names);
+        let headings = headings.map(String::as_str).chain(flags.map(|(name, _)| name));
         writer.write_record(headings.map(|name| guarded(name).into_owned()))?;
         for (i, row) in matrix.row_iter().enumerate() {
             if let Some(labels) = labels {
@@ -40,7 +56,7 @@ pub fn write_csv(
                 }
                 writer.write_field(&digits)?;
             }
-            writer.write_record(None::<&[u8]>)?;
+            writer.write_record(flags.map(|(_, flags)| if flags[i] { "1" } else { "0" }))?;
         }
         Ok(writer.flush()?)
     };

@@ -39,7 +39,7 @@ mod workbook;
 
 pub use cell::DecimalMark;
 pub use columns::select_columns;
-pub use csv_writer::write_csv;
+pub use csv_writer::{write_csv, write_flagged_csv};
 pub use dataset::{Dataset, Outputs};
 pub use encoding_rs::Encoding;
 pub use error::{Fault, FileError};

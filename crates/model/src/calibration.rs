@@ -105,9 +105,10 @@ fn growth(residuals: &Residuals<'_>) -> [f64; 3] {
     for (observed, predicted) in y.col_iter().zip(predictions.col_iter()) {
         let sizes = || (0..y.nrows()).map(|i| (i, (observed[i] - predicted[i]).abs()));
         let cells = || sizes().filter(|&(i, size)| weights[i] > 0.0 && !size.is_nan());
-        let mean = cells().map(|(_, size)| size).sum::<f64>() / cells().count() as f64;
-        for (i, size) in cells().filter(|_| mean > 0.0) {
-            (energies[i], counts[i]) = (energies[i] + size / mean, counts[i] + 1.0);
+        let (sum, count) = cells().fold((0.0, 0.0), |(sum, n), (_, size)| (sum + size, n + 1.0));
+        let per_mean = count / sum;
+        for (i, size) in cells().filter(|_| f64::is_finite(per_mean)) {
+            (energies[i], counts[i]) = (energies[i] + size * per_mean, counts[i] + 1.0);
         }
     }
     let rows: Vec<usize> = (0..y.nrows()).filter(|&i| counts[i] > 0.0).collect();
@@ -155,41 +156,40 @@ fn of_output(residuals: &Residuals<'_>, output: usize, scales: &[f64]) -> Vec<f6
     let (y, predicted) = (residuals.y.col(output), residuals.predictions.col(output));
     let cell =
         |i: usize| (i, residuals.weights[i], predicted[i], (y[i] - predicted[i]) / scales[i]);
-    let mut cells: Vec<Cell> =
-        (0..scales.len()).map(cell).filter(|cell| cell.1 > 0.0 && !cell.3.is_nan()).collect();
+    let mut cells: Vec<Cell> = (0..scales.len()).map(cell).collect();
+    cells.retain(|cell| cell.1 > 0.0 && !cell.3.is_nan());
     let mut table = vec![0.0; QUANTILES + KNOTS];
     if cells.len() < 2 {
         return table;
     }
-    let total: f64 = cells.iter().map(|cell| cell.1).sum();
-    let mean = |cells: &[Cell], f: &dyn Fn(&Cell) -> f64| {
-        cells.iter().map(|cell| cell.1 * f(cell)).sum::<f64>() / total
-    };
-    let n_rows = total / mean(&cells, &|cell| cell.1);
+    let [total, squares, centre, size] = sums(&cells, |cell| [1.0, cell.1, cell.2, cell.3.abs()]);
+    let (n_rows, centre, size) = (total * total / squares, centre / total, size / total);
     let dependence = [|r| r, f64::abs].map(|f| design_effect(&cells, residuals.groups, f));
     let support = (n_rows / dependence[0].max(dependence[1])).max(1.0);
 
-    let centre = mean(&cells, &|cell| cell.2);
-    let std_dev = mean(&cells, &|cell| (cell.2 - centre).powi(2)).sqrt();
-    let size = mean(&cells, &|cell| cell.3.abs());
+    let std_dev = (sums(&cells, |cell| [(cell.2 - centre).powi(2)])[0] / total).sqrt();
+    let per_size = size.max(f64::MIN_POSITIVE).recip();
     table[..TREND].copy_from_slice(&[support, centre, 0.0]);
     if size > 0.0 && std_dev > 1e-6 * size {
         table[UNIT] = std_dev.recip();
-        let term = |cell: &Cell| standardised(&table, cell.2) * (cell.3.abs() / size - 1.0);
-        let (slope, scatter) = (mean(&cells, &term), mean(&cells, &|cell| term(cell).powi(2)));
+        let terms = |cell: &Cell| {
+            let term = standardised(&table, cell.2) * (cell.3.abs() * per_size - 1.0);
+            [term, term * term]
+        };
+        let [slope, scatter] = sums(&cells, terms).map(|sum| sum / total);
         // A slope within two standard errors of zero is none.
         table[TREND] = slope * (1.0 - 4.0 * scatter / support / (slope * slope)).max(0.0);
     }
-    for cell in &mut cells {
+    for cell in cells.iter_mut().filter(|_| table[TREND] != 0.0) {
         cell.3 *= (-table[TREND] * standardised(&table, cell.2)).exp();
     }
 
     // The k-th of n sorted residuals has k/(n + 1) below it, and sits at (k − ½)/n of their weight.
-    let mut sorted: Vec<(f64, f64)> = cells.iter().map(|cell| (cell.3, cell.1)).collect();
-    sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let sorted = sorted_residuals(&cells, per_size);
     let (mut k, mut middle) = (0, sorted[0].1 / 2.0);
-    for (knot, quantile) in table[QUANTILES..].iter_mut().enumerate() {
-        let odds = support.powf(2.0 * knot as f64 / (KNOTS - 1) as f64 - 1.0);
+    let ratio = support.powf(2.0 / (KNOTS - 1) as f64);
+    let all_odds = std::iter::successors(Some(support.recip()), |odds| Some(odds * ratio));
+    for (odds, quantile) in all_odds.zip(&mut table[QUANTILES..]) {
         let target = total * ((support + 1.0) * odds / (1.0 + odds) - 0.5) / support;
         let step = |k: usize| (sorted[k].1 + sorted[k + 1].1) / 2.0;
         while k + 2 < sorted.len() && middle + step(k) < target {
@@ -198,6 +198,25 @@ fn of_output(residuals: &Residuals<'_>, output: usize, scales: &[f64]) -> Vec<f6
         *quantile = interpolate(&[sorted[k].0, sorted[k + 1].0], (target - middle) / step(k));
     }
     table
+}
+
+/// The weighted sum of each term.
+fn sums<const N: usize>(cells: &[Cell], terms: impl Fn(&Cell) -> [f64; N]) -> [f64; N] {
+    cells.iter().fold([0.0; N], |sums, cell| {
+        let terms = terms(cell);
+        std::array::from_fn(|k| sums[k] + cell.1 * terms[k])
+    })
+}
+
+/// Residuals with their weights, in order to single precision. Integers sort much faster than pairs.
+fn sorted_residuals(cells: &[Cell], per_size: f64) -> Vec<(f64, f64)> {
+    let key = |(position, cell): (usize, &Cell)| {
+        let bits = ((cell.3 * per_size) as f32).to_bits() as i32;
+        (i64::from(bits ^ ((bits >> 31) & i32::MAX)) << 32) | position as i64
+    };
+    let mut keys: Vec<i64> = cells.iter().enumerate().map(key).collect();
+    keys.sort_unstable();
+    keys.into_iter().map(|key| cells[key as u32 as usize]).map(|cell| (cell.3, cell.1)).collect()
 }
 
 /// How many rows are worth one independent row: `1 + (s − 1)ρ`, for groups of about s rows within

@@ -33,13 +33,15 @@ impl Scores {
             let cells = parts.iter().flat_map(|(rows, predicted)| {
                 rows.iter().zip(predicted.col(j).iter()).map(|(&i, &p)| [weights[i], y[(i, j)], p])
             });
-            let cells: Vec<[f64; 3]> =
-                cells.filter(|[w, y, p]| *w > 0.0 && !(y + p).is_nan()).collect();
+            let mut all = Vec::with_capacity(parts.iter().map(|(rows, _)| rows.len()).sum());
+            cells.filter(|[w, y, p]| *w > 0.0 && !(y + p).is_nan()).for_each(|cell| all.push(cell));
+            let cells = all;
             let Some(&[_, first_y, first_p]) = cells.first() else { return (0, [f64::NAN; 5]) };
             // Measured from the first cell, a constant column is exactly zero.
             let [total, y_sum, p_sum] = sums(&cells, |y, p| [1.0, y - first_y, p - first_p]);
+            let (y_shift, p_shift) = (y_sum / total, p_sum / total);
             let moments = sums(&cells, |y, p| {
-                let (dy, dp) = (y - first_y - y_sum / total, p - first_p - p_sum / total);
+                let (dy, dp) = (y - first_y - y_shift, p - first_p - p_shift);
                 [(p - y).powi(2), p - y, dy * dy, dp * dp, dy * dp]
             });
             let rounding = (2.0 * f64::EPSILON * first_y).powi(2);

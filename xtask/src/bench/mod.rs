@@ -3,6 +3,7 @@
 mod peers;
 mod process;
 mod races;
+mod real;
 mod scale;
 mod scores;
 pub mod worker;
@@ -22,7 +23,7 @@ pub struct Options {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Score auto instead, on simulated problems and on the .npz files in this folder
+    /// Score the methods instead, on simulated problems and on the data sets in this folder
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
     /// Run only our side, at a tiny size, to see that it works
@@ -61,7 +62,7 @@ impl Bench<'_> {
 pub fn run(options: &Options, seed: u64) -> Result<()> {
     let mut bench = Bench { options, seed, records: Vec::new() };
     match &options.data {
-        Some(folder) => scores::run(&mut bench, folder)?,
+        Some(folder) => scores::run(&mut bench).and_then(|()| real::run(&mut bench, folder))?,
         None => races::run(&mut bench).and_then(|()| scale::run(&mut bench))?,
     }
     ensure!(

@@ -1,66 +1,25 @@
-//! How well `auto` predicts: against the Bayes risk, on pure noise, and against ridge on real data.
+//! How well `auto` predicts on simulated problems: against the Bayes risk, and on pure noise.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::path::Path;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::json;
-use twolayer::data::{Example, InputLaw, Problem, Sample, Spectrum, stream};
-use twolayer::estimators::{Bayes, Design, Estimator, LinearModel};
-use twolayer::faer::{Mat, MatRef};
-use twolayer::files::Table;
-use twolayer::linalg::{column_dots, scale_columns, select_rows, try_spread};
-use twolayer::spectral::Standard;
-use twolayer::tuning::{Method, Preprocessing, Tuner};
+use twolayer::data::{Example, InputLaw, Problem, Spectrum, stream};
+use twolayer::estimators::{Bayes, Design, Estimator};
+use twolayer::faer::Mat;
+use twolayer::linalg::{column_dots, try_spread};
+use twolayer::{Method, Model, Preprocessing, Tuner};
 
 use super::Bench;
 
-pub(super) fn run(bench: &mut Bench<'_>, folder: &Path) -> Result<()> {
-    let entries =
-        fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?;
-    let paths: BTreeSet<_> =
-        entries.map(|entry| entry.map(|entry| entry.path())).collect::<Result<_, _>>()?;
+pub(super) fn run(bench: &mut Bench<'_>) -> Result<()> {
     against_bayes(bench)?;
-    on_fresh_rows(bench)?;
-    let mut ratios = Vec::new();
-    for path in
-        paths.iter().filter(|path| path.extension().is_some_and(|extension| extension == "npz"))
-    {
-        let job = format!("real-{}", path.file_stem().unwrap_or_default().display());
-        if bench.wants(&job) {
-            let [auto, ridge] = real_errors(path, bench.seed)?;
-            let line = format!(
-                "{job:<28} 1 − R²: auto {auto:.4}, ridge {ridge:.4}, ratio {:.3}",
-                auto / ridge
-            );
-            bench.report(
-                &line,
-                json!({"job": job, "auto": auto, "ridge": ridge, "ratio": auto / ridge}),
-            )?;
-            ratios.push(auto / ridge);
-        }
-    }
-    if ratios.len() > 1 {
-        let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-        bench.report(
-            &format!("{:<28} ratio {mean:.3}", "real-geometric-mean"),
-            json!({"job": "real-geometric-mean", "ratio": mean}),
-        )?;
-    }
-    Ok(())
+    on_fresh_rows(bench)
 }
 
-fn auto(seed: u64) -> Tuner {
-    Tuner { seed, ..Tuner::new(Method::Auto) }
+fn tuner(method: Method, seed: u64) -> Tuner {
+    Tuner { seed, ..Tuner::new(method) }
 }
 
-/// The exact risk per output, that of the intercepts included.
-fn risk(sample: &Sample, model: &LinearModel) -> Result<f64> {
-    let offset = model.intercepts().iter().map(|b| b * b).sum::<f64>() / model.n_outputs() as f64;
-    Ok(sample.truth.risk_per_output(model.coefficients())? + offset)
-}
-
+/// Without an intercept, as in the paper.
 fn against_bayes(bench: &mut Bench<'_>) -> Result<()> {
     let paper = (0..=20).map(|half| ([500, 1000, 1000], f64::from(half) / 2.0));
     let nearby = [[300, 800, 400], [800, 500, 600], [400, 2000, 1500]]
@@ -83,9 +42,11 @@ fn against_bayes(bench: &mut Bench<'_>) -> Result<()> {
         let (x, y, variances) = (sample.x.as_ref(), sample.y.as_ref(), signal.values()?);
         let covariance =
             Mat::from_fn(x.ncols(), x.ncols(), |i, j| f64::from(i == j) * variances[i]);
-        let bayes =
-            risk(&sample, &Bayes::new(covariance.as_ref(), 1.0)?.fit(&Design::new(x)?, y)?)?;
-        let ratio = risk(&sample, &auto(bench.seed).fit(x, y)?.model)? / bayes;
+        let bayes = Bayes::new(covariance.as_ref(), 1.0)?.fit(&Design::new(x)?, y)?;
+        let preprocessing = Preprocessing { intercept: false, scale: false };
+        let ours = Tuner { preprocessing, ..tuner(Method::Auto, bench.seed) }.fit(x, y)?.model;
+        let ratio = sample.truth.risk_per_output(ours.coefficients())?
+            / sample.truth.risk_per_output(bayes.coefficients())?;
         bench.report(
             &format!("{job:<28} risk of auto ÷ Bayes {ratio:.3}"),
             json!({"job": job, "ratio": ratio}),
@@ -117,16 +78,17 @@ fn on_fresh_rows(bench: &mut Bench<'_>) -> Result<()> {
             let sample = problem.sample(&mut rng)?;
             let (x, y) = (sample.x.as_ref(), sample.y.as_ref());
             let (fresh_x, fresh_y) = sample.truth.sample(2000, InputLaw::Gaussian, &mut rng)?;
-            let errors = |model: &LinearModel| {
+            let errors = |model: &Model| {
                 let residuals = model.predict(fresh_x.as_ref())? - &fresh_y;
                 anyhow::Ok(column_dots(residuals.as_ref(), residuals.as_ref()))
             };
-            let tuned = auto(seed).fit(x, y)?;
+            let tuned = tuner(Method::Auto, seed).fit(x, y)?;
             let (ours, mean) =
                 (errors(&tuned.model)?, errors(&Tuner::new(Method::Mean).fit(x, y)?.model)?);
             let fresh =
                 ours.iter().zip(mean).map(|(ours, mean)| ours / mean).sum::<f64>() / m as f64;
             let reported = tuned
+                .record
                 .validation
                 .and_then(|validation| validation.r_squared())
                 .context("auto validates")?;
@@ -144,73 +106,4 @@ fn on_fresh_rows(bench: &mut Bench<'_>) -> Result<()> {
         bench.report(&line, json!({"job": job, "against_mean": fresh, "optimism": optimism, "optimism_stderr": stderr}))?;
     }
     Ok(())
-}
-
-/// Mean squared residuals, each over the variance of that output in `y`.
-fn relative_error(mut residuals: Mat<f64>, y: MatRef<'_, f64>) -> f64 {
-    scale_columns(residuals.as_mut(), &inverse_spreads(y));
-    residuals.squared_norm_l2() / (residuals.nrows() * residuals.ncols()) as f64
-}
-
-fn inverse_spreads(y: MatRef<'_, f64>) -> Vec<f64> {
-    Standard::new(y, true)
-        .spreads
-        .iter()
-        .map(|&spread| if spread > 0.0 { spread.recip() } else { 0.0 })
-        .collect()
-}
-
-/// 1 − R² of auto and of tuned ridge, over the fold assignments that the file holds.
-fn real_errors(path: &Path, seed: u64) -> Result<[f64; 2]> {
-    let (x, y, folds) = (
-        Table::read_array(path, "X")?,
-        Table::read_array(path, "Y")?,
-        Table::read_array(path, "folds")?,
-    );
-    let (x, y, folds) = (x.values()?, y.values()?, folds.values()?);
-    ensure!(
-        folds.ncols() == x.nrows() && y.nrows() == x.nrows(),
-        "{}: folds needs a column for each row of X and Y",
-        path.display()
-    );
-    let labels = |row: usize| folds.row(row).iter().map(move |&label| (row, label.to_bits()));
-    let tests: Vec<_> =
-        (0..folds.nrows()).flat_map(labels).collect::<BTreeSet<_>>().into_iter().collect();
-    let errors = try_spread(tests.len(), |index| {
-        let (assignment, label) = tests[index];
-        let (test, rows): (Vec<usize>, Vec<usize>) =
-            (0..x.nrows()).partition(|&i| folds[(assignment, i)].to_bits() == label);
-        let (training_x, training_y, test_x) =
-            (select_rows(x, &rows), select_rows(y, &rows), select_rows(x, &test));
-        let ours = auto(seed)
-            .fit(training_x.as_ref(), training_y.as_ref())?
-            .model
-            .predict(test_x.as_ref())?;
-        let predictions = [ours, baseline(training_x.as_ref(), training_y, test_x.as_ref())?];
-        let share = test.len() as f64 / (x.nrows() * folds.nrows()) as f64;
-        anyhow::Ok(
-            predictions
-                .map(|predictions| share * relative_error(predictions - select_rows(y, &test), y)),
-        )
-    })?;
-    Ok([0, 1].map(|k| errors.iter().map(|errors| errors[k]).sum()))
-}
-
-/// What scikit-learn's `RidgeCV` does with 41 alphas from 1e-4 to 1e6, on standardised X and Y.
-fn baseline(x: MatRef<'_, f64>, mut y: Mat<f64>, test_x: MatRef<'_, f64>) -> Result<Mat<f64>> {
-    let spreads: Vec<f64> = Standard::new(y.as_ref(), true)
-        .spreads
-        .iter()
-        .map(|&s| if s > 0.0 { s } else { 1.0 })
-        .collect();
-    scale_columns(y.as_mut(), &spreads.iter().map(|spread| spread.recip()).collect::<Vec<_>>());
-    let penalties =
-        (0..41).map(|k| 10f64.powf(f64::from(k) / 4.0 - 4.0) / x.nrows() as f64).collect();
-    let ridge = Tuner {
-        preprocessing: Preprocessing::STANDARDISE,
-        ..Tuner::new(Method::Ridge { penalties })
-    };
-    let mut predictions = ridge.fit(x, y.as_ref())?.model.predict(test_x)?;
-    scale_columns(predictions.as_mut(), &spreads);
-    Ok(predictions)
 }

@@ -10,6 +10,7 @@ mod generalization;
 mod large_size;
 mod likelihood;
 mod literal;
+mod nonlinear;
 mod painleve;
 mod predicted_risk;
 mod ridge;
@@ -87,6 +88,7 @@ pub fn claims() -> Vec<Claim> {
         predicted_risk::CLAIMS,
         examples::CLAIMS,
         training::SUZUKI,
+        nonlinear::CLAIMS,
         likelihood::CLAIMS,
         fisher::CLAIMS,
         generalization::CLAIMS,

@@ -4,6 +4,7 @@ mod examples;
 mod fukumizu;
 mod limits;
 mod long_training;
+mod nonlinear;
 mod suzuki;
 
 use std::fmt::Write;
@@ -63,6 +64,7 @@ pub const EXPERIMENTS: &[Experiment] = &[
     Experiment { names: &["marchenko-pastur"], trains: false, run: limits::eigenvalue_histogram },
     Experiment { names: &["double-descent"], trains: false, run: limits::double_descent },
     Experiment { names: &["long-langevin"], trains: true, run: long_training::long_langevin },
+    Experiment { names: &["nonlinear"], trains: false, run: nonlinear::hidden_directions },
 ];
 
 /// Values `index`, `index + stride`, … of a trial, one for each x.

@@ -73,7 +73,6 @@ def test_a_killed_worker_changes_nothing(shape, tmp_path):
 def test_what_cannot_be_honoured_is_refused_by_name():
     x, y = (da.from_array(own, 100) for own in problem(300, 5, 2)[:2])
     for name, estimator in [
-        ("PLS", PLS()),
         ("lags", Auto(lags=[0, 1])),
         ("categorical", Auto(categorical=[0])),
         ("forward", Ridge(split="forward")),
@@ -81,5 +80,7 @@ def test_what_cannot_be_honoured_is_refused_by_name():
     ]:
         with pytest.raises(ValueError, match=name):
             twolayer.dask.fit(estimator, x, y)
+    with pytest.raises(TypeError, match="PLS"):
+        twolayer.dask.fit(PLS(), x, y)
     with pytest.raises(ValueError, match="missing"):
         twolayer.dask.fit(Auto(), x, da.where(y > 1, np.nan, y))

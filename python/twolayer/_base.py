@@ -70,7 +70,7 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
     verbose: bool
 
     def _store(self, parameters: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in parameters.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
 
     def _method(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -162,7 +162,7 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             described["schema"]["output_names"],
         )
         self.cv_predictions_ = None
-        vars(self).pop("_remote", None)
+        self.__dict__.pop("_remote", None)
 
     def _warn_of_notes(self) -> None:
         reason = (self.record_.get("validation") or {}).get("reason")
@@ -170,15 +170,15 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             warnings.warn(note, TwolayerWarning, stacklevel=3)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "record_" in vars(self)
+        return "record_" in self.__dict__
 
     def _shaped(self, values: Array) -> Array:
         return values[..., 0] if self._flat else values
 
     def _local(self) -> _native.Model:
         check_is_fitted(self)
-        if "_remote" in vars(self):
-            self._model = vars(self).pop("_remote").gather()
+        if "_remote" in self.__dict__:
+            self._model = self.__dict__.pop("_remote").gather()
         return self._model
 
     def _rows(self, X: Any, groups: Any) -> _convert.Inputs:
@@ -197,14 +197,14 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     @property
     def coef_(self) -> Any:
-        if "_remote" in vars(self):
-            return vars(self)["_remote"].coefficients()
+        if "_remote" in self.__dict__:
+            return self.__dict__["_remote"].coefficients()
         return self._shaped(self._linear().coefficients()).T
 
     @property
     def intercept_(self) -> Any:
-        if "_remote" in vars(self):
-            return vars(self)["_remote"].intercepts()
+        if "_remote" in self.__dict__:
+            return self.__dict__["_remote"].intercepts()
         return self._shaped(np.array(self._linear().intercepts()))[()]
 
     @property
@@ -232,8 +232,8 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         ndarray of shape (n_samples,) or (n_samples, n_outputs)
         """
         rows = self._rows(X, groups)
-        if "_remote" in vars(self):
-            return vars(self)["_remote"].predict(rows)
+        if "_remote" in self.__dict__:
+            return self.__dict__["_remote"].predict(rows)
         predictions, warning = self._local().predict(rows, _convert.runner(self.n_jobs))
         if warning:
             warnings.warn(warning, TwolayerWarning, stacklevel=2)

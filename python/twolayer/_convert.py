@@ -66,7 +66,7 @@ def is_frame(data: Any) -> bool:
 
 def names(data: Any) -> list[str] | None:
     """The names of a frame's columns or of a series, if they are all text."""
-    found = list(data.columns) if is_frame(data) else [getattr(data, "name", None)]
+    found: list[Any] = list(data.columns) if is_frame(data) else [getattr(data, "name", None)]
     return found if found and all(isinstance(name, str) and name for name in found) else None
 
 
@@ -100,12 +100,12 @@ def matrix(data: Any, name: str, flat: bool = False) -> Array:
     if hasattr(data, "isna") and hasattr(data, "to_numpy"):
         data = data.to_numpy(na_value=np.nan) if data.isna().any(axis=None) else data.to_numpy()
     elif isinstance(data, np.ma.MaskedArray):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.filled(data.astype(float), np.nan)
     elif hasattr(data, "null_count"):
         data = data.to_numpy()
     if getattr(getattr(data, "dtype", None), "kind", "") in ("m", "M"):
         raise ValueError(f"{name} holds dates or durations, not numbers")
-    checked = check_array(
+    checked: Array = check_array(
         data, dtype=np.float64, ensure_all_finite=False, ensure_2d=not flat, input_name=name
     )
     return np.require(checked, requirements="A")

@@ -18,10 +18,10 @@ def _penalties(value: Any) -> list[float]:
 
 
 def _penalty(value: Any) -> float | None:
-    first, *others = _penalties(value) or [None]
-    if others:
+    values = _penalties(value)
+    if len(values) > 1:
         raise ValueError("only Ridge takes a list for penalty")
-    return first
+    return values[0] if values else None
 
 
 def _rank(value: Any) -> int | None:

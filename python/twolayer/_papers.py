@@ -47,7 +47,12 @@ def simulate(
     """
     whole = {"samples": samples, "features": features, "outputs": outputs, "true_rank": true_rank}
     *sizes, rank = (None if v is None else _convert.count(v, name) for name, v in whole.items())
-    settings = {"setting": setting, "sizes": sizes, "true_rank": rank, "seed": _convert.seed(seed)}
+    settings: dict[str, Any] = {
+        "setting": setting,
+        "sizes": sizes,
+        "true_rank": rank,
+        "seed": _convert.seed(seed),
+    }
     settings["decay"] = None if decay is None else float(decay)
     matrices, truth = _native.simulate(json.dumps(settings, allow_nan=False))
     return Simulated(**dict(matrices), truth=json.loads(truth))

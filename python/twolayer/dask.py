@@ -3,6 +3,7 @@
 import json
 import numbers
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,8 +14,8 @@ from twolayer._convert import Array, Inputs, Runner
 from twolayer._estimators import Auto, Ridge
 
 try:
-    import dask
     import dask.array as da
+    from dask.base import compute, persist
     from dask.delayed import delayed
 except ImportError as error:
     raise ImportError("twolayer.dask needs Dask: pip install 'twolayer[dask]'") from error
@@ -66,7 +67,7 @@ def fit(
     (2, 5)
     """
     if not isinstance(estimator, Auto | Ridge):
-        raise ValueError(f"twolayer.dask serves Ridge and Auto, not {type(estimator).__name__}")
+        raise TypeError(f"twolayer.dask serves Ridge and Auto, not {type(estimator).__name__}")
     x, y = da.asarray(X), da.asarray(Y)
     flat = y.ndim == 1
     y = y[:, None] if flat else y
@@ -82,7 +83,7 @@ def fit(
     if weights is not None and (len(weights) != len(y) or not any(weights)):
         raise ValueError("sample_weight needs a weight for each row, and not all of them zero")
     settings = estimator._settings(x.shape[1], None, None)
-    vars(estimator).pop("feature_names_in_", None)
+    estimator.__dict__.pop("feature_names_in_", None)
     route = _by_outputs if many_outputs else _by_rows
     route(estimator, settings, (x, y), weights, _convert.groups(groups))
     estimator._flat = flat
@@ -131,7 +132,7 @@ def _by_rows(
         split, ids = "given", _given_folds(estimator.cv, len(x), groups)
     else:
         if estimator.split is None and groups is None:
-            head_x, head_y = dask.compute(x[:SCREENED_ROWS], y[:SCREENED_ROWS])
+            head_x, head_y = compute(x[:SCREENED_ROWS], y[:SCREENED_ROWS])
             head = _convert.inputs(head_x, [], None), _convert.matrix(head_y, "Y")
             split, reason = _native.Job(settings, *head, None, None).split()
             reason = reason if split == "blocks" else None
@@ -215,7 +216,7 @@ class _Remote:
         return self._joined(_predict, (len(rows.x),), delayed(rows.x), rows.groups)
 
     def gather(self) -> _native.Model:
-        return _native.Model.side_by_side(dask.compute(*self.models))
+        return _native.Model.side_by_side(compute(*self.models))
 
 
 def _by_outputs(
@@ -236,9 +237,7 @@ def _by_outputs(
     y = y.rechunk((-1, max(TASK_CELLS // max(x.shape), 256)))
     starts, chunks = np.cumsum((0, *y.chunks[1])), y.to_delayed().ravel()
     # Each chunk gives up its few sampled outputs at once, so that no worker has to hold many chunks.
-    own = [
-        sample[(a <= sample) & (sample < b)] - a for a, b in zip(starts, starts[1:], strict=False)
-    ]
+    own = [sample[(a <= sample) & (sample < b)] - a for a, b in pairwise(starts)]
     sampled = [
         delayed(np.take)(chunk, columns, 1) for chunk, columns in zip(chunks, own, strict=True)
     ]
@@ -251,8 +250,8 @@ def _by_outputs(
     if x.shape[1] * m <= LOCAL_COEFFICIENTS:
         estimator._adopt(_Remote(models, y.chunks[1], 0).gather(), False)
         return
-    models = list(dask.persist(*models))
-    dask.compute(*[delayed(bool)(model) for model in models])
+    models = list(persist(*models))
+    compute(*[delayed(bool)(model) for model in models])
     estimator._adopt(models[0].compute(), False)
     estimator.record_["n_outputs"] = m
-    vars(estimator)["_remote"] = _Remote(models, y.chunks[1], estimator.record_["n_features"])
+    estimator.__dict__["_remote"] = _Remote(models, y.chunks[1], estimator.record_["n_features"])

@@ -44,7 +44,7 @@ pub(super) fn hidden_directions(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>>
                 let points = simulated(sizes, &means, index);
                 let line = Vec::from_iter(points.iter().map(|point| (point.x, point.y)));
                 [
-                    Series::new(format!("{name}-line"), label, style, colour, line),
+                    Series::new(&format!("{name}-line"), label, style, colour, line),
                     Series::new(name, "", Points, colour, points),
                 ]
             },

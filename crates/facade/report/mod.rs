@@ -43,7 +43,11 @@ impl Report<'_> {
                     .into_iter()
                     .filter(|line| line.0 == "Gain")
                     .flat_map(|line| line.1);
-                let gains: String = gains.map(|gain| format!(" Gain: {gain}.")).collect();
+                let sentence = |gain: String| match gain.strip_prefix("none: ") {
+                    Some(tie) => format!(" On the same folds, {tie}."),
+                    None => format!(" It has {gain}."),
+                };
+                let gains: String = gains.map(sentence).collect();
                 page.lead(&format!(
                     "{}, measured by {}.{gains}",
                     verdict(&record.method, validation.r2, &scores),

@@ -93,12 +93,12 @@ impl Scores {
     }
 
     /// The size beyond which one of these row errors is suspect: three interquartile ranges past the
-    /// upper quartile, which is Tukey's far fence.
+    /// upper quartile, which is Tukey's far fence, and at least twice the RMSE.
     pub fn suspect_limit(errors: impl Iterator<Item = f64>) -> f64 {
         let mut sizes: Vec<f64> = errors.map(f64::abs).collect();
         sizes.sort_by(f64::total_cmp);
         let [low, high] = [1, 3].map(|k| sizes.get(k * sizes.len() / 4).copied().unwrap_or(0.0));
-        high + 3.0 * (high - low)
+        (high + 3.0 * (high - low)).max(2.0)
     }
 
     /// The mean of R² over the outputs that have one.

@@ -69,7 +69,7 @@ fn a_bad_setting_is_named_and_nothing_is_written() {
         ("--noise-variance -1", "--noise-variance is -1"),
         ("--lambda 0", "the penalty is 0"),
         ("--steps 18446744073709551615", "cannot take"),
-        ("--coefficients r.csv", "the same file"),
+        ("--coefficients r.csv", "two outputs"),
         ("--coefficients x.csv", "x.csv"),
     ];
     for (options, message) in cases {

@@ -80,7 +80,7 @@ fn evaluate_reports_each_method_and_output() {
     let methods = report["methods"].as_array().unwrap();
     assert_eq!(
         methods.iter().map(|m| m["method"].as_str().unwrap()).collect::<Vec<_>>(),
-        ["ridge", "ridge-tuned", "reduced-rank", "mean"]
+        ["ridge", "ridge-tuned", "reduced-rank", "pls", "pcr", "mean"]
     );
     for method in methods {
         let r2: Vec<f64> = serde_json::from_value(method["r2"].clone()).unwrap();

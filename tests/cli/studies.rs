@@ -58,7 +58,7 @@ fn names_stay_text_in_every_report() {
     ] {
         folder.ok(&format!("{command} --report page.html"));
         let page = folder.read("page.html");
-        assert!(page.contains("&lt;script&gt;y") && page.contains("שלום"), "{command}");
+        assert!(page.contains("&#60;script&#62;y") && page.contains("שלום"), "{command}");
         for markup in ["<script", "<i>", "\u{202e}", "src=", "href=\"http"] {
             assert!(!page.contains(markup), "{command} leaves {markup}");
         }

@@ -102,7 +102,10 @@ impl Blend {
         let m = folds[0].by_output.ncols();
         let threshold = OWN_BLEND_MARGIN + 2.0 * ((m * count) as f64).ln();
         let own = (0..m).filter_map(|j| {
-            let (recipe, step) = own_step(folds, j, &shared[..count], threshold * repeats)?;
+            let Some((recipe, step)) = own_step(folds, j, &shared[..count], threshold * repeats)
+            else {
+                return Some((j, without_the_mean(folds, j, &shared, threshold * repeats)?));
+            };
             let mut weights: Vec<f64> = shared.iter().map(|weight| (1.0 - step) * weight).collect();
             weights[recipe] += step;
             Some((j, weights))
@@ -116,6 +119,28 @@ impl Blend {
         self.own.iter().for_each(|(j, own)| weights[*j] = own[recipe]);
         weights.iter().any(|&weight| weight > 0.0).then_some(weights)
     }
+}
+
+/// The shared weights without the mean's, for an output that clearly responds and does better so.
+/// The mean's weight reflects doubt about the other outputs.
+fn without_the_mean(
+    folds: &[&Overlaps],
+    output: usize,
+    shared: &[f64],
+    threshold: f64,
+) -> Option<Vec<f64>> {
+    if shared[0] == 0.0 || shared[0] == 1.0 {
+        return None;
+    }
+    let product =
+        |a, b| folds.iter().map(|fold| fold.by_output[(position(a, b), output)]).sum::<f64>();
+    let error = |weights: &[f64]| {
+        let used = || weights.iter().enumerate().filter(|&(_, &weight)| weight > 0.0);
+        used().map(|(a, v)| used().map(|(b, w)| v * w * product(a, b)).sum::<f64>()).sum::<f64>()
+    };
+    let rest = normalised([&[0.0], &shared[1..]].concat());
+    let (own, rows) = (error(&rest), folds.iter().map(|fold| fold.rows).sum::<f64>());
+    (own < error(shared) && product(0, 0) - own > threshold * own / rows).then_some(rest)
 }
 
 /// The recipe that one output's own errors clearly prefer to the shared blend, and how far to move to it.

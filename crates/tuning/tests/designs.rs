@@ -230,12 +230,14 @@ fn each_output_finds_its_own_block() {
     let ridge = Tuner::new(Method::RIDGE);
     let evaluation =
         ridge.evaluate_data(&data, &ridge.folds(&data, 3, 1).unwrap(), UNWATCHED).unwrap();
+    let of_mean = evaluation.methods.last().unwrap();
     for (j, r2) in evaluation.scores.r2.iter().enumerate() {
         let [few, other, rest] = [0, 1, 2].map(|k| evaluation.block_shares[k].1[j]);
         assert!(
             (few + other + rest - r2.unwrap()).abs() < 1e-12
-                && rest.abs() < 0.1
-                && (few > other) == (j < 15)
+                && (rest - of_mean.r_squared[j].unwrap()).abs() < 1e-12
+                && (few > other) == (j < 15),
+            "output {j}: {few}, {other}, {rest}"
         );
     }
     assert!(matches!(ridge.fit_data(&data, UNWATCHED), Err(TuningError::Conflict(_))));

@@ -14,6 +14,7 @@ use twolayer_spectral::ln_likelihood;
 
 use crate::constants::{BAND_GAP, BAND_ODDS, BAND_SPAN, IDLE_FACTOR};
 use crate::error::Result;
+use crate::path::first_of_least;
 use crate::prepared::{FirstLayer, Prepared, View};
 
 /// The layer that is proportional to these weights, and gives a row a mean square of one.
@@ -95,7 +96,16 @@ struct Without<'a> {
 
 impl<'a> Without<'a> {
     fn new(rows: &'a Prepared<'a>, view: &'a View) -> Result<Self> {
-        let penalty = rows.likeliest(view)?.0;
+        let mut penalty = rows.likeliest(view)?.0;
+        if let Some(top) = view.eigenvalues.first()
+            && rows.sample.dof() > view.eigenvalues.len()
+        {
+            // The fit no longer responds to a lower penalty, but the evidence of nearly exact data does.
+            let lower = [1.0, 1e-2, 1e-4].map(|factor| (factor * penalty).max(1e-9 * top));
+            let evidence = rows.ln_evidence(view, &lower)?;
+            penalty =
+                lower[first_of_least(&Vec::from_iter(evidence.row_iter().map(|row| -row.sum())))];
+        }
         let roots: Vec<f64> =
             view.eigenvalues.iter().map(|e| (penalty + e).sqrt().recip()).collect();
         let gains: Vec<f64> = roots.iter().map(|root| root * penalty.sqrt()).collect();

@@ -290,5 +290,7 @@ fn gain(visits: &Visits<'_>, ours: &HeldOut, other: &HeldOut) -> (f64, f64) {
         (0..folds.per_repeat()).map(|k| folds.test_rows(k).to_vec()).collect();
     let [(ratio, of_rows), (_, of_folds)] = [folds.structure.units(folds.rows()), by_fold]
         .map(|units| clustered_mean(&units, |row| (own[row], others[row])));
-    (1.0 - ratio, of_rows.hypot(of_folds))
+    // Folds share training rows, so their errors are correlated: Nadeau and Bengio's correction.
+    let count = folds.per_repeat().max(2) as f64;
+    (1.0 - ratio, of_rows.hypot(of_folds) * (1.0 + count / (count - 1.0)).sqrt())
 }

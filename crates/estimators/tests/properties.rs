@@ -212,7 +212,7 @@ fn impossible_requests_give_errors_that_carry_the_value() {
     assert!(message(&Ridge::new(1.0), y.subrows(0, 5)).starts_with("x has 6 rows but y has 5"));
     assert!(
         message(&Ridge::new(1.0), Mat::full(6, 1, f64::INFINITY).as_ref())
-            .starts_with("y[0, 0] is inf")
+            .starts_with("row 1, column 1 of y is inf")
     );
     assert_eq!(
         ReducedRank::new(3).fit(&design, y.as_ref()),

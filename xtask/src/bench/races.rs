@@ -55,13 +55,13 @@ const LANGEVIN: Ours = Ours::Worker("langevin");
 const RACES: [Race; 12] = [
     Race { one_thread: true, ..race("langevin-jax", LANGEVIN, "jax", PAPER, 10.0) },
     Race { one_thread: true, ..race("langevin-numpy", LANGEVIN, "numpy", PAPER, 1.25) },
-    race("langevin-numpy-threads", LANGEVIN, "numpy", PAPER, 1.25),
-    race("ridge-wide-sklearn", Ours::Ridge, "sklearn", WIDE, 5.0),
+    race("langevin-numpy-threads", LANGEVIN, "numpy", PAPER, 1.5),
+    race("ridge-wide-sklearn", Ours::Ridge, "sklearn", WIDE, 15.0),
     // himalaya chooses by five folds, so it may take a neighbouring penalty.
     Race { tolerance: 0.1, ..race("ridge-wide-himalaya", Ours::Ridge, "himalaya", WIDE, 2.0) },
-    race("ridge-tall-sklearn", Ours::Ridge, "sklearn", Some([20_000, 300, 50]), 2.0),
+    race("ridge-tall-sklearn", Ours::Ridge, "sklearn", Some([20_000, 300, 50]), 12.0),
     // Two estimators of one signal, which differ by about ridge's error.
-    Race { tolerance: 0.3, ..race("auto-sklearn", Ours::Auto, "sklearn", PAPER, 0.5) },
+    Race { tolerance: 0.3, ..race("auto-sklearn", Ours::Auto, "sklearn", PAPER, 1.5) },
     race("monte-carlo-2", Ours::Worker("fukumizu-2"), "fukumizu-2", None, 3.0),
     race("monte-carlo-3", Ours::Worker("fukumizu-3"), "fukumizu-3", None, 3.0),
     race("monte-carlo-4", Ours::Worker("fukumizu-4"), "fukumizu-4", None, 3.0),

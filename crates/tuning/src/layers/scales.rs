@@ -14,7 +14,6 @@ use twolayer_spectral::ln_likelihood;
 
 use crate::constants::{BAND_GAP, BAND_ODDS, BAND_SPAN, IDLE_FACTOR};
 use crate::error::Result;
-use crate::path::first_of_least;
 use crate::prepared::{FirstLayer, Prepared, View};
 
 /// The layer that is proportional to these weights, and gives a row a mean square of one.
@@ -103,8 +102,10 @@ impl<'a> Without<'a> {
             // The fit no longer responds to a lower penalty, but the evidence of nearly exact data does.
             let lower = [1.0, 1e-2, 1e-4].map(|factor| (factor * penalty).max(1e-9 * top));
             let evidence = rows.ln_evidence(view, &lower)?;
-            penalty =
-                lower[first_of_least(&Vec::from_iter(evidence.row_iter().map(|row| -row.sum())))];
+            let best = (0..3)
+                .rev()
+                .max_by(|&a, &b| evidence.row(a).sum().total_cmp(&evidence.row(b).sum()));
+            penalty = lower[best.unwrap_or(0)];
         }
         let roots: Vec<f64> =
             view.eigenvalues.iter().map(|e| (penalty + e).sqrt().recip()).collect();

@@ -101,14 +101,14 @@ impl Blend {
     ) -> Self {
         let m = folds[0].by_output.ncols();
         let threshold = OWN_BLEND_MARGIN + 2.0 * ((m * count) as f64).ln();
-        let own = (0..m).filter_map(|j| {
-            let Some((recipe, step)) = own_step(folds, j, &shared[..count], threshold * repeats)
-            else {
-                return Some((j, without_the_mean(folds, j, &shared, threshold * repeats)?));
-            };
+        let towards = |(recipe, step): (usize, f64)| {
             let mut weights: Vec<f64> = shared.iter().map(|weight| (1.0 - step) * weight).collect();
             weights[recipe] += step;
-            Some((j, weights))
+            weights
+        };
+        let own = (0..m).filter_map(|j| {
+            let moved = own_step(folds, j, &shared[..count], threshold * repeats).map(towards);
+            Some((j, moved.or_else(|| without_the_mean(folds, j, &shared, threshold * repeats))?))
         });
         Self { own: own.collect(), shared }
     }
@@ -173,8 +173,11 @@ fn own_step(
         let noise =
             ((error - gain) / rows).max(scatter * count / (count - 1.0).max(1.0) / curvature);
         let doubt = threshold * noise / gain;
-        (slope > 0.0 && curvature > 1e-12 * error && doubt < 1.0)
-            .then(|| (gain, recipe, step * (1.0 - doubt * doubt)))
+        (slope > 0.0 && curvature > 1e-12 * error && doubt < 1.0).then_some((
+            gain,
+            recipe,
+            step * (1.0 - doubt * doubt),
+        ))
     };
     let best = (0..shared.len()).filter_map(try_recipe).max_by(|a, b| a.0.total_cmp(&b.0));
     best.map(|(_, recipe, step)| (recipe, step))

@@ -19,6 +19,9 @@ use crate::prepared::{FirstLayer, Prepared, View};
 use crate::recipe::{Base, Fill, Metric};
 use crate::study::Study;
 
+/// Takes rows of features to rows of other columns.
+type RowMap<'a> = &'a (dyn Fn(Mat<f64>) -> Mat<f64> + Sync);
+
 /// Two ways to the same fit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Route {
@@ -95,7 +98,7 @@ impl Training<'_> {
     /// Their sample, where `map` takes the features to d columns with these covariates.
     fn sample(
         &self,
-        (map, d, covariates): (&(dyn Fn(Mat<f64>) -> Mat<f64> + Sync), usize, &[usize]),
+        (map, d, covariates): (RowMap<'_>, usize, &[usize]),
         (filled, weights): (Option<&Mat<f64>>, Option<&[f64]>),
         route: Route,
     ) -> Result<Sample> {
@@ -338,11 +341,7 @@ impl<'a> Fold<'a> {
 
     /// The training rows with d other columns, which `map` makes of the features. The covariates
     /// must be its last ones.
-    pub(crate) fn mapped(
-        &self,
-        fill: Fill,
-        (map, d): (&(dyn Fn(Mat<f64>) -> Mat<f64> + Sync), usize),
-    ) -> Result<Prepared<'a>> {
+    pub(crate) fn mapped(&self, fill: Fill, (map, d): (RowMap<'_>, usize)) -> Result<Prepared<'a>> {
         let (covariates, weights) =
             (Vec::from_iter(d - self.study.covariates.len()..d), self.training.weights.as_deref());
         let route = Route::for_size(self.training.rows.len(), d);

@@ -96,7 +96,9 @@ def _summarise(
 ) -> list[str | None]:
     rows = _convert.matrix(x, "X"), _convert.matrix(y, "Y")
     try:
-        return _native.summarise(rows, folds, None if weights is None else weights.tolist())
+        return _native.summarise(
+            rows, (folds[0].tolist(), folds[1]), None if weights is None else weights.tolist()
+        )
     except ValueError as error:
         raise ValueError(f"in the chunk that starts at row {first + 1}: {error}") from None
 

@@ -1,6 +1,6 @@
 //! Fitting and evaluating, on arrays or on summaries of them.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use serde::Deserialize;
 use twolayer::files::check_memory;
@@ -192,12 +192,12 @@ pub fn deal<'py>(
 pub fn summarise(
     py: Python<'_>,
     chunk: (Matrix<'_>, Matrix<'_>),
-    assignment: (PyReadonlyArray1<'_, u32>, u32),
+    assignment: (Vec<u32>, u32),
     weights: Option<Vec<f64>>,
 ) -> PyResult<Vec<Option<String>>> {
     let (ids, n_folds) = assignment;
     let (x, y) = chunk;
-    let (x, y, ids) = (view(&x)?, view(&y)?, ids.as_array().to_vec());
+    let (x, y) = (view(&x)?, view(&y)?);
     Runner::SERIAL.run(py, |_| {
         let counted =
             weights.as_deref().filter(|weights| weights.iter().any(|&weight| weight != 0.0));

@@ -38,7 +38,7 @@ pub(super) fn hidden_directions(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>>
         title: "A nonlinear layer after W".into(),
         x: Axis::log("n, the number of samples"),
         y: Axis::log("risk per output"),
-        legend: Legend::BottomLeft,
+        legend: Legend::Outside,
         series: Vec::from_iter(series.into_iter().flat_map(
             |(name, label, style, colour, index)| {
                 let points = simulated(sizes, &means, index);

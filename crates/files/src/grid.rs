@@ -20,6 +20,7 @@ const SPELLING_BYTES: f64 = 80.0;
 pub(crate) enum Samples {
     #[default]
     OfArray,
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code, reason = "only Parquet says this"))]
     Rows,
     Lines,
     Columns,

@@ -31,6 +31,18 @@ impl Ridge {
         shifted_eigenvalues(design, self.penalty).map(drop)
     }
 
+    /// Whether [`Ridge::solve`] keeps digits that a plain filter on the singular values would lose.
+    ///
+    /// # Errors
+    /// As [`Ridge::check`].
+    pub fn is_delicate(self, design: &Design) -> Result<bool, FitError> {
+        let shifted = shifted_eigenvalues(design, self.penalty)?;
+        Ok(shifted
+            .first()
+            .zip(shifted.last())
+            .is_some_and(|(top, low)| *top > REFINED_CONDITION * low))
+    }
+
     /// The coefficients of the preprocessed inputs, for outputs that are already centred.
     ///
     /// # Errors
@@ -41,11 +53,7 @@ impl Ridge {
         let filter: Vec<f64> =
             svd.values.iter().zip(&shifted).map(|(s, shifted)| s / shifted).collect();
         let mut coefficients = apply_filter(svd, &filter, y);
-        if shifted
-            .first()
-            .zip(shifted.last())
-            .is_some_and(|(top, low)| *top > REFINED_CONDITION * low)
-        {
+        if self.is_delicate(design)? {
             // One step of iterative refinement: the same solve, for what the first has missed.
             let mut residuals = copy(y);
             multiply_add(residuals.as_mut(), design.inputs(), coefficients.as_ref(), -1.0);

@@ -9,7 +9,9 @@ use faer::{Mat, MatMut, MatRef, Par};
 
 use crate::error::check_square;
 use crate::product::{mirror_lower, parallelism};
-use crate::{LinalgError, column_mut, copy, gram, scale_columns, symmetric_eigen, zeros};
+use crate::{
+    LinalgError, column_mut, copy, gram, ln_product, scale_columns, symmetric_eigen, zeros,
+};
 
 /// `A = LLᵀ` for a positive definite A, in storage that can be reused without allocating.
 pub struct Cholesky {
@@ -24,8 +26,19 @@ impl Cholesky {
     /// If the matrix is not square, or a pivot is not positive. Rounding lets some singular
     /// matrices pass, so this is no test of rank.
     pub fn new(matrix: MatRef<'_, f64>) -> Result<Self, LinalgError> {
+        Self::shifted(matrix, 0.0)
+    }
+
+    /// Factors the matrix plus this multiple of the identity.
+    ///
+    /// # Errors
+    /// As [`Cholesky::new`].
+    pub fn shifted(matrix: MatRef<'_, f64>, shift: f64) -> Result<Self, LinalgError> {
         let mut cholesky = Self::with_size(check_square(matrix)?);
-        cholesky.refactor(|mut storage| storage.copy_from(matrix))?;
+        cholesky.refactor(|mut storage| {
+            storage.copy_from(matrix);
+            (0..matrix.nrows()).for_each(|i| storage[(i, i)] += shift);
+        })?;
         Ok(cholesky)
     }
 
@@ -98,7 +111,7 @@ impl Cholesky {
 
     /// `ln det A`.
     pub fn ln_det(&self) -> f64 {
-        self.lower.diagonal().column_vector().iter().map(|root| 2.0 * root.ln()).sum()
+        2.0 * ln_product(self.lower.diagonal().column_vector().iter().copied())
     }
 
     /// The smallest pivot, which bounds the least eigenvalue from above.

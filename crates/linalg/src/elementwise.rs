@@ -1,8 +1,34 @@
+use faer::reborrow::ReborrowMut;
 use faer::{Mat, MatMut, MatRef};
+
+/// faer pads each column to a multiple of this many entries.
+const PADDING: usize = 8;
 
 /// A matrix of zeros.
 pub fn zeros(rows: usize, columns: usize) -> Mat<f64> {
-    Mat::zeros(rows, columns)
+    let mut out = Mat::zeros(rows.next_multiple_of(PADDING), columns);
+    out.truncate(rows, columns);
+    out
+}
+
+/// A matrix whose column j is `entry(j)` of each row number. It writes each entry once.
+///
+/// Like [`zeros`], it clears the padding. faer's products compute with it and drop the result, and
+/// where stale bytes happen to be subnormal numbers they take several times as long.
+fn by_column<F: Fn(usize) -> f64>(
+    (rows, columns): (usize, usize),
+    entry: impl Fn(usize) -> F,
+) -> Mat<f64> {
+    let padded = rows.next_multiple_of(PADDING);
+    let mut out = Mat::with_capacity(padded, columns);
+    out.resize_with(rows, 0, |_, _| 0.0);
+    for j in 0..columns {
+        let entry = entry(j);
+        out.resize_with(rows, j + 1, |i, _| entry(i));
+    }
+    out.resize_with(padded, columns, |_, _| 0.0);
+    out.truncate(rows, columns);
+    out
 }
 
 /// An owned copy of a view.
@@ -16,8 +42,11 @@ pub fn copy(matrix: MatRef<'_, f64>) -> Mat<f64> {
 fn copy_into(mut out: MatMut<'_, f64>, matrix: MatRef<'_, f64>) {
     let (rows, columns) = matrix.shape();
     let parallel = rows * columns >= 1 << 20 && crate::threads() > 1;
-    if !parallel && (matrix.row_stride() == 1 || rows * columns <= 1 << 12) {
+    if !parallel && matrix.row_stride() == 1 {
         return out.copy_from(matrix);
+    }
+    if rows * columns <= 1 << 13 {
+        return gather_rows(out, matrix, |i| i);
     }
     let ((first, second), (from_first, from_second)) = match rows > columns {
         true => (out.split_at_row_mut(rows / 2), matrix.split_at_row(rows / 2)),
@@ -29,6 +58,27 @@ fn copy_into(mut out: MatMut<'_, f64>, matrix: MatRef<'_, f64>) {
         copy_into(first, from_first);
         copy_into(second, from_second);
     }
+}
+
+/// Row i of `out`, which is in column order, becomes row `source(i)` of the matrix.
+fn gather_rows(mut out: MatMut<'_, f64>, matrix: MatRef<'_, f64>, source: impl Fn(usize) -> usize) {
+    let (mut done, width) = (0, matrix.ncols());
+    if let Some((mut out, rows)) =
+        out.rb_mut().try_as_col_major_mut().zip(matrix.try_as_row_major())
+    {
+        // Eight rows fill a cache line of each column, and are each read in order.
+        while done + 8 <= out.nrows() {
+            let row = |k: usize| &rows.row(source(done + k)).as_slice()[..width];
+            let (a, b, c, d) = (row(0), row(1), row(2), row(3));
+            let (e, f, g, h) = (row(4), row(5), row(6), row(7));
+            for j in 0..width {
+                let line = &mut out.rb_mut().col_mut(j).as_slice_mut()[done..done + 8];
+                line.copy_from_slice(&[a[j], b[j], c[j], d[j], e[j], f[j], g[j], h[j]]);
+            }
+            done += 8;
+        }
+    }
+    (done..out.nrows()).for_each(|i| out.rb_mut().row_mut(i).copy_from(matrix.row(source(i))));
 }
 
 /// Column `index` as a slice.
@@ -71,52 +121,31 @@ pub fn scale_columns(matrix: MatMut<'_, f64>, factors: &[f64]) {
     }
 }
 
-/// A matrix whose column j is `entry` of each row and of the value in column j of another. Unlike a
-/// copy that is then changed, it writes each entry once.
-fn mapped<F: Fn(usize, f64) -> f64>(
-    matrix: MatRef<'_, f64>,
-    entry: impl Fn(usize) -> F,
-) -> Mat<f64> {
-    let Some(matrix) = matrix.try_as_col_major() else {
-        return mapped_copy(matrix, entry);
-    };
-    let (rows, columns) = matrix.shape();
-    let mut out = Mat::with_capacity(rows, columns);
-    out.resize_with(rows, 0, |_, _| 0.0);
-    for j in 0..columns {
-        let (values, entry) = (&matrix.col(j).as_slice()[..rows], entry(j));
-        out.resize_with(rows, j + 1, |i, _| entry(i, values[i]));
-    }
-    out
-}
-
-fn mapped_copy<F: Fn(usize, f64) -> f64>(
-    matrix: MatRef<'_, f64>,
-    entry: impl Fn(usize) -> F,
-) -> Mat<f64> {
-    let mut out = copy(matrix);
-    for j in 0..out.ncols() {
-        let entry = entry(j);
-        column_mut(&mut out, j)
-            .iter_mut()
-            .enumerate()
-            .for_each(|(i, value)| *value = entry(i, *value));
-    }
-    out
-}
-
 /// `diag(factors) · matrix`.
 pub fn scaled_rows(matrix: MatRef<'_, f64>, factors: &[f64]) -> Mat<f64> {
     assert_eq!(matrix.nrows(), factors.len());
-    mapped(matrix, |_| |i, value| factors[i] * value)
+    let Some(columns) = matrix.try_as_col_major() else {
+        let mut out = copy(matrix);
+        scale_rows(out.as_mut(), factors);
+        return out;
+    };
+    by_column(matrix.shape(), |j| {
+        let values = &columns.col(j).as_slice()[..factors.len()];
+        move |i| factors[i] * values[i]
+    })
 }
 
 /// `matrix · diag(factors)`.
 pub fn scaled_columns(matrix: MatRef<'_, f64>, factors: &[f64]) -> Mat<f64> {
     assert_eq!(matrix.ncols(), factors.len());
-    mapped(matrix, |j| {
-        let factor = factors[j];
-        move |_, value| factor * value
+    let Some(columns) = matrix.try_as_col_major() else {
+        let mut out = copy(matrix);
+        scale_columns(out.as_mut(), factors);
+        return out;
+    };
+    by_column(matrix.shape(), |j| {
+        let (values, factor) = (columns.col(j).as_slice(), factors[j]);
+        move |i| factor * values[i]
     })
 }
 
@@ -158,18 +187,19 @@ pub fn reciprocals(values: &[f64]) -> Vec<f64> {
 
 /// The given rows, in the given order.
 pub fn select_rows(matrix: MatRef<'_, f64>, rows: &[usize]) -> Mat<f64> {
-    if matrix.row_stride() == 1 {
-        return Mat::from_fn(rows.len(), matrix.ncols(), |i, j| matrix[(rows[i], j)]);
+    if let Some(&first) = rows.first()
+        && rows.is_sorted_by(|a, b| a + 1 == *b)
+    {
+        return copy(matrix.subrows(first, rows.len()));
+    }
+    if let Some(columns) = matrix.try_as_col_major() {
+        return by_column((rows.len(), matrix.ncols()), |j| {
+            let source = columns.col(j).as_slice();
+            move |i| source[rows[i]]
+        });
     }
     let mut out = zeros(rows.len(), matrix.ncols());
-    // In strips, so that a matrix in row order is read from cache.
-    let height = 64;
-    for (strip, rows) in rows.chunks(height).enumerate() {
-        for (j, source) in matrix.col_iter().enumerate() {
-            let entries = out.col_as_slice_mut(j)[height * strip..].iter_mut().zip(rows);
-            entries.for_each(|(entry, &i)| *entry = source[i]);
-        }
-    }
+    gather_rows(out.as_mut(), matrix, |i| rows[i]);
     out
 }
 
@@ -189,4 +219,16 @@ pub fn stack(parts: &[MatRef<'_, f64>]) -> Mat<f64> {
         top += part.nrows();
     }
     out
+}
+
+/// `Σ ln value`, with one logarithm for each run of values whose product stays in range.
+pub fn ln_product(values: impl Iterator<Item = f64>) -> f64 {
+    let (sum, product) = values.fold((0.0, 1.0), |(sum, product): (f64, f64), value| match (1e-250
+        ..1e250)
+        .contains(&(product * value))
+    {
+        true => (sum, product * value),
+        false => (sum + product.ln() + value.ln(), 1.0),
+    });
+    sum + product.ln()
 }

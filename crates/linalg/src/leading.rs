@@ -57,7 +57,22 @@ pub fn sketch_right_vectors(
     power_steps: usize,
 ) -> Result<Eigen, LinalgError> {
     let count = count.min(a.nrows()).min(a.ncols());
-    let mut images = gaussian(a.nrows(), count, &mut stream(0, 0));
+    refine_right_vectors(a, gaussian(a.nrows(), count, &mut stream(0, 0)), power_steps)
+}
+
+/// [`sketch_right_vectors`] from the combinations of the rows that are the columns of `images`.
+///
+/// # Errors
+/// If the matrix is not finite.
+///
+/// # Panics
+/// If there are more combinations than A has columns.
+pub fn refine_right_vectors(
+    a: MatRef<'_, f64>,
+    mut images: Mat<f64>,
+    power_steps: usize,
+) -> Result<Eigen, LinalgError> {
+    let count = images.ncols();
     let mut basis = zeros(a.ncols(), count);
     for _ in 0..=power_steps {
         let qr = Qr::new(product(a.transpose(), images.as_ref()));

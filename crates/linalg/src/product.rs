@@ -3,7 +3,13 @@ use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::reborrow::ReborrowMut;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
-use crate::{threads, zeros};
+use crate::{copy, scaled_columns, scaled_rows, threads, zeros};
+
+/// faer reads the right side of a product where it lies, which is slow unless it is in column
+/// order. So a transposed one is copied, this many of its rows at a time.
+const PANEL: usize = 512;
+/// With fewer columns than this, the copy costs more than it saves.
+const COPIED_WIDTH: usize = 200;
 
 /// Threads for a product of the given dimensions. Thin products stay serial, because faer splits
 /// their sums between threads and so rounds differently for each count.
@@ -71,8 +77,33 @@ pub fn triangular_product(a: MatRef<'_, f64>, is_lower: bool, b: MatRef<'_, f64>
 /// `aᵀa`.
 pub fn gram(a: MatRef<'_, f64>) -> Mat<f64> {
     let mut out = zeros(a.ncols(), a.ncols());
-    symmetric_product_into(out.as_mut(), a.transpose(), a);
+    if a.row_stride() == 1 || a.ncols() < COPIED_WIDTH {
+        lower_product(out.as_mut(), Accum::Replace, a.transpose(), a);
+    } else {
+        for rows in panels(a.nrows()).map(|rows| a.get(rows, ..)) {
+            lower_product(out.as_mut(), Accum::Add, rows.transpose(), copy(rows).as_ref());
+        }
+    }
+    mirror_lower(out.as_mut());
     out
+}
+
+/// `a diag(weights) aᵀ` on and below the diagonal, which is all that a Cholesky factorisation reads.
+pub fn lower_kernel(a: MatRef<'_, f64>, weights: &[f64]) -> Mat<f64> {
+    let mut out = zeros(a.nrows(), a.nrows());
+    for columns in panels(a.ncols()) {
+        let (left, weights) = (a.get(.., columns.clone()), &weights[columns]);
+        let mut add = |right: MatRef<'_, f64>| lower_product(out.as_mut(), Accum::Add, left, right);
+        match a.nrows() < COPIED_WIDTH {
+            true => add(scaled_columns(left, weights).transpose()),
+            false => add(scaled_rows(left.transpose(), weights).as_ref()),
+        }
+    }
+    out
+}
+
+fn panels(count: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
+    (0..count).step_by(PANEL).map(move |start| start..count.min(start + PANEL))
 }
 
 /// Copies the lower triangle onto the upper one, in strips that stay in cache.

@@ -72,6 +72,7 @@ fn results_do_not_depend_on_the_thread_count() {
             let (a, b) = (gaussian(rows, depth, rng), gaussian(depth, columns, rng));
             results.push(product(a.as_ref(), b.as_ref()));
             results.push(product(b.transpose(), a.transpose()));
+            results.push(lower_kernel(a.subrows(0, rows.min(300)), &vec![0.3; depth]));
             let square = gram(b.as_ref());
             results.push(Cholesky::new(square.as_ref()).unwrap().solve(b.transpose()));
         }

@@ -1,7 +1,7 @@
 //! Prediction intervals from held-out residuals. `docs/intervals.md` explains the method.
 
 use faer::{Mat, MatRef};
-use twolayer_linalg::{column, spread};
+use twolayer_linalg::{column, copy, dot, ln_product, spread};
 
 use crate::Distances;
 
@@ -9,6 +9,8 @@ use crate::Distances;
 const KNOTS: usize = 41;
 /// The width follows a prediction up to this many standard deviations from the mean one.
 const TREND_RANGE: f64 = 2.5;
+/// A fixed number of parts, so that sums do not depend on the threads.
+const GROWTH_PARTS: usize = 4;
 /// The rows of [`Calibration::table`] that come before the quantiles.
 const SUPPORT: usize = 0;
 const CENTRE: usize = 1;
@@ -50,8 +52,9 @@ impl Calibration {
     /// Calibrates on held-out predictions.
     pub fn learn(residuals: &Residuals<'_>) -> Self {
         let growth = growth(residuals);
-        let scales: Vec<f64> = residuals.distances.iter().map(|&at| scale(growth, at)).collect();
-        let columns = spread(residuals.y.ncols(), |j| of_output(residuals, j, &scales));
+        let per_scale =
+            Vec::from_iter(residuals.distances.iter().map(|&at| scale(growth, at).recip()));
+        let columns = spread(residuals.y.ncols(), |j| of_output(residuals, j, &per_scale));
         Self { growth, table: Mat::from_fn(QUANTILES + KNOTS, columns.len(), |i, j| columns[j][i]) }
     }
 
@@ -100,22 +103,33 @@ fn interpolate(values: &[f64], position: f64) -> f64 {
 /// The error of the coefficients grows as the squared distance, so its share of the whole is the
 /// least that the variance can grow by. Noise that grows too, as in skewed data, adds to it.
 fn growth(residuals: &Residuals<'_>) -> [f64; 3] {
-    let Residuals { y, predictions, weights, distances, .. } = *residuals;
-    let (mut energies, mut counts) = (vec![0.0; y.nrows()], vec![0.0; y.nrows()]);
-    for (observed, predicted) in y.col_iter().zip(predictions.col_iter()) {
-        let sizes = || (0..y.nrows()).map(|i| (i, (observed[i] - predicted[i]).abs()));
-        let cells = || sizes().filter(|&(i, size)| weights[i] > 0.0 && !size.is_nan());
-        let (sum, count) = cells().fold((0.0, 0.0), |(sum, n), (_, size)| (sum + size, n + 1.0));
-        let per_mean = count / sum;
-        for (i, size) in cells().filter(|_| f64::is_finite(per_mean)) {
-            (energies[i], counts[i]) = (energies[i] + size * per_mean, counts[i] + 1.0);
+    let Residuals { y, distances, .. } = *residuals;
+    let ones = vec![1.0; y.nrows()];
+    let parts = spread(GROWTH_PARTS, |part| {
+        let [mut energies, mut counts] = [(); 2].map(|()| vec![0.0; y.nrows()]);
+        for j in (part..y.ncols()).step_by(GROWTH_PARTS) {
+            let cells = Cells::new(residuals, j, &ones);
+            let sizes = cells.map(|_, residual| residual.abs());
+            let per_mean = cells.counted().count() as f64 / dot(&sizes, &ones);
+            if !per_mean.is_finite() {
+                continue;
+            }
+            let sums = energies.iter_mut().zip(&mut counts);
+            for ((energy, count), (size, &weight)) in sums.zip(sizes.iter().zip(&cells.weights)) {
+                *energy += size * per_mean;
+                *count += if weight > 0.0 { 1.0 } else { 0.0 };
+            }
         }
-    }
+        [energies, counts]
+    });
+    let [energies, counts] = [0, 1].map(|side| {
+        Vec::from_iter((0..y.nrows()).map(|i| parts.iter().map(|part| part[side][i]).sum::<f64>()))
+    });
     let rows: Vec<usize> = (0..y.nrows()).filter(|&i| counts[i] > 0.0).collect();
     let n = rows.len() as f64;
     let sorted = [0, 1].map(|side| {
         let mut sorted: Vec<f64> = rows.iter().map(|&i| distances[i][side]).collect();
-        sorted.sort_by(f64::total_cmp);
+        sorted.sort_unstable_by(f64::total_cmp);
         sorted
     });
     let [means, medians] = [false, true].map(|median| {
@@ -134,9 +148,10 @@ fn growth(residuals: &Residuals<'_>) -> [f64; 3] {
     };
     // The likelihood of Laplace errors, with each row as one observation.
     let misfit = |growth: [f64; 3]| {
-        let scales = rows.iter().map(|&i| (energies[i] / counts[i], scale(growth, distances[i])));
-        let (sizes, logs) = scales.fold((0.0, 0.0), |(a, b), (e, s)| (a + e / s, b + s.ln()));
-        n * (sizes / n).ln() + logs
+        let scales = Vec::from_iter(rows.iter().map(|&i| scale(growth, distances[i])));
+        let sizes: f64 =
+            rows.iter().zip(&scales).map(|(&i, s)| energies[i] / (counts[i] * s)).sum();
+        n * (sizes / n).ln() + ln_product(scales.into_iter())
     };
     let shares = (0..5).map(|k| least + (0.99 - least) * f64::from(k) / 4.0);
     let others = shares
@@ -149,89 +164,112 @@ fn growth(residuals: &Residuals<'_>) -> [f64; 3] {
     scored.fold(default, |best, other| if other.0 < best.0 { other } else { best }).1
 }
 
-/// A row, its weight, its prediction and its scaled residual.
-type Cell = (usize, f64, f64, f64);
+/// One output's cells. One that does not count has a weight of zero, and no NaN.
+struct Cells {
+    weights: Vec<f64>,
+    predictions: Vec<f64>,
+    /// Divided by the scale of their rows.
+    residuals: Vec<f64>,
+}
 
-fn of_output(residuals: &Residuals<'_>, output: usize, scales: &[f64]) -> Vec<f64> {
-    let (y, predicted) = (residuals.y.col(output), residuals.predictions.col(output));
-    let cell =
-        |i: usize| (i, residuals.weights[i], predicted[i], (y[i] - predicted[i]) / scales[i]);
-    let mut cells: Vec<Cell> = (0..scales.len()).map(cell).collect();
-    cells.retain(|cell| cell.1 > 0.0 && !cell.3.is_nan());
-    let mut table = vec![0.0; QUANTILES + KNOTS];
-    if cells.len() < 2 {
+impl Cells {
+    fn new(residuals: &Residuals<'_>, output: usize, per_scale: &[f64]) -> Self {
+        let of = |matrix: MatRef<'_, f64>| column(&copy(matrix.subcols(output, 1)), 0).to_vec();
+        let (mut predictions, mut errors) = (of(residuals.predictions), of(residuals.y));
+        let mut weights = residuals.weights.to_vec();
+        for (((error, predicted), weight), factor) in
+            errors.iter_mut().zip(&mut predictions).zip(&mut weights).zip(per_scale)
+        {
+            let own = (*error - *predicted) * factor;
+            let counts = *weight > 0.0 && !own.is_nan();
+            (*error, *predicted, *weight) =
+                if counts { (own, *predicted, *weight) } else { (0.0, 0.0, 0.0) };
+        }
+        Self { weights, predictions, residuals: errors }
+    }
+
+    /// `term` of each prediction and residual.
+    fn map(&self, term: impl Fn(f64, f64) -> f64) -> Vec<f64> {
+        self.predictions.iter().zip(&self.residuals).map(|(&p, &r)| term(p, r)).collect()
+    }
+
+    /// The rows that count, with their residuals.
+    fn counted(&self) -> impl Iterator<Item = (usize, f64)> + Clone {
+        self.residuals.iter().copied().enumerate().filter(|&(i, _)| self.weights[i] > 0.0)
+    }
+
+    /// The rows that count, in order of their residuals to single precision. Integers sort much
+    /// faster than pairs.
+    fn order(&self, per_size: f64) -> Vec<usize> {
+        let key = |(row, residual): (usize, f64)| {
+            let bits = ((residual * per_size) as f32).to_bits() as i32;
+            (i64::from(bits ^ ((bits >> 31) & i32::MAX)) << 32) | row as i64
+        };
+        let mut keys = Vec::with_capacity(self.weights.len());
+        self.counted().for_each(|cell| keys.push(key(cell)));
+        keys.sort_unstable();
+        keys.into_iter().map(|key| key as u32 as usize).collect()
+    }
+
+    /// How many rows are worth one independent row: `1 + (s − 1)ρ`, for groups of about s rows
+    /// within which `f` of the residuals has the correlation ρ.
+    fn design_effect(&self, groups: &[usize], f: impl Fn(f64) -> f64) -> f64 {
+        let n = self.counted().count() as f64;
+        let mean = self.counted().map(|cell| f(cell.1)).sum::<f64>() / n;
+        let (mut sums, mut all) =
+            (vec![(0.0, 0.0); groups.iter().max().map_or(0, |last| last + 1)], 0.0);
+        for (row, residual) in self.counted() {
+            let ((sum, count), deviation) = (&mut sums[groups[row]], f(residual) - mean);
+            (*sum, *count, all) = (*sum + deviation, *count + 1.0, all + deviation * deviation);
+        }
+        let between: f64 = sums.iter().map(|(sum, _)| sum * sum).sum();
+        let most = sums.iter().map(|(_, count)| count * count).sum::<f64>() / n;
+        if all > 0.0 { (between / all).clamp(1.0, most) } else { 1.0 }
+    }
+}
+
+fn of_output(residuals: &Residuals<'_>, output: usize, per_scale: &[f64]) -> Vec<f64> {
+    let (mut cells, mut table) =
+        (Cells::new(residuals, output, per_scale), vec![0.0; QUANTILES + KNOTS]);
+    if cells.counted().nth(1).is_none() {
         return table;
     }
-    let [total, squares, centre, size] = sums(&cells, |cell| [1.0, cell.1, cell.2, cell.3.abs()]);
-    let (n_rows, centre, size) = (total * total / squares, centre / total, size / total);
-    let dependence = [|r| r, f64::abs].map(|f| design_effect(&cells, residuals.groups, f));
-    let support = (n_rows / dependence[0].max(dependence[1])).max(1.0);
+    let total = faer::ColRef::from_slice(&cells.weights).sum();
+    let mean = |values: &[f64]| dot(&cells.weights, values) / total;
+    let (centre, size) = (mean(&cells.predictions), mean(&cells.map(|_, r| r.abs())));
+    let dependence = residuals.groups.map_or(1.0, |groups| {
+        cells.design_effect(groups, |r| r).max(cells.design_effect(groups, f64::abs))
+    });
+    let support = (total / mean(&cells.weights) / dependence).max(1.0);
 
-    let std_dev = (sums(&cells, |cell| [(cell.2 - centre).powi(2)])[0] / total).sqrt();
+    let std_dev = mean(&cells.map(|p, _| (p - centre).powi(2))).sqrt();
     let per_size = size.max(f64::MIN_POSITIVE).recip();
     table[..TREND].copy_from_slice(&[support, centre, 0.0]);
     if size > 0.0 && std_dev > 1e-6 * size {
         table[UNIT] = std_dev.recip();
-        let terms = |cell: &Cell| {
-            let term = standardised(&table, cell.2) * (cell.3.abs() * per_size - 1.0);
-            [term, term * term]
-        };
-        let [slope, scatter] = sums(&cells, terms).map(|sum| sum / total);
+        let own = [0.0, centre, table[UNIT]];
+        let terms = cells.map(|p, r| standardised(&own, p) * (r.abs() * per_size - 1.0));
+        let (slope, scatter) = (mean(&terms), mean(&Vec::from_iter(terms.iter().map(|t| t * t))));
         // A slope within two standard errors of zero is none.
         table[TREND] = slope * (1.0 - 4.0 * scatter / support / (slope * slope)).max(0.0);
     }
-    for cell in cells.iter_mut().filter(|_| table[TREND] != 0.0) {
-        cell.3 *= (-table[TREND] * standardised(&table, cell.2)).exp();
+    if table[TREND] != 0.0 {
+        cells.residuals = cells.map(|p, r| r * (-table[TREND] * standardised(&table, p)).exp());
     }
 
     // The k-th of n sorted residuals has k/(n + 1) below it, and sits at (k − ½)/n of their weight.
-    let sorted = sorted_residuals(&cells, per_size);
-    let (mut k, mut middle) = (0, sorted[0].1 / 2.0);
+    let order = cells.order(per_size);
+    let step = |k: usize| (cells.weights[order[k]] + cells.weights[order[k + 1]]) / 2.0;
+    let (mut k, mut middle) = (0, cells.weights[order[0]] / 2.0);
     let ratio = support.powf(2.0 / (KNOTS - 1) as f64);
     let all_odds = std::iter::successors(Some(support.recip()), |odds| Some(odds * ratio));
     for (odds, quantile) in all_odds.zip(&mut table[QUANTILES..]) {
         let target = total * ((support + 1.0) * odds / (1.0 + odds) - 0.5) / support;
-        let step = |k: usize| (sorted[k].1 + sorted[k + 1].1) / 2.0;
-        while k + 2 < sorted.len() && middle + step(k) < target {
+        while k + 2 < order.len() && middle + step(k) < target {
             (middle, k) = (middle + step(k), k + 1);
         }
-        *quantile = interpolate(&[sorted[k].0, sorted[k + 1].0], (target - middle) / step(k));
+        let [low, high] = [k, k + 1].map(|k| cells.residuals[order[k]]);
+        *quantile = low + ((target - middle) / step(k)).clamp(0.0, 1.0) * (high - low);
     }
     table
-}
-
-/// The weighted sum of each term.
-fn sums<const N: usize>(cells: &[Cell], terms: impl Fn(&Cell) -> [f64; N]) -> [f64; N] {
-    cells.iter().fold([0.0; N], |sums, cell| {
-        let terms = terms(cell);
-        std::array::from_fn(|k| sums[k] + cell.1 * terms[k])
-    })
-}
-
-/// Residuals with their weights, in order to single precision. Integers sort much faster than pairs.
-fn sorted_residuals(cells: &[Cell], per_size: f64) -> Vec<(f64, f64)> {
-    let key = |(position, cell): (usize, &Cell)| {
-        let bits = ((cell.3 * per_size) as f32).to_bits() as i32;
-        (i64::from(bits ^ ((bits >> 31) & i32::MAX)) << 32) | position as i64
-    };
-    let mut keys: Vec<i64> = cells.iter().enumerate().map(key).collect();
-    keys.sort_unstable();
-    keys.into_iter().map(|key| cells[key as u32 as usize]).map(|cell| (cell.3, cell.1)).collect()
-}
-
-/// How many rows are worth one independent row: `1 + (s − 1)ρ`, for groups of about s rows within
-/// which `f` of the residuals has the correlation ρ.
-fn design_effect(cells: &[Cell], groups: Option<&[usize]>, f: fn(f64) -> f64) -> f64 {
-    let Some(groups) = groups else { return 1.0 };
-    let n = cells.len() as f64;
-    let mean = cells.iter().map(|cell| f(cell.3)).sum::<f64>() / n;
-    let mut sums = vec![(0.0, 0.0); groups.iter().max().map_or(0, |last| last + 1)];
-    for cell in cells {
-        let (sum, count) = &mut sums[groups[cell.0]];
-        (*sum, *count) = (*sum + f(cell.3) - mean, *count + 1.0);
-    }
-    let between: f64 = sums.iter().map(|(sum, _)| sum * sum).sum();
-    let all: f64 = cells.iter().map(|cell| (f(cell.3) - mean).powi(2)).sum();
-    let most = sums.iter().map(|(_, count)| count * count).sum::<f64>() / n;
-    if all > 0.0 { (between / all).clamp(1.0, most) } else { 1.0 }
 }

@@ -2,8 +2,8 @@
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    Eigen, copy, multiply_add, product, reciprocals, row_squares, scale_columns, scaled_columns,
-    sketch_right_vectors, subtract_from_columns,
+    Eigen, column_mut, copy, multiply_add, product, reciprocals, row_squares, scale_columns,
+    scaled_columns, sketch_right_vectors,
 };
 use twolayer_spectral::Centred;
 
@@ -61,7 +61,7 @@ impl Domain {
     pub fn with_limits(self, held_out: &[Distances]) -> Self {
         let limit = |side: usize| {
             let mut sorted: Vec<f64> = held_out.iter().map(|distances| distances[side]).collect();
-            sorted.sort_by(f64::total_cmp);
+            sorted.sort_unstable_by(f64::total_cmp);
             let rank = (LIMIT_QUANTILE * (sorted.len() + 1) as f64) as usize;
             let Some(&last) = sorted.get(rank).or(sorted.last()) else { return f64::MAX };
             // Few rows do not reach that quantile. Their upper half is extended as an exponential tail.
@@ -74,8 +74,9 @@ impl Domain {
 
     /// The scores of each row over their standard deviations, and what the directions leave of it.
     fn split(&self, mut rows: Mat<f64>) -> [Mat<f64>; 2] {
-        subtract_from_columns(&mut rows, &self.means);
-        scale_columns(rows.as_mut(), &self.multipliers);
+        for (j, (mean, multiplier)) in self.means.iter().zip(&self.multipliers).enumerate() {
+            column_mut(&mut rows, j).iter_mut().for_each(|x| *x = (*x - mean) * multiplier);
+        }
         let scores = product(rows.as_ref(), self.directions.as_ref());
         multiply_add(rows.as_mut(), scores.as_ref(), self.directions.transpose(), -1.0);
         [scaled_columns(scores.as_ref(), &reciprocals(&self.std_devs)), rows]

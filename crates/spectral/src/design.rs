@@ -1,8 +1,8 @@
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    Svd, multiply_add, product, reciprocals, row_squares, scale_columns, scaled_rows, zeros,
+    Svd, copy, multiply_add, product, reciprocals, row_squares, scale_columns, scaled_rows, zeros,
 };
 
 use crate::decomposition::{Rounding, decompose};
@@ -40,7 +40,7 @@ pub struct Design {
     rounding: Rounding,
     digits: Digits,
     /// The decomposition to each number of digits.
-    decompositions: [OnceLock<Result<Svd, DesignError>>; 2],
+    decompositions: [OnceLock<Result<Arc<Svd>, DesignError>>; 2],
 }
 
 impl Design {
@@ -184,8 +184,8 @@ impl Design {
         let mut scores = if right.nrows() > 0 {
             product(rows, right.as_ref())
         } else {
-            let kernel = product(rows, self.inputs().transpose());
-            let mut scores = product(kernel.as_ref(), left.as_ref());
+            let kernel = product(self.inputs(), copy(rows.transpose()).as_ref());
+            let mut scores = product(kernel.transpose(), left.as_ref());
             scale_columns(scores.as_mut(), &inverses);
             scores
         };
@@ -193,13 +193,43 @@ impl Design {
         Ok(scores)
     }
 
+    /// `UᵀX`.
+    ///
+    /// # Errors
+    /// As [`Design::svd`].
+    pub fn rotated_inputs(&self) -> Result<Mat<f64>, DesignError> {
+        let Svd { left, values, right } = self.decomposed(self.digits)?;
+        Ok(match right.nrows() {
+            0 => product(left.transpose(), self.inputs()),
+            _ => scaled_rows(right.transpose(), values),
+        })
+    }
+
+    /// The decomposition to the digits that were asked for, for [`Design::with_decomposition`].
+    ///
+    /// # Errors
+    /// As [`Design::svd`].
+    pub fn decomposition(&self) -> Result<Arc<Svd>, DesignError> {
+        self.shared(self.digits).cloned()
+    }
+
+    /// The same design, given the decomposition of an equal one.
+    pub fn with_decomposition(mut self, svd: Arc<Svd>) -> Self {
+        self.decompositions[self.digits as usize] = OnceLock::from(Ok(svd));
+        self
+    }
+
     fn decomposed(&self, digits: Digits) -> Result<&Svd, DesignError> {
+        self.shared(digits).map(Arc::as_ref)
+    }
+
+    fn shared(&self, digits: Digits) -> Result<&Arc<Svd>, DesignError> {
         let known = &self.decompositions[digits as usize];
         // Not `get_or_init`: a thread that waits there could be the one that a product waits for.
         if known.get().is_none() {
             let varying = self.rounding.norms.iter().filter(|&&norm| norm > 0.0).count();
             let svd = decompose(self.inputs(), varying.min(self.dof), &self.rounding, digits);
-            known.set(svd.map_err(Into::into)).ok();
+            known.set(svd.map(Arc::new).map_err(Into::into)).ok();
         }
         known.wait().as_ref().map_err(Clone::clone)
     }

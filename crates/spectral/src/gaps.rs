@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    Cholesky, column, gram, multiply_add, product, scale_columns, scale_rows, scaled_rows,
+    Cholesky, column, copy, gram, multiply_add, product, scale_columns, scale_rows, scaled_rows,
     select_columns, stack,
 };
 
@@ -115,10 +115,11 @@ impl Gaps {
         // With more missing rows than directions, Woodbury's identity gives the smaller system.
         let moments = (rows.ncols() > rows.nrows()).then(|| gram(rows.transpose()));
         move |total_penalty| {
-            let (roots, mut residuals) = (self.roots(total_penalty), present.to_owned());
+            let mut residuals = copy(present);
             let fitted = scaled_rows(coordinates, &self.kept_fractions(total_penalty));
             multiply_add(residuals.as_mut(), rows.transpose(), fitted.as_ref(), -1.0);
             let (solved, ln_det) = if let Some(moments) = &moments {
+                let roots = self.roots(total_penalty);
                 let mut hat = scaled_rows(moments.as_ref(), &roots);
                 scale_columns(hat.as_mut(), &roots);
                 let cholesky = factor_complement(&hat, &Vec::from_iter(0..hat.nrows()))?;
@@ -127,7 +128,9 @@ impl Gaps {
                 let along = scaled_rows(cholesky.solve(along.as_ref()).as_ref(), &roots);
                 (&residuals + product(rows.transpose(), along.as_ref()), cholesky.ln_det())
             } else {
-                let hat_of = |rows: &Mat<f64>| gram(scaled_rows(rows.as_ref(), &roots).as_ref());
+                let hat_of = |rows: &Mat<f64>| {
+                    gram(scaled_rows(rows.as_ref(), &self.roots(total_penalty)).as_ref())
+                };
                 let cholesky = match self.hats.iter().find(|(known, _)| *known == total_penalty) {
                     Some((_, hat)) => {
                         // Not `get_or_init`, which could wait for a thread that waits for this one.

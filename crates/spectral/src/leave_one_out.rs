@@ -1,7 +1,10 @@
+use std::borrow::Cow;
+use std::ops::Range;
+
 use faer::{Mat, MatRef, Scale};
 use twolayer_linalg::{
     Svd, column, column_mut, compress_columns, copy, gaussian, multiply_add, multiply_into,
-    product, scale_rows, spread, stack, stream, zeros,
+    product, row_squares, scale_rows, scaled_columns, scaled_rows, spread, stream, zeros,
 };
 
 use crate::{Design, DesignError};
@@ -10,6 +13,8 @@ use crate::{Design, DesignError};
 const BLOCK_ROWS: usize = 512;
 /// On taller data, forming YYᵀ costs more than having fewer outputs saves.
 const COMPRESSED_ROWS_PER_INPUT: usize = 10;
+/// Where κ can only come from a subtraction, a smaller one is rounding.
+const LEAST_SLACK: f64 = 1e-8;
 
 /// The exact leave-one-out error of ridge at any penalty, with nλ held fixed.
 ///
@@ -25,9 +30,11 @@ const COMPRESSED_ROWS_PER_INPUT: usize = 10;
 /// This holds only for a design that was built without looking at Y.
 #[derive(Debug)]
 pub struct LeaveOneOut<'a> {
-    svd: &'a Svd,
-    /// Z, for outputs compressed to n columns where that pays.
-    coordinates: Mat<f64>,
+    left: MatRef<'a, f64>,
+    singular_values: &'a [f64],
+    n_samples: usize,
+    /// Z, for outputs compressed to fewer columns where that pays.
+    coordinates: Cow<'a, Mat<f64>>,
     /// ρ; without columns when every row has leverage one.
     residuals: Mat<f64>,
     /// κ.
@@ -43,60 +50,131 @@ impl<'a> LeaveOneOut<'a> {
     /// # Errors
     /// If `y` is unusable, or there is only one row.
     pub fn new(design: &'a Design, y: MatRef<'_, f64>) -> Result<Self, DesignError> {
-        let (n, mut outputs) = (design.n_samples(), design.outputs(y)?.values);
-        if outputs.ncols() > n && n < COMPRESSED_ROWS_PER_INPUT * design.n_features() {
-            outputs = design.project(compress_columns(outputs.as_ref())?.as_ref());
-        }
-        Ok(Self { n_outputs: y.ncols(), ..Self::of_centred(design, outputs)? })
+        let outputs = design.outputs(y)?.values;
+        let coordinates = product(design.svd()?.left.transpose(), outputs.as_ref());
+        Self::with(design, outputs.as_ref(), Cow::Owned(coordinates))
     }
 
-    fn of_centred(design: &'a Design, mut outputs: Mat<f64>) -> Result<Self, DesignError> {
-        let (n, n_outputs) = outputs.shape();
+    /// The same for outputs that are centred already, and their Z.
+    ///
+    /// # Errors
+    /// If there is only one row.
+    pub fn of_prepared(
+        design: &'a Design,
+        y: MatRef<'_, f64>,
+        coordinates: &'a Mat<f64>,
+    ) -> Result<Self, DesignError> {
+        Self::with(design, y, Cow::Borrowed(coordinates))
+    }
+
+    /// [`LeaveOneOut::of_prepared`] with many outputs replaced by fewer that give the same errors.
+    ///
+    /// # Errors
+    /// If there is only one row.
+    pub fn compressed(
+        design: &'a Design,
+        y: MatRef<'_, f64>,
+        coordinates: &'a Mat<f64>,
+    ) -> Result<Self, DesignError> {
+        let (n, svd) = (design.n_samples(), design.svd()?);
+        let fewer = if y.ncols() <= n || n >= COMPRESSED_ROWS_PER_INPUT * design.n_features() {
+            Self::of_prepared(design, y, coordinates)
+        } else if svd.values.len() == design.dof() {
+            Self::with(design, y, Cow::Owned(compress_columns(coordinates.as_ref())?))
+        } else {
+            Self::new(design, design.project(compress_columns(y)?.as_ref()).as_ref())
+        };
+        Ok(Self { n_outputs: y.ncols(), ..fewer? })
+    }
+
+    fn with(
+        design: &'a Design,
+        y: MatRef<'_, f64>,
+        coordinates: Cow<'a, Mat<f64>>,
+    ) -> Result<Self, DesignError> {
+        let (n, n_outputs) = y.shape();
         if n < 2 {
             return Err(DesignError::TooFewSamples { n_samples: n });
         }
         let svd = design.svd()?;
-        let coordinates = product(svd.left.transpose(), outputs.as_ref());
         let (residuals, one_minus_leverage) = if svd.values.len() == design.dof() {
             (Mat::zeros(n, 0), vec![0.0; n])
         } else {
-            multiply_add(outputs.as_mut(), svd.left.as_ref(), coordinates.as_ref(), -1.0);
-            let one_minus_leverage = one_minus_leverage(design, svd, &mut outputs);
-            (outputs, one_minus_leverage)
+            let mut rest = copy(y);
+            multiply_add(rest.as_mut(), svd.left.as_ref(), Mat::as_ref(&coordinates), -1.0);
+            let one_minus_leverage = one_minus_leverage(design, svd, &mut rest);
+            (rest, one_minus_leverage)
         };
-        // The other rows say nothing about a row that has a covariate to itself.
-        let counted = design.unpenalised_leverages().into_iter().map(|h| f64::from(h < 1.0 - 1e-9));
-        let counted = counted.collect();
-        Ok(Self { svd, coordinates, residuals, one_minus_leverage, counted, n_outputs })
+        Ok(Self {
+            left: svd.left.as_ref(),
+            singular_values: &svd.values,
+            n_samples: n,
+            coordinates,
+            residuals,
+            one_minus_leverage,
+            counted: counted(&design.unpenalised_leverages()),
+            n_outputs,
+        })
     }
 
-    /// The residual of every cell when its row is left out. It is NaN in a row that has a covariate
-    /// to itself.
+    /// The same for some of the real rows of a design that was made from their summary, given their
+    /// [scores](Design::scores), their prepared outputs, and their leverages under the intercept
+    /// and the covariates. The first two are times the root of each row's weight.
     ///
     /// # Errors
-    /// As [`LeaveOneOut::new`].
-    pub fn residuals(
-        design: &'a Design,
-        y: MatRef<'_, f64>,
-        penalty: f64,
-    ) -> Result<Mat<f64>, DesignError> {
-        let (n, outputs) = (design.n_samples(), design.outputs(y)?.values);
-        // The residuals are a linear map of Y, which with many outputs is cheaper to form first.
-        let (columns, mapped) = match y.ncols() > n && n < 2 * design.n_features() {
-            true => (design.project(Mat::identity(n, n).as_ref()), Some(outputs)),
-            false => (outputs, None),
-        };
-        let exact = Self::of_centred(design, columns)?;
-        let blocks = exact.by_block(&[penalty], |residuals| residuals.clone());
-        let map = stack(&blocks.iter().map(|block| block[0].as_ref()).collect::<Vec<_>>());
-        let mut residuals = match mapped {
-            Some(outputs) => product(map.as_ref(), outputs.as_ref()),
-            None => map,
-        };
-        for row in (0..n).filter(|&row| exact.counted[row] == 0.0) {
-            residuals.row_mut(row).fill(f64::NAN);
+    /// As [`Design::svd`].
+    pub fn of_rows(
+        (design, coordinates): (&'a Design, &'a Mat<f64>),
+        (left, mut y): (MatRef<'a, f64>, Mat<f64>),
+        unpenalised_leverages: &[f64],
+    ) -> Result<Self, DesignError> {
+        multiply_add(y.as_mut(), left, coordinates.as_ref(), -1.0);
+        let leverages = row_squares(left).into_iter().zip(unpenalised_leverages);
+        let mut one_minus_leverage: Vec<f64> = leverages.map(|(a, b)| 1.0 - a - b).collect();
+        for (row, slack) in one_minus_leverage.iter_mut().enumerate() {
+            if *slack < LEAST_SLACK {
+                *slack = 0.0;
+                y.row_mut(row).fill(0.0);
+            }
         }
-        Ok(residuals)
+        Ok(Self {
+            left,
+            singular_values: design.singular_values()?,
+            n_samples: design.n_samples(),
+            coordinates: Cow::Borrowed(coordinates),
+            n_outputs: y.ncols(),
+            residuals: y,
+            one_minus_leverage,
+            counted: counted(unpenalised_leverages),
+        })
+    }
+
+    /// For any range of the outputs, the residual of every cell when its row is left out. It is NaN
+    /// in a row that does not count.
+    pub fn residuals(&self, penalty: f64) -> impl Fn(Range<usize>) -> Mat<f64> {
+        let (weights, factor) = self.weights(penalty);
+        let mut map = scaled_columns(self.left, &weights);
+        let mut inverses = vec![0.0; map.nrows()];
+        for (u, weighted) in self.left.col_iter().zip(map.col_iter()) {
+            faer::zip!(faer::ColMut::from_slice_mut(&mut inverses), u, weighted)
+                .for_each(|faer::unzip!(sum, u, weighted)| *sum += u * weighted);
+        }
+        let mut factors = self.factors(0..map.nrows(), factor);
+        for (i, (inverse, factor)) in inverses.iter_mut().zip(&mut factors).enumerate() {
+            let slack = self.one_minus_leverage[i] + *factor * *inverse;
+            *inverse = if self.counted[i] == 0.0 { f64::NAN } else { slack.recip() };
+            *factor *= *inverse;
+        }
+        scale_rows(map.as_mut(), &factors);
+        move |outputs| {
+            let z = self.coordinates.get(.., outputs.clone());
+            let mut residuals = match self.residuals.ncols() {
+                0 => zeros(map.nrows(), z.ncols()),
+                _ => scaled_rows(self.residuals.get(.., outputs), &inverses),
+            };
+            multiply_add(residuals.as_mut(), map.as_ref(), z, 1.0);
+            residuals
+        }
     }
 
     /// Leaves these rows out of the errors. They are still fitted.
@@ -122,33 +200,12 @@ impl<'a> LeaveOneOut<'a> {
             _ => product(matrix.as_ref(), mixing.as_ref()),
         };
         Self {
-            coordinates: mix(&self.coordinates),
+            coordinates: Cow::Owned(mix(&self.coordinates)),
             residuals: mix(&self.residuals),
             one_minus_leverage: self.one_minus_leverage.clone(),
             counted: self.counted.clone(),
             ..*self
         }
-    }
-
-    /// The error if every row had the mean leverage: generalised cross-validation. It costs almost
-    /// nothing, and is close to the exact error when there are many rows for each input.
-    pub fn generalized_errors(&self, penalties: &[f64]) -> Vec<f64> {
-        let energies: Vec<f64> =
-            self.coordinates.row_iter().map(|row| row.squared_norm_l2()).collect();
-        let (outside, one_minus_leverage) =
-            (self.residuals.squared_norm_l2(), self.one_minus_leverage.iter().sum::<f64>());
-        let error = |&penalty: &f64| {
-            let (weights, factor) = self.weights(penalty);
-            let missed: f64 = weights
-                .iter()
-                .zip(&energies)
-                .map(|(weight, energy)| (factor * weight).powi(2) * energy)
-                .sum();
-            let mean_rest = (one_minus_leverage + factor * weights.iter().sum::<f64>())
-                / self.one_minus_leverage.len() as f64;
-            (outside + missed) / (mean_rest.powi(2) * self.n_cells())
-        };
-        penalties.iter().map(error).collect()
     }
 
     /// The mean over all cells of the squared leave-one-out residual, for an admissible penalty λ.
@@ -158,59 +215,65 @@ impl<'a> LeaveOneOut<'a> {
 
     /// The same for each of several penalties, in one pass over the rows.
     pub fn mean_squared_errors(&self, penalties: &[f64]) -> Vec<f64> {
-        let blocks = self.by_block(penalties, |residuals| residuals.squared_norm_l2());
-        (0..penalties.len())
-            .map(|k| blocks.iter().map(|block| block[k]).sum::<f64>() / self.n_cells())
-            .collect()
+        self.squared_errors(penalties).into_iter().map(|sum| sum / self.n_cells()).collect()
     }
 
-    /// For each block of rows and each penalty, `read` of the residuals.
-    fn by_block<T: Send>(
-        &self,
-        penalties: &[f64],
-        read: impl Fn(&Mat<f64>) -> T + Sync,
-    ) -> Vec<Vec<T>> {
+    /// The sums in place of the means.
+    pub fn squared_errors(&self, penalties: &[f64]) -> Vec<f64> {
         let (n, (rank, m)) = (self.counted.len(), self.coordinates.shape());
         let (weights, factors): (Vec<_>, Vec<_>) =
             penalties.iter().map(|&penalty| self.weights(penalty)).unzip();
-        let weights = Mat::from_fn(rank, penalties.len(), |j, k| weights[k][j]);
-        spread(n.div_ceil(BLOCK_ROWS), |block| {
-            let start = block * BLOCK_ROWS;
-            let u = copy(self.svd.left.subrows(start, BLOCK_ROWS.min(n - start)));
-            let kappa = &self.one_minus_leverage[start..start + u.nrows()];
-            let squares = Mat::from_fn(u.nrows(), rank, |i, j| u[(i, j)] * u[(i, j)]);
-            let leverages = product(squares.as_ref(), weights.as_ref());
-            let (mut filtered, mut residuals) = (zeros(rank, m), zeros(u.nrows(), m));
+        let all_weights = Mat::from_fn(rank, penalties.len(), |j, k| weights[k][j]);
+        let blocks = spread(n.div_ceil(BLOCK_ROWS), |block| {
+            let rows = block * BLOCK_ROWS..n.min((block + 1) * BLOCK_ROWS);
+            let u = self.left.get(rows.clone(), ..);
+            let mut squares = copy(u);
+            faer::zip!(&mut squares).for_each(|faer::unzip!(u)| *u *= *u);
+            let leverages = product(squares.as_ref(), all_weights.as_ref());
+            let mut residuals = zeros(u.nrows(), m);
             let at_penalty = |(k, &factor): (usize, &f64)| {
-                let factors: Vec<f64> =
-                    kappa.iter().map(|&kappa| if kappa == 0.0 { 1.0 } else { factor }).collect();
-                filtered.copy_from(&self.coordinates);
-                scale_rows(filtered.as_mut(), column(&weights, k));
-                multiply_into(residuals.as_mut(), u.as_ref(), filtered.as_ref(), 1.0);
+                let filtered = scaled_rows(Mat::as_ref(&self.coordinates), &weights[k]);
+                let factors = self.factors(rows.clone(), factor);
+                multiply_into(residuals.as_mut(), u, filtered.as_ref(), 1.0);
                 scale_rows(residuals.as_mut(), &factors);
                 if self.residuals.ncols() > 0 {
-                    residuals += self.residuals.subrows(start, u.nrows());
+                    residuals += self.residuals.get(rows.clone(), ..);
                 }
-                let inverse = |i: usize| match self.counted[start + i] {
+                let inverse = |(i, row): (usize, usize)| match self.counted[row] {
                     0.0 => 0.0,
-                    _ => (kappa[i] + factors[i] * leverages[(i, k)]).recip(),
+                    _ => (self.one_minus_leverage[row] + factors[i] * leverages[(i, k)]).recip(),
                 };
-                scale_rows(residuals.as_mut(), &(0..u.nrows()).map(inverse).collect::<Vec<_>>());
-                read(&residuals)
+                scale_rows(
+                    residuals.as_mut(),
+                    &Vec::from_iter(rows.clone().enumerate().map(inverse)),
+                );
+                residuals.squared_norm_l2()
             };
-            factors.iter().enumerate().map(at_penalty).collect()
-        })
+            factors.iter().enumerate().map(at_penalty).collect::<Vec<f64>>()
+        });
+        (0..penalties.len()).map(|k| blocks.iter().map(|block| block[k]).sum()).collect()
+    }
+
+    /// The `factor` of [`LeaveOneOut::weights`] for each row. It cancels in one of leverage one.
+    fn factors(&self, rows: Range<usize>, factor: f64) -> Vec<f64> {
+        let of_row = |&kappa: &f64| if kappa == 0.0 { 1.0 } else { factor };
+        self.one_minus_leverage[rows].iter().map(of_row).collect()
     }
 
     /// g as `factor · weights`, with the largest weight one, so that neither vanishes at λ = 0.
     fn weights(&self, penalty: f64) -> (Vec<f64>, f64) {
-        let total_penalty = (self.one_minus_leverage.len() as f64 * penalty).min(f64::MAX / 2.0);
-        let smallest = self.svd.values.last().map_or(1.0, |s| s * s) + total_penalty;
+        let total_penalty = (self.n_samples as f64 * penalty).min(f64::MAX / 2.0);
+        let smallest = self.singular_values.last().map_or(1.0, |s| s * s) + total_penalty;
         (
-            self.svd.values.iter().map(|s| smallest / (s * s + total_penalty)).collect(),
+            self.singular_values.iter().map(|s| smallest / (s * s + total_penalty)).collect(),
             total_penalty / smallest,
         )
     }
+}
+
+/// The other rows say nothing about a row that has a covariate to itself.
+fn counted(unpenalised_leverages: &[f64]) -> Vec<f64> {
+    unpenalised_leverages.iter().map(|&h| f64::from(h < 1.0 - 1e-9)).collect()
 }
 
 /// κ for each row. Where it is too small to come from a subtraction, κ and ρ are computed again

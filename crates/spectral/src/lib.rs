@@ -14,7 +14,7 @@ pub use centring::{Centred, Standard};
 pub use decomposition::Digits;
 pub use design::{Design, Preprocessing};
 pub use error::{DesignError, MAX_MAGNITUDE, check_matrix, check_matrix_with_gaps};
-pub use evidence::{ln_evidence, ln_likelihood};
+pub use evidence::{ln_evidence, ln_likelihood, total_ln_evidence};
 pub use faer;
 pub use gaps::{Completion, Gaps, Pattern, patterns};
 pub use leave_one_out::LeaveOneOut;

@@ -2,8 +2,8 @@
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    multiply_add, product, reciprocals, scale_columns, scale_rows, scaled_columns, select_columns,
-    stack, subtract_from_columns, zeros,
+    multiply_add, product, reciprocals, row_squares, scale_columns, scale_rows, scaled_columns,
+    select_columns, stack, subtract_from_columns, zeros,
 };
 
 use crate::centring::root_mean_squares;
@@ -35,6 +35,10 @@ pub struct Unpenalised {
     /// The same for each output.
     pub output_means: Vec<f64>,
     covariates: Vec<usize>,
+    /// One over the sum of the weights; zero without an intercept.
+    intercept_leverage: f64,
+    /// What takes centred covariates to an orthonormal basis.
+    whitener: Mat<f64>,
     /// The slope of each input on each covariate.
     input_slopes: Mat<f64>,
     /// The same for each output.
@@ -127,6 +131,8 @@ impl Sample {
             input_means: x.means,
             output_means: y.means,
             covariates: covariates.to_vec(),
+            intercept_leverage: f64::from(intercept) / weight,
+            whitener: inverse,
             input_slopes,
             output_slopes,
         };
@@ -218,6 +224,12 @@ impl Unpenalised {
             multiply_add(x.as_mut(), covariates.as_ref(), self.input_slopes.as_ref(), -1.0);
         }
         (x, covariates)
+    }
+
+    /// The leverage of each row with these centred covariates, at a weight of one.
+    pub fn leverages(&self, covariates: MatRef<'_, f64>) -> Vec<f64> {
+        let own = row_squares(product(covariates, self.whitener.as_ref()).as_ref());
+        own.into_iter().map(|leverage| leverage + self.intercept_leverage).collect()
     }
 
     /// Writes the covariates' rows into coefficients that were fitted to the prepared inputs, given

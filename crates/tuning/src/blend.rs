@@ -1,7 +1,7 @@
 //! The weights, not negative and summing to one, with the least held-out error.
 
 use faer::{Mat, Scale};
-use twolayer_linalg::{Cholesky, column, column_mut, gram, zeros};
+use twolayer_linalg::{Cholesky, column, column_mut, multiply_into, product, zeros};
 
 use crate::constants::{CHANCE_GAIN, LEAST_WEIGHT, OWN_BLEND_MARGIN, POOLED_SHARE};
 use crate::losses::Judge;
@@ -25,16 +25,17 @@ impl Overlaps {
         let (count, m) = (predictions.len(), judge.factors.len());
         let (mut residuals, mut by_output) =
             (zeros(judge.roots.len(), count), zeros(position(count, 0), m));
+        let mut products = zeros(count, count);
         for j in 0..m {
             predictions
                 .iter()
                 .enumerate()
                 .for_each(|(k, own)| judge.residuals(own, j, column_mut(&mut residuals, k)));
-            let products = gram(residuals.as_ref());
+            multiply_into(products.as_mut(), residuals.transpose(), residuals.as_ref(), 1.0);
             let lower = (0..count).flat_map(|a| column(&products, a)[..=a].iter());
             column_mut(&mut by_output, j).iter_mut().zip(lower).for_each(|(to, from)| *to = *from);
         }
-        let total = by_output.row_iter().map(|row| row.sum()).collect();
+        let total = column(&product(by_output.as_ref(), Mat::full(m, 1, 1.0).as_ref()), 0).to_vec();
         Self { count, by_output, total, rows: judge.n_rows }
     }
 }
@@ -106,9 +107,13 @@ impl Blend {
             weights[recipe] += step;
             weights
         };
+        let mut pooled = zeros(folds[0].by_output.nrows(), m);
+        folds.iter().for_each(|fold| pooled += &fold.by_output);
+        let rows = folds.iter().map(|fold| fold.rows).sum::<f64>();
         let own = (0..m).filter_map(|j| {
-            let moved = own_step(folds, j, &shared[..count], threshold * repeats).map(towards);
-            Some((j, moved.or_else(|| without_the_mean(folds, j, &shared, threshold * repeats))?))
+            let output = Output { folds, index: j, pooled: column(&pooled, j), rows };
+            let moved = output.own_step(&shared[..count], threshold * repeats).map(towards);
+            Some((j, moved.or_else(|| output.without_the_mean(&shared, threshold * repeats))?))
         });
         Self { own: own.collect(), shared }
     }
@@ -121,66 +126,69 @@ impl Blend {
     }
 }
 
-/// The shared weights without the mean's, for an output that clearly responds and does better so.
-/// The mean's weight reflects doubt about the other outputs.
-fn without_the_mean(
-    folds: &[&Overlaps],
-    output: usize,
-    shared: &[f64],
-    threshold: f64,
-) -> Option<Vec<f64>> {
-    if shared[0] == 0.0 || shared[0] == 1.0 {
-        return None;
-    }
-    let product =
-        |a, b| folds.iter().map(|fold| fold.by_output[(position(a, b), output)]).sum::<f64>();
-    let error = |weights: &[f64]| {
-        let used = || weights.iter().enumerate().filter(|&(_, &weight)| weight > 0.0);
-        used().map(|(a, v)| used().map(|(b, w)| v * w * product(a, b)).sum::<f64>()).sum::<f64>()
-    };
-    let rest = normalised([&[0.0], &shared[1..]].concat());
-    let (own, rows) = (error(&rest), folds.iter().map(|fold| fold.rows).sum::<f64>());
-    (own < error(shared) && product(0, 0) - own > threshold * own / rows).then_some(rest)
+/// The residuals of one output, as their products.
+struct Output<'a> {
+    folds: &'a [&'a Overlaps],
+    index: usize,
+    /// The sums over the folds.
+    pooled: &'a [f64],
+    rows: f64,
 }
 
-/// The recipe that one output's own errors clearly prefer to the shared blend, and how far to move to it.
-fn own_step(
-    folds: &[&Overlaps],
-    output: usize,
-    shared: &[f64],
-    threshold: f64,
-) -> Option<(usize, f64)> {
-    let used = || shared.iter().copied().enumerate().filter(|&(_, weight)| weight > 0.0);
-    // With r the blend's residuals and s a recipe's: rᵀr, rᵀ(r − s) and ‖r − s‖².
-    let terms = |fold: &Overlaps, recipe: usize| {
-        let products = column(&fold.by_output, output);
-        let with =
-            |a: usize| used().map(|(b, weight)| weight * products[position(a, b)]).sum::<f64>();
-        let (error, overlap) =
-            (used().map(|(a, weight)| weight * with(a)).sum::<f64>(), with(recipe));
-        [error, error - overlap, error - 2.0 * overlap + products[position(recipe, recipe)]]
-    };
-    let (count, rows) = (folds.len() as f64, folds.iter().map(|fold| fold.rows).sum::<f64>());
-    let try_recipe = |recipe: usize| {
-        let by_fold: Vec<[f64; 3]> = folds.iter().map(|fold| terms(fold, recipe)).collect();
-        let [error, slope, curvature] =
-            [0, 1, 2].map(|k| by_fold.iter().map(|terms| terms[k]).sum::<f64>());
-        let step = (slope / curvature).min(1.0);
-        let gain = step * (2.0 * slope - step * curvature);
-        // The noise of the slope: as for independent rows, or as the folds disagree, if that is more.
-        let scatter: f64 =
-            by_fold.iter().map(|[_, s, c]| (s - slope / curvature * c).powi(2)).sum();
-        let noise =
-            ((error - gain) / rows).max(scatter * count / (count - 1.0).max(1.0) / curvature);
-        let doubt = threshold * noise / gain;
-        (slope > 0.0 && curvature > 1e-12 * error && doubt < 1.0).then_some((
-            gain,
-            recipe,
-            step * (1.0 - doubt * doubt),
-        ))
-    };
-    let best = (0..shared.len()).filter_map(try_recipe).max_by(|a, b| a.0.total_cmp(&b.0));
-    best.map(|(_, recipe, step)| (recipe, step))
+/// The product of a blend's residuals with a recipe's.
+fn overlap(products: &[f64], weights: &[f64], recipe: usize) -> f64 {
+    weights.iter().enumerate().map(|(k, weight)| weight * products[position(k, recipe)]).sum()
+}
+
+/// The sum of squares of a blend's residuals.
+fn error(products: &[f64], weights: &[f64]) -> f64 {
+    let used = weights.iter().enumerate().filter(|&(_, &weight)| weight > 0.0);
+    used.map(|(k, weight)| weight * overlap(products, weights, k)).sum()
+}
+
+impl Output<'_> {
+    /// The shared weights without the mean's, for an output that clearly responds and does better
+    /// so. The mean's weight reflects doubt about the other outputs.
+    fn without_the_mean(&self, shared: &[f64], threshold: f64) -> Option<Vec<f64>> {
+        if shared[0] == 0.0 || shared[0] == 1.0 {
+            return None;
+        }
+        let rest = normalised([&[0.0], &shared[1..]].concat());
+        let own = error(self.pooled, &rest);
+        (own < error(self.pooled, shared) && self.pooled[0] - own > threshold * own / self.rows)
+            .then_some(rest)
+    }
+
+    /// The recipe that its errors clearly prefer to the shared blend, and how far to move to it.
+    fn own_step(&self, shared: &[f64], threshold: f64) -> Option<(usize, f64)> {
+        // With r the blend's residuals and s a recipe's: rᵀ(r − s) and ‖r − s‖², given rᵀr.
+        let terms = |products: &[f64], error: f64, recipe: usize| {
+            let overlap = overlap(products, shared, recipe);
+            (error - overlap, error - 2.0 * overlap + products[position(recipe, recipe)])
+        };
+        let (count, total) = (self.folds.len() as f64, error(self.pooled, shared));
+        let try_recipe = |recipe: usize| {
+            let (slope, curvature) = terms(self.pooled, total, recipe);
+            let step = (slope / curvature).min(1.0);
+            let gain = step * (2.0 * slope - step * curvature);
+            // The noise of the slope: as for independent rows, or as the folds disagree, if that is more.
+            let of_rows = (total - gain) / self.rows;
+            if !(slope > 0.0 && curvature > 1e-12 * total && threshold * of_rows < gain) {
+                return None;
+            }
+            let disagreement = |fold: &&Overlaps| {
+                let products = column(&fold.by_output, self.index);
+                let own = terms(products, error(products, shared), recipe);
+                (own.0 - slope / curvature * own.1).powi(2)
+            };
+            let scatter: f64 = self.folds.iter().map(disagreement).sum();
+            let of_folds = scatter * count / (count - 1.0).max(1.0) / curvature;
+            let doubt = threshold * of_rows.max(of_folds) / gain;
+            (doubt < 1.0).then_some((gain, recipe, step * (1.0 - doubt * doubt)))
+        };
+        let best = (0..shared.len()).filter_map(try_recipe).max_by(|a, b| a.0.total_cmp(&b.0));
+        best.map(|(_, recipe, step)| (recipe, step))
+    }
 }
 
 /// `sum += part · diag(weights)`.

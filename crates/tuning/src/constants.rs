@@ -1,5 +1,5 @@
-//! Every constant that changes a fit, with its reason. Those that only pick a route, or guard
-//! against rounding, stand beside their code.
+//! The constants that tune a fit, with their reasons. Those that pick a route, space a grid or guard
+//! against rounding stand beside their code.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -10,7 +10,7 @@ pub(crate) const MIN_ROWS: usize = 3;
 /// Folds and repeats for tuning, below each number of rows. Few rows make each one precious, and
 /// each fit cheap.
 pub(crate) const TUNING_FOLDS: [(usize, usize, usize); 3] =
-    [(100, 10, 2), (200, 10, 1), (usize::MAX, 5, 1)];
+    [(25, 10, 2), (200, 10, 1), (usize::MAX, 5, 1)];
 /// Holding out a group with more than this share of the rows leaves too few to learn from.
 pub(crate) const DOMINANT_GROUP: f64 = 0.8;
 
@@ -63,6 +63,8 @@ pub(crate) const TOTAL_NOISE: f64 = 0.1;
 /// Inputs are standardised in bands. A band spans a factor of ten, and ends at a gap of three.
 pub(crate) const BAND_SPAN: f64 = 10.0;
 pub(crate) const BAND_GAP: f64 = 3.0;
+/// Inputs whose standard deviations are within this factor fit alike in their units and standardised.
+pub(crate) const ALIKE_SCALES: f64 = 1.5;
 /// A band without evidence is left out altogether from this far below the last that has some.
 pub(crate) const IDLE_FACTOR: f64 = 30.0;
 /// The log odds that a band far below the others needs. Chance gives them once in a thousand.
@@ -80,9 +82,15 @@ pub(crate) const BLOCK_STEPS: [f64; 6] = [1.0, 1.0, 1.5, 2.0, 2.0, 2.0];
 pub(crate) const OTHER_BLOCKS: f64 = 0.1;
 /// The number of columns over which smooth coefficients stay alike.
 pub(crate) const SMOOTH_LENGTH: f64 = 7.0;
+/// A few outputs are enough to tell whether the inputs have an order.
+pub(crate) const SMOOTH_OUTPUTS: usize = 64;
 /// Bands of the outputs' components. Later ones are harder to tell apart; the rest are one more.
 pub(crate) const COMPONENT_BANDS: [Range<usize>; 7] =
     [0..1, 1..2, 2..3, 3..6, 6..12, 12..24, 24..48];
+/// Among many outputs they are found by so many power steps, with some to spare. Those that have
+/// not settled by then are too alike for their order to matter.
+pub(crate) const COMPONENT_POWER_STEPS: usize = 1;
+pub(crate) const SPARE_COMPONENTS: usize = 16;
 /// A band's penalty is infinite, or so many half decades from the likeliest for ridge.
 pub(crate) const COMPONENT_STEPS: RangeInclusive<i32> = -4..=5;
 /// An output's own penalty, in thirds of a decade from the common one.
@@ -90,6 +98,13 @@ pub(crate) const OWN_PENALTY_STEPS: RangeInclusive<i32> = -24..=9;
 /// The prior over those counts as this many outputs, before the real ones reshape it in so many steps.
 pub(crate) const PRIOR_OUTPUTS: f64 = 4.0;
 pub(crate) const PRIOR_STEPS: usize = 30;
+/// That prior starts as a normal curve with this standard deviation in steps, over a thin floor,
+/// and with this height for no signal at all.
+pub(crate) const PRIOR_WIDTH: f64 = 3.0;
+pub(crate) const PRIOR_FLOOR: f64 = 0.01;
+pub(crate) const PRIOR_OF_NOTHING: f64 = 0.5;
+/// A layer with less of an output's posterior than this is left out of its fit.
+pub(crate) const LEAST_MASS: f64 = 1e-3;
 /// The most strong effects for one output.
 pub(crate) const SPARSE_STEPS: usize = 8;
 /// They take over part of the signal, so ridge is left with a larger penalty.
@@ -98,13 +113,16 @@ pub(crate) const SPARSE_PENALTY: f64 = 3.0;
 pub(crate) const EFFECT_SIZE: f64 = 30.0;
 /// An output's search ends with the step at which no input has these odds of being the effect.
 pub(crate) const LEAST_INCLUSION: f64 = 0.2;
-/// An effect is shared among the inputs whose log odds are within this of the best.
+/// An effect is shared among the inputs whose log odds are within this of the best, or of none at all.
 pub(crate) const EFFECT_SPAN: f64 = 5.0;
 /// Weighting rows by their size is not tried where it could save less than this share of the error.
 pub(crate) const LEAST_WEIGHTING_GAIN: f64 = 0.002;
 
 // Missing outputs.
 
+/// With gaps each penalty costs a product. One shares the held-out error of a larger one while no
+/// direction's kept fraction differs by this much.
+pub(crate) const SAME_FILTER: f64 = 0.08;
 /// A missing cell borrows from this many principal components of the other outputs.
 pub(crate) const BORROWED_COMPONENTS: usize = 24;
 
@@ -133,3 +151,10 @@ pub(crate) const CHANCE_GAIN: f64 = 3.0;
 pub(crate) const LEAST_WEIGHT: f64 = 0.02;
 /// An output leaves the shared blend where χ² exceeds this plus twice the log of the number of tests.
 pub(crate) const OWN_BLEND_MARGIN: f64 = 4.0;
+
+// Intervals.
+
+/// A domain's few directions are learned from at most this many evenly spaced rows.
+pub(crate) const DOMAIN_ROWS: usize = 2048;
+/// Training errors are compared with held-out ones on at most this many.
+pub(crate) const COMPARED_ROWS: usize = 128;

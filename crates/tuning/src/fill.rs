@@ -2,8 +2,8 @@
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    Eigen, column_dots, gram, multiply_add, product, scaled_rows, select_columns, select_rows,
-    sketch_right_vectors, stack, symmetric_eigen, try_spread, zeros,
+    Eigen, column_dots, gram, ln_product, multiply_add, product, scaled_rows, select_columns,
+    select_rows, sketch_right_vectors, stack, symmetric_eigen, try_spread, zeros,
 };
 use twolayer_spectral::{Completion, Design, Gaps, Pattern, ln_likelihood};
 
@@ -72,8 +72,11 @@ pub(crate) fn learned(
     let least = view.usable(0.0);
     let penalties: Vec<f64> =
         steps.enumerate().filter(|&(k, t)| k < 3 || t >= least).map(|pair| pair.1).collect();
-    let filler = Filler { rows, gaps: Gaps::new(&view.design, patterns, &penalties)?, penalties };
-    let (coordinates, y) = (filler.gaps.coordinates(rows.sample.y()), rows.sample.y());
+    let gaps = Gaps::new(&view.design, patterns, &penalties)?;
+    let (coordinates, y) = (gaps.coordinates(rows.sample.y()), rows.sample.y());
+    let ln_det = |&t: &f64| ln_product(view.eigenvalues.iter().map(|e| 1.0 + e / t));
+    let ln_dets = penalties.iter().map(ln_det).collect();
+    let filler = Filler { rows, gaps, penalties, ln_dets };
     let found = try_spread(patterns.len(), |k| filler.by_ridge(&patterns[k], &coordinates))?;
     let (changes, best): (Changes, Vec<Vec<f64>>) = found.into_iter().unzip();
     if !borrow {
@@ -107,6 +110,8 @@ struct Filler<'a> {
     gaps: Gaps,
     /// From large to small.
     penalties: Vec<f64>,
+    /// `ln det K` of all rows at each.
+    ln_dets: Vec<f64>,
 }
 
 /// The principal components T of the filled outputs Y, and then Y itself.
@@ -143,16 +148,14 @@ impl Filler<'_> {
         );
         let complete = self.gaps.complete(&pattern.missing, (present.as_ref(), own.as_ref()));
         let (mut tried, mut best) = (Vec::new(), vec![(f64::MIN, 0.0); count]);
-        for &penalty in &self.penalties {
+        for (&penalty, of_all) in self.penalties.iter().zip(&self.ln_dets) {
             let (Completion { change, residuals, ln_det }, kept) =
                 (complete(penalty)?, self.gaps.kept_fractions(penalty));
-            let ln_det =
-                ln_det - kept.iter().filter(|&&f| f < 1.0).map(|f| (-f).ln_1p()).sum::<f64>();
             let explained = column_dots(own.as_ref(), scaled_rows(own.as_ref(), &kept).as_ref());
             let saved = column_dots(residuals.as_ref(), change.as_ref());
             let of_output = |(k, &j): (usize, &usize)| {
                 ln_likelihood(
-                    ln_det,
+                    of_all + ln_det,
                     (squares[j] - explained[k] + saved[k], squares[j]),
                     self.dof(&pattern.missing),
                 )
@@ -227,7 +230,7 @@ impl Filler<'_> {
             (-4..=10).map(|step| unit * 10f64.powf(f64::from(step) / 2.0)).collect();
         let slope = |k: usize, prior: f64| along[k] / (values[k].max(0.0) + prior);
         let weights = posterior(priors.iter().map(|&prior| {
-            let ln_det = values.iter().map(|value| (value.max(0.0) / prior).ln_1p()).sum();
+            let ln_det = ln_product(values.iter().map(|value| 1.0 + value.max(0.0) / prior));
             let explained: f64 = (0..q).map(|k| along[k] * slope(k, prior)).sum();
             ln_likelihood(ln_det, (total - explained, total), self.dof(missing))
         }));

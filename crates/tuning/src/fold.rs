@@ -14,10 +14,19 @@ use twolayer_spectral::{Design, Digits, Pattern, Sample, Standard, Summary, patt
 use crate::constants::LEAST_WEIGHTING_GAIN;
 use crate::error::Result;
 use crate::fill::{self, Changes};
+use crate::first_layer::FirstLayer;
+use crate::learned::Learned;
 use crate::memo::Memo;
-use crate::prepared::{FirstLayer, Prepared, View};
-use crate::recipe::{Base, Fill, Metric};
+use crate::monitor::{BATCH, batches};
+use crate::prepared::{Prepared, View};
+use crate::recipe::Fill;
 use crate::study::Study;
+
+/// From this many rows for each feature and this many cells on, every method works on a summary.
+const MANY_ROWS_PER_FEATURE: usize = 20;
+const MANY_CELLS: usize = 1 << 20;
+/// Up to this many, every fill keeps the real rows, so as to share their decomposition.
+const SHARED_ROWS_PER_FEATURE: usize = 4;
 
 /// Takes rows of features to rows of other columns.
 type RowMap<'a> = &'a (dyn Fn(Mat<f64>) -> Mat<f64> + Sync);
@@ -68,8 +77,6 @@ pub(crate) struct Missing {
     pub(crate) patterns: Vec<Pattern>,
     /// The outputs, with `Fill::Level`.
     y: Mat<f64>,
-    /// The outputs with each further `Fill`.
-    filled: Memo<(), Vec<Mat<f64>>>,
 }
 
 /// A fold's training rows, as the data have them.
@@ -171,7 +178,7 @@ impl Training<'_> {
                 fill::at_penalties((&design, sample.y()), &patterns, |_| Ok(f64::INFINITY))?;
             y = self.changed(&y, (&patterns, &changes), &vec![1.0; y.ncols()]);
         }
-        Ok(Some(Missing { patterns, y, filled: Memo::default() }))
+        Ok(Some(Missing { patterns, y }))
     }
 
     /// Each output's share of the weight that is on its observed rows.
@@ -191,7 +198,8 @@ pub(crate) struct Fold<'a> {
     pub(crate) plain: Arc<Prepared<'a>>,
     /// The same with another fill, or weighted by their size behind a layer.
     others: Memo<(Fill, Option<FirstLayer>), Prepared<'a>>,
-    pub(crate) kernel_layers: Memo<(Base, Metric), KernelLayer>,
+    /// For each layer, the factors that weight rows by their size.
+    size_factors: Memo<FirstLayer, Vec<f64>>,
     pub(crate) kernel_rows: Memo<(Fill, KernelLayer), (KernelFeatures, Prepared<'a>)>,
     pub(crate) test_rows: Vec<usize>,
     /// The test rows' prepared inputs, and their centred covariates.
@@ -204,8 +212,8 @@ impl<'a> Fold<'a> {
     pub(crate) fn new(
         study: &'a Study<'a>,
         (rows, test_rows): (&[usize], &[usize]),
-        route: Route,
-        summary: Option<Summary>,
+        (route, summary): (Route, Option<Summary>),
+        learned: Arc<Learned>,
     ) -> Result<Self> {
         let lag_fill = study.features.lag_fill(rows, &study.given_weights);
         let rows: Vec<usize> =
@@ -231,9 +239,9 @@ impl<'a> Fold<'a> {
         }
         let (test_x, test_covariates) =
             sample.unpenalised().free(study.features.rows(test_rows, &training.lag_fill));
-        let (others, kernel_layers, kernel_rows) = Default::default();
+        let (others, size_factors, kernel_rows) = Default::default();
         let (plain, test_rows) =
-            (Arc::new(Prepared::new(study, sample, scales)), test_rows.to_vec());
+            (Arc::new(Prepared::new(study, (sample, scales), learned)), test_rows.to_vec());
         Ok(Self {
             study,
             training,
@@ -241,7 +249,7 @@ impl<'a> Fold<'a> {
             route,
             plain,
             others,
-            kernel_layers,
+            size_factors,
             kernel_rows,
             test_rows,
             test_x,
@@ -249,19 +257,26 @@ impl<'a> Fold<'a> {
         })
     }
 
-    /// The fold of all rows. A method that may have no penalty keeps them real.
+    /// The fold of these rows, without test rows.
+    pub(crate) fn of_rows(study: &'a Study<'a>, rows: &[usize]) -> Result<Self> {
+        let route = Route::for_size(rows.len(), study.n_features());
+        Self::new(study, (rows, &[]), (route, None), Arc::default())
+    }
+
+    /// The fold of all rows. A method that may have no penalty keeps them real while they are few,
+    /// since that keeps a few more digits.
     pub(crate) fn last(study: &'a Study<'a>) -> Result<Self> {
-        let route = Route::for_size(study.active.len(), study.n_features());
-        Self::new(
-            study,
-            (&study.rows, &[]),
-            if study.treatment.blend || study.multiplicities.is_some() {
-                route
-            } else {
-                Route::Rows
-            },
-            None,
-        )
+        let (n, d) = (study.active.len(), study.n_features());
+        let are_many = n >= MANY_ROWS_PER_FEATURE * d && n * d > MANY_CELLS;
+        match study.treatment.blend || study.multiplicities.is_some() || are_many {
+            true => Self::of_rows(study, &study.rows),
+            false => Self::new(study, (&study.rows, &[]), (Route::Rows, None), Arc::default()),
+        }
+    }
+
+    /// Whether `plain` holds the real rows.
+    pub(crate) fn has_real_rows(&self) -> bool {
+        self.route == Route::Rows || self.missing.is_some()
     }
 
     /// Applies `work` to the training outputs with their gaps filled, or to none if they have no gaps.
@@ -274,16 +289,14 @@ impl<'a> Fold<'a> {
         if fill == Fill::Level {
             return work(Some(&missing.y));
         }
-        let filled = missing.filled.get(&(), || {
+        let fills = self.plain.learned.fills.get(&(), || {
             let borrow = self.study.treatment.blend && self.study.n_outputs() > 1;
             let all = fill::learned(&self.plain, &missing.patterns, borrow)?;
             self.plain.keep_views(&[]);
-            let filled = |changes| {
-                self.training.changed(&missing.y, (&missing.patterns, changes), &self.plain.scales)
-            };
-            Ok(all.iter().map(filled).collect())
+            Ok(all)
         })?;
-        work(if fill == Fill::Ridge { filled.first() } else { filled.last() })
+        let changes = &fills[if fill == Fill::Ridge { 0 } else { fills.len() - 1 }];
+        work(Some(&self.refilled(missing, changes)))
     }
 
     /// The training rows with this fill.
@@ -291,38 +304,43 @@ impl<'a> Fold<'a> {
         if self.missing.is_none() || fill == Fill::Level {
             return Ok(self.plain.clone());
         }
-        self.others.get(&(fill, None), || self.prepare(fill, self.training.weights.as_deref()))
+        self.others.get(&(fill, None), || {
+            let shares =
+                self.training.rows.len() <= SHARED_ROWS_PER_FEATURE * self.study.n_features();
+            let (weights, route) =
+                (self.training.weights.as_deref(), if shares { Route::Rows } else { self.route });
+            let sample = self.with_filled(fill, |y| self.training.plain(y, weights, route))?;
+            Ok(self.prepare(sample, self.plain.learned.clone()))
+        })
     }
 
-    fn prepare(&self, fill: Fill, weights: Option<&[f64]>) -> Result<Prepared<'a>> {
-        let sample = self.with_filled(fill, |y| self.training.plain(y, weights, self.route))?;
-        Ok(Prepared::new(self.study, sample, self.plain.scales.clone()))
+    fn prepare(&self, sample: Sample, learned: Arc<Learned>) -> Prepared<'a> {
+        Prepared::new(self.study, (sample, self.plain.scales.clone()), learned)
     }
 
     /// A factor for each training row: `1/(1 + s/median s)`, with s its squared size behind the
     /// layer. It depends on the inputs alone, so it biases no prediction. There are none if they
     /// could gain too little for a fit with these degrees of freedom.
-    pub(crate) fn size_factors(&self, layer: &FirstLayer, dof: f64) -> Option<Vec<f64>> {
+    pub(crate) fn size_factors(&self, layer: &FirstLayer, dof: f64) -> Result<Option<Vec<f64>>> {
         let n = self.training.rows.len();
         if dof < LEAST_WEIGHTING_GAIN * n as f64 || self.study.multiplicities.is_some() {
-            return None;
+            return Ok(None);
         }
-        let sizes = (0..n).step_by(1024).flat_map(|start| {
-            let (mut x, _) =
-                self.plain.sample.unpenalised().free(self.training.x(start..n.min(start + 1024)));
-            scale_columns(x.as_mut(), &layer.weights);
-            row_squares(x.as_ref())
-        });
-        let sizes: Vec<f64> = sizes.collect();
-        let median =
-            *sizes.clone().select_nth_unstable_by(n / 2, f64::total_cmp).1 + f64::MIN_POSITIVE;
-        let factors: Vec<f64> =
-            sizes.iter().map(|size| (median / (median + size)).max(1e-12)).collect();
-        let mean = factors.iter().sum::<f64>() / n as f64;
-        let variation =
-            factors.iter().map(|factor| (factor / mean - 1.0).powi(2)).sum::<f64>() / n as f64;
-        (variation * dof >= LEAST_WEIGHTING_GAIN * n as f64)
-            .then(|| factors.iter().map(|f| f / mean).collect())
+        let factors = self.size_factors.get(layer, || {
+            let sizes = batches(n, BATCH).flat_map(|rows| {
+                let (mut x, _) = self.plain.sample.unpenalised().free(self.training.x(rows));
+                scale_columns(x.as_mut(), &layer.weights);
+                row_squares(x.as_ref())
+            });
+            let sizes: Vec<f64> = sizes.collect();
+            let median =
+                *sizes.clone().select_nth_unstable_by(n / 2, f64::total_cmp).1 + f64::MIN_POSITIVE;
+            let factors = sizes.iter().map(|size| (median / (median + size)).max(1e-12));
+            let mean = factors.clone().sum::<f64>() / n as f64;
+            Ok(factors.map(|factor| factor / mean).collect())
+        })?;
+        let variation = factors.iter().map(|factor| (factor - 1.0).powi(2)).sum::<f64>() / n as f64;
+        Ok((variation * dof >= LEAST_WEIGHTING_GAIN * n as f64).then(|| factors.to_vec()))
     }
 
     /// The training rows with their weights times these factors, which come from this layer.
@@ -336,7 +354,11 @@ impl<'a> Fold<'a> {
             factor * self.training.weights.as_ref().map_or(1.0, |w| w[i])
         };
         let weights: Vec<f64> = factors.iter().enumerate().map(weight).collect();
-        self.others.get(&(fill, Some(layer.clone())), || self.prepare(fill, Some(&weights)))
+        self.others.get(&(fill, Some(layer.clone())), || {
+            let sample =
+                self.with_filled(fill, |y| self.training.plain(y, Some(&weights), self.route))?;
+            Ok(self.prepare(sample, Arc::default()))
+        })
     }
 
     /// The training rows with d other columns, which `map` makes of the features. The covariates
@@ -348,7 +370,7 @@ impl<'a> Fold<'a> {
         let sample = self.with_filled(fill, |y| {
             self.training.sample((map, d, &covariates), (y, weights), route)
         })?;
-        Ok(Prepared::new(self.study, sample, self.plain.scales.clone()))
+        Ok(self.prepare(sample, Arc::default()))
     }
 
     /// The features of the training rows at these positions, and their prepared outputs without weights.
@@ -405,12 +427,15 @@ impl<'a> Fold<'a> {
         view: &View,
         shrunk: impl Fn(Range<usize>) -> Mat<f64>,
     ) -> Result<Mat<f64>> {
-        let scores = (!self.gathers_coefficients()).then(|| self.test_scores(view)).transpose()?;
-        self.study.watch.by_columns(view.coordinates.ncols(), |outputs| {
-            Ok(match &scores {
-                Some(scores) => product(Mat::as_ref(scores), shrunk(outputs).as_ref()),
-                None => view.layer.backward(view.design.coefficients(shrunk(outputs).as_ref())?),
-            })
+        let some = |outputs| self.gather_some(view, &shrunk(outputs));
+        self.study.watch.by_columns(view.coordinates.ncols(), some)
+    }
+
+    /// The same for one batch.
+    pub(crate) fn gather_some(&self, view: &View, shrunk: &Mat<f64>) -> Result<Mat<f64>> {
+        Ok(match self.gathers_coefficients() {
+            true => view.layer.backward(view.design.coefficients(shrunk.as_ref())?),
+            false => product(Mat::as_ref(&*self.test_scores(view)?), shrunk.as_ref()),
         })
     }
 

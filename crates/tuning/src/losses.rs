@@ -45,9 +45,10 @@ impl Judge {
     pub(crate) fn residuals(&self, predictions: &Mat<f64>, output: usize, out: &mut [f64]) {
         let cells =
             column(&self.y, output).iter().zip(column(predictions, output)).zip(&self.roots);
+        let factor = self.factors[output];
         for (residual, ((y, predicted), root)) in out.iter_mut().zip(cells) {
-            *residual =
-                if y.is_nan() { 0.0 } else { (y - predicted) * root * self.factors[output] };
+            let scaled = (y - predicted) * root * factor;
+            *residual = if y.is_nan() { 0.0 } else { scaled };
         }
     }
 

@@ -12,7 +12,12 @@ use crate::error::Result;
 
 /// Outputs are handled this many at a time, which bounds both the temporaries and the time
 /// between two calls of the monitor.
-const BATCH: usize = 1024;
+pub(crate) const BATCH: usize = 512;
+
+/// `0..count`, cut into ranges of this size.
+pub(crate) fn batches(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..count).step_by(size).map(move |start| start..count.min(start + size))
+}
 
 /// How far the work has come.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -89,9 +94,8 @@ impl<'a> Watch<'a> {
         }
         let mut all = zeros(first.nrows(), count);
         all.subcols_mut(0, BATCH).copy_from(first);
-        for start in (BATCH..count).step_by(BATCH) {
+        for columns in batches(count, BATCH).skip(1) {
             self.check()?;
-            let columns = start..count.min(start + BATCH);
             all.get_mut(.., columns.clone()).copy_from(batch(columns)?);
         }
         Ok(all)

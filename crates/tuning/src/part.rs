@@ -10,10 +10,11 @@ use twolayer_linalg::{
 };
 
 use crate::error::Result;
+use crate::first_layer::FirstLayer;
 use crate::fold::{Fold, Level};
-use crate::prepared::{FirstLayer, Prepared, View};
+use crate::prepared::{Prepared, View};
 use crate::recipe::{Fill, Layer, Recipe, Rule, Scaling};
-use crate::rules::{components, criterion, direct, kernel, per_output, ridge, sparse};
+use crate::rules::{components, criterion, kernel, per_output, ridge, sparse};
 use crate::{TuningError, layers};
 
 /// A recipe with all that couples the outputs learned. It solves each output alone.
@@ -114,7 +115,7 @@ impl Recipe {
         (part.layers, part.total_penalty) = layers::of_recipe(&plain, self)?;
         let Some(layer) = part.layers.first() else { return Ok(None) };
         if let (Layer::Relevance(_), &Rule::Filter(multiple)) = (self.layer, &self.rule)
-            && direct::suits(&plain, layer, multiple * part.total_penalty)
+            && plain.suits_normal(layer, multiple * part.total_penalty)
         {
             return Ok(Some(Part {
                 total_penalty: multiple * part.total_penalty,
@@ -124,7 +125,7 @@ impl Recipe {
         }
         if self.weighted {
             let dof = plain.view(layer)?.kept_fractions(part.total_penalty).iter().sum();
-            let Some(factors) = fold.size_factors(layer, dof) else { return Ok(None) };
+            let Some(factors) = fold.size_factors(layer, dof)? else { return Ok(None) };
             part.row_factors = factors;
         }
         let rows = part.rows(fold)?;
@@ -179,6 +180,16 @@ impl Recipe {
         Ok(Some(part))
     }
 
+    /// Learns what other recipes may share with this one, so that no two threads do.
+    pub(crate) fn prepare(&self, fold: &Fold<'_>) -> Result<()> {
+        let rows = fold.prepared(self.base.fill)?;
+        match self.layer {
+            _ if self.rule == Rule::Mean => Ok(()),
+            Layer::Relevance(_) => layers::of_recipe(&rows, self).map(drop),
+            _ => rows.view(&layers::of_base(&rows, self.base)?).map(drop),
+        }
+    }
+
     /// Ridge on the same base, which stands in where there is no part.
     pub(crate) fn plain(&self) -> Self {
         Self::new(self.base, Rule::Filter(1.0), self.total_penalty)
@@ -231,7 +242,11 @@ impl Part {
                 fold.nothing()
             }
             (SecondLayer::Direct, _) if !self.layers.is_empty() => {
-                direct::solve(fold, &rows, &self.layers[0], self.total_penalty)?
+                let (normal, penalty) = (rows.normal(&self.layers[0])?, self.total_penalty);
+                match fold.gathers_coefficients() {
+                    true => normal.coefficients(rows.watched(), penalty)?,
+                    false => normal.predictions(rows.watched(), fold.test_x.as_ref(), penalty)?,
+                }
             }
             (SecondLayer::Nothing, _) | (_, None) => fold.nothing(),
             (&SecondLayer::Ridge { own_scale }, Some(view)) => {

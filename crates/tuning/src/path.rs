@@ -5,10 +5,11 @@ use std::cell::OnceCell;
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
     column, column_dots, column_mut, compress_columns, copy, dot, gram, multiply_add, product,
-    scale_columns, scale_rows, scaled_columns, stack,
+    scale_columns, scale_rows, scaled_columns, scaled_rows, stack, zeros,
 };
 use twolayer_spectral::reduce_rows;
 
+use crate::constants::SAME_FILTER;
 use crate::error::Result;
 use crate::fold::{Fold, Level};
 use crate::prepared::{Prepared, View};
@@ -42,11 +43,10 @@ impl Tested {
             scale_columns(y.as_mut(), &factors);
         }
         if has_gaps || !fold.gathers_coefficients() {
-            let mut scores = Mat::clone(&*fold.test_scores(view)?);
-            scale_rows(scores.as_mut(), &roots);
+            let scores = scaled_rows(Mat::as_ref(&*fold.test_scores(view)?), &roots);
             return Ok(Self { scores, y, has_gaps, quadratic: OnceCell::new() });
         }
-        let (x, y) = reduce_rows(twolayer_linalg::scaled_rows(fold.test_x.as_ref(), &roots), y);
+        let (x, y) = reduce_rows(scaled_rows(fold.test_x.as_ref(), &roots), y);
         Ok(Self {
             scores: view.design.scores(view.layer.forward(x.as_ref()).as_ref())?,
             y,
@@ -93,7 +93,7 @@ impl Tested {
         let error = |k: usize| {
             // Much of a wide grid keeps everything, or nothing.
             let is_same = |&(other, _): &(usize, f64)| {
-                (filters.col(k) - filters.col(other)).norm_max() < 0.08
+                (filters.col(k) - filters.col(other)).norm_max() < SAME_FILTER
             };
             let (_, error) = *last.insert(last.filter(is_same).unwrap_or_else(|| {
                 let (mut residuals, scores) =
@@ -176,8 +176,11 @@ impl Quadratic {
 
 /// The fraction of each direction, in rows, that is kept at each total penalty, in columns.
 pub(crate) fn filters(view: &View, total_penalties: &[f64]) -> Mat<f64> {
-    let columns: Vec<Vec<f64>> = total_penalties.iter().map(|&t| view.kept_fractions(t)).collect();
-    Mat::from_fn(view.eigenvalues.len(), columns.len(), |i, k| columns[k][i])
+    let mut filters = zeros(view.eigenvalues.len(), total_penalties.len());
+    for (k, &penalty) in total_penalties.iter().enumerate() {
+        column_mut(&mut filters, k).copy_from_slice(&view.kept_fractions(penalty));
+    }
+    filters
 }
 
 /// The entry-by-entry sums of some folds' lists.

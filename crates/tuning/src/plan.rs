@@ -14,7 +14,7 @@ use twolayer_spectral::Standard;
 
 use crate::blend::{Blend, Overlaps, add_weighted};
 use crate::error::Result;
-use crate::fold::{Fold, Level, Route};
+use crate::fold::{Fold, Level};
 use crate::losses::Judge;
 use crate::monitor::Watch;
 use crate::part::{Fitted, Part, other_inputs};
@@ -100,17 +100,16 @@ fn assemble(
     study.watch.stage("fitting all rows", used.len())?;
     side_by_side((used.len(), cells), solve, |k, (part, fitted)| {
         sum.add(fitted, &used[k].1, &plain);
-        part.tidy(fold, &fold.plain.base_layers());
+        part.tidy(fold, &fold.plain.learned.base_layers());
         parts.push((used[k].0, part));
     })?;
     let (mut coefficients, unpenalised) =
         (sum.coefficients.unwrap_or_else(|| zeros(d, m)), fold.plain.sample.unpenalised());
     unpenalised.restore(&mut coefficients, sum.level.slopes.as_ref());
     let linear = LinearModel::new(coefficients, unpenalised.input_means.clone(), sum.level.means)?;
-    let (features, weights) = (study.features, Some(study.weights.as_slice()));
-    let inputs = features.with_lags(&Standard::new(features.before_lags(), weights).std_devs);
+    let (features, [inputs, outputs]) = (study.features, std_devs(fold));
     let map = features.map().with_lag_fill(fold.training.lag_fill.clone());
-    let mut model = Model::new(map, linear, inputs, Standard::new(study.y, weights).std_devs)?;
+    let mut model = Model::new(map, linear, inputs, outputs)?;
     model.kernels = sum.kernels;
     if !model.kernels.is_empty() {
         let rows: Vec<usize> = fold
@@ -127,6 +126,18 @@ fn assemble(
         );
     }
     Ok((model, parts))
+}
+
+/// The standard deviations of the features and of the outputs. A sample that was only centred has them.
+fn std_devs(fold: &Fold<'_>) -> [Vec<f64>; 2] {
+    let (study, rows) = (fold.study, &fold.plain);
+    let has_lags = study.features.map().schema().lags().is_some();
+    if study.treatment.intercept && study.covariates.is_empty() && !(has_lags || study.has_gaps) {
+        let outputs = rows.sample.output_std_devs().into_iter().zip(&rows.scales);
+        return [rows.input_std_devs.clone(), outputs.map(|(own, scale)| own * scale).collect()];
+    }
+    let of = |matrix| Standard::new(matrix, Some(&study.weights)).std_devs;
+    [study.features.with_lags(&of(study.features.before_lags())), of(study.y)]
 }
 
 /// For each feature, the root mean square over rows and outputs of the standardised gradient.
@@ -164,6 +175,8 @@ impl Plan {
         recipes: &[Recipe],
         blend: &Blend,
     ) -> Result<(Self, Model)> {
+        let used = |&(k, _): &(usize, &Recipe)| blend.weights(k, fold.study.n_outputs()).is_some();
+        recipes.iter().enumerate().filter(used).try_for_each(|(_, recipe)| recipe.prepare(fold))?;
         let (model, mut parts) = assemble(fold, blend, |k| recipes[k].learn_or_plain(fold))?;
         // Other outputs may need a penalty of their own, though none of these did.
         let spare = recipes.iter().position(|recipe| matches!(recipe.rule, Rule::PerOutput { .. }));
@@ -248,13 +261,7 @@ impl Plan {
         let study = Study::new((data, &features), folds.rows().to_vec(), self.treatment, &watch);
         let (blend, mut spread) = (self.blend(data.y()), Spread::default());
         let refit = |k: usize| {
-            let rows = folds.training_rows(k);
-            let fold = Fold::new(
-                &study,
-                (&rows, &[]),
-                Route::for_size(rows.len(), study.n_features()),
-                None,
-            )?;
+            let fold = Fold::of_rows(&study, &folds.training_rows(k))?;
             Ok(assemble(&fold, &blend, |k| self.parts[k].1.learn_or_plain(&fold))?.0)
         };
         let cells =

@@ -2,55 +2,22 @@
 
 use std::sync::Arc;
 
-use faer::{Mat, MatRef};
-use serde::{Deserialize, Serialize};
-use twolayer_linalg::{
-    column_mut, column_squares, product, reciprocals, scale_rows, scaled_columns,
-};
-use twolayer_spectral::{Design, Sample, ln_evidence};
+use faer::Mat;
+use twolayer_linalg::{column_squares, gram, product, reciprocals};
+use twolayer_spectral::{Design, Sample, ln_evidence, total_ln_evidence};
 
 use crate::error::Result;
+use crate::first_layer::FirstLayer;
+use crate::learned::Learned;
 use crate::memo::Memo;
-use crate::recipe::{Base, Layer};
+use crate::monitor::{BATCH, Watch, batches};
+use crate::normal::{Normal, vertex};
 use crate::study::Study;
 
 /// Views are dropped, to be made again if needed, beyond this many cells.
 const KEPT_VIEW_CELLS: usize = 1 << 27;
-
-/// W: a weight for each feature, and then an exponential moving average over the features.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct FirstLayer {
-    pub(crate) weights: Vec<f64>,
-    /// What each feature's average keeps of the one before; empty for none.
-    pub(crate) memory: Vec<f64>,
-}
-
-impl FirstLayer {
-    pub(crate) fn diagonal(weights: Vec<f64>) -> Self {
-        Self { weights, memory: Vec::new() }
-    }
-
-    /// `XWᵀ`.
-    pub(crate) fn forward(&self, x: MatRef<'_, f64>) -> Mat<f64> {
-        let mut hidden = scaled_columns(x, &self.weights);
-        for (j, &memory) in self.memory.iter().enumerate().skip(1) {
-            let (before, here) = hidden.two_cols_mut(j - 1, j);
-            faer::zip!(here, before)
-                .for_each(|faer::unzip!(here, before)| *here += memory * *before);
-        }
-        hidden
-    }
-
-    /// `WᵀB`.
-    pub(crate) fn backward(&self, mut coefficients: Mat<f64>) -> Mat<f64> {
-        for k in 0..coefficients.ncols() {
-            let values = column_mut(&mut coefficients, k);
-            (1..self.memory.len()).rev().for_each(|j| values[j - 1] += self.memory[j] * values[j]);
-        }
-        scale_rows(coefficients.as_mut(), &self.weights);
-        coefficients
-    }
-}
+/// Beyond this bound on the condition number, a view keeps more digits than the normal equations.
+const MAX_CONDITION: f64 = 1e7;
 
 /// A sample behind one layer. Every penalty, rank and rule reads this.
 pub(crate) struct View {
@@ -75,20 +42,70 @@ pub(crate) struct Prepared<'a> {
     /// ‖y‖² for each output.
     pub(crate) squares: Vec<f64>,
     pub(crate) input_std_devs: Vec<f64>,
-    pub(crate) layers: Memo<(Base, Layer, f64), Vec<FirstLayer>>,
+    pub(crate) learned: Arc<Learned>,
     /// The latest evidence of each output under a list of layers and penalties.
     pub(crate) evidence: Memo<(Vec<FirstLayer>, f64), Mat<f64>>,
+    normals: Memo<FirstLayer, Normal>,
     views: Memo<FirstLayer, View>,
+    moments: Memo<(), [Mat<f64>; 2]>,
 }
 
 impl<'a> Prepared<'a> {
-    pub(crate) fn new(study: &'a Study<'a>, mut sample: Sample, scales: Vec<f64>) -> Self {
+    pub(crate) fn new(
+        study: &'a Study<'a>,
+        (mut sample, scales): (Sample, Vec<f64>),
+        learned: Arc<Learned>,
+    ) -> Self {
         if study.treatment.scale_outputs {
             sample.scale_outputs(&reciprocals(&scales));
         }
         let (squares, input_std_devs) = (column_squares(sample.y()), sample.input_std_devs());
-        let (layers, evidence, views) = Default::default();
-        Self { study, sample, scales, squares, input_std_devs, layers, evidence, views }
+        let (evidence, normals, views, moments) = Default::default();
+        Self {
+            study,
+            sample,
+            scales,
+            squares,
+            input_std_devs,
+            learned,
+            evidence,
+            normals,
+            views,
+            moments,
+        }
+    }
+
+    /// Whether XᵀX is smaller than XXᵀ.
+    pub(crate) fn is_tall(&self) -> bool {
+        self.sample.x().nrows() > self.sample.x().ncols()
+    }
+
+    /// XᵀX and XᵀY.
+    pub(crate) fn moments(&self) -> Result<Arc<[Mat<f64>; 2]>> {
+        self.moments.get(&(), || {
+            let (x, y) = (self.sample.x(), self.sample.y());
+            let cross = |outputs| Ok(product(x.transpose(), y.get(.., outputs)));
+            Ok([gram(x), self.study.watch.by_columns(y.ncols(), cross)?])
+        })
+    }
+
+    /// Whether a layer is diagonal, and this penalty leaves its normal equations enough digits.
+    pub(crate) fn suits_normal(&self, layer: &FirstLayer, total_penalty: f64) -> bool {
+        let squares = layer.weights.iter().zip(&self.input_std_devs).map(|(w, s)| (w * s).powi(2));
+        layer.memory.is_empty()
+            && self.sample.weight() * squares.sum::<f64>() < MAX_CONDITION * total_penalty
+    }
+
+    pub(crate) fn normal(&self, layer: &FirstLayer) -> Result<Arc<Normal>> {
+        self.normals.get(layer, || {
+            let moments = self.is_tall().then(|| self.moments()).transpose()?;
+            Ok(Normal::new(&self.sample, moments.as_deref(), &layer.weights))
+        })
+    }
+
+    /// What [`Normal`]'s methods work on.
+    pub(crate) fn watched(&self) -> (&Sample, &Watch<'a>) {
+        (&self.sample, self.study.watch)
     }
 
     pub(crate) fn view(&self, layer: &FirstLayer) -> Result<Arc<View>> {
@@ -103,6 +120,9 @@ impl<'a> Prepared<'a> {
                 &layer.weights,
                 self.study.digits(),
             );
+            let decompose = || Ok(design.decomposition()?);
+            let svd = self.learned.decompositions.get(&(layer.clone(), x.nrows()), decompose)?;
+            let design = design.with_decomposition(Arc::clone(&svd));
             let left = design.left()?;
             let coordinates = watch.by_columns(y.ncols(), |outputs| {
                 Ok(product(left.transpose(), y.get(.., outputs)))
@@ -121,19 +141,11 @@ impl<'a> Prepared<'a> {
         })
     }
 
-    /// The layers of the bases that have been used.
-    pub(crate) fn base_layers(&self) -> Vec<FirstLayer> {
-        let layers = self.layers.entries();
-        layers
-            .iter()
-            .filter(|((_, layer, _), _)| *layer == Layer::Plain)
-            .map(|(_, own)| own[0].clone())
-            .collect()
-    }
-
     /// Drops the views behind any other layers.
     pub(crate) fn keep_views(&self, layers: &[&FirstLayer]) {
         self.views.entries().retain(|(layer, _)| layers.contains(&layer));
+        self.normals.entries().retain(|(layer, _)| layers.contains(&layer));
+        self.learned.keep_decompositions(layers);
         self.evidence
             .entries()
             .retain(|((own, _), _)| own.iter().all(|layer| layers.contains(&layer)));
@@ -148,6 +160,23 @@ impl<'a> Prepared<'a> {
         })
     }
 
+    /// The sums of those over the outputs.
+    pub(crate) fn total_ln_evidence(
+        &self,
+        view: &View,
+        total_penalties: &[f64],
+    ) -> Result<Vec<f64>> {
+        let (values, mut totals) =
+            (view.design.singular_values()?, vec![0.0; total_penalties.len()]);
+        for outputs in batches(self.squares.len(), BATCH) {
+            self.study.watch.check()?;
+            let y = (view.coordinates.get(.., outputs.clone()), &self.squares[outputs]);
+            let own = total_ln_evidence(values, y, self.sample.dof(), total_penalties);
+            totals.iter_mut().zip(own).for_each(|(total, own)| *total += own);
+        }
+        Ok(totals)
+    }
+
     /// The usable total penalty with the most evidence over all outputs, and that evidence.
     pub(crate) fn likeliest(&self, view: &View) -> Result<(f64, f64)> {
         let search = || {
@@ -155,17 +184,11 @@ impl<'a> Prepared<'a> {
             let steps = (3.0 * (high / low).log10()).ceil().max(1.0) as i32;
             let at = |step: f64| high * (low / high).powf(step / f64::from(steps));
             let penalties: Vec<f64> = (0..=steps).map(|step| at(f64::from(step))).collect();
-            let evidence = self.ln_evidence(view, &penalties)?;
-            let totals: Vec<f64> = evidence.row_iter().map(|row| row.sum()).collect();
-            let best = (0..totals.len())
-                .rev()
-                .max_by(|&a, &b| totals[a].total_cmp(&totals[b]))
-                .unwrap_or(0);
-            // The vertex of the parabola through the best point and its neighbours.
-            let shift = match totals.get(best.wrapping_sub(1)).zip(totals.get(best + 1)) {
-                Some((a, b)) => 0.5 * (a - b) / (a - 2.0 * totals[best] + b).min(-1e-6),
-                None => 0.0,
-            };
+            let totals = self.total_ln_evidence(view, &penalties)?;
+            let best = likeliest_of(&totals);
+            let around = totals.get(best.wrapping_sub(1)).zip(totals.get(best + 1));
+            let shift =
+                around.map_or(0.0, |(&before, &after)| vertex([before, totals[best], after]));
             Ok((at(best as f64 + shift), totals[best]))
         };
         Ok(*view.likeliest.get(&(), search)?)
@@ -183,6 +206,11 @@ impl View {
 
     /// The fraction of each direction that ridge keeps.
     pub(crate) fn kept_fractions(&self, total_penalty: f64) -> Vec<f64> {
-        self.eigenvalues.iter().map(|e| (1.0 + total_penalty / e).recip()).collect()
+        self.eigenvalues.iter().map(|e| e / (e + total_penalty)).collect()
     }
+}
+
+/// The first of the greatest.
+pub(crate) fn likeliest_of(evidence: &[f64]) -> usize {
+    (0..evidence.len()).rev().max_by(|&a, &b| evidence[a].total_cmp(&evidence[b])).unwrap_or(0)
 }

@@ -119,6 +119,11 @@ impl Recipe {
         Self { layer, rule, ..self.clone() }
     }
 
+    /// Whether fitting it again needs more than the base's decomposition and a remembered layer.
+    pub(crate) fn is_costly(&self) -> bool {
+        self.weighted || !matches!(self.layer, Layer::Plain | Layer::Relevance(_))
+    }
+
     /// A short name for programs, and what it does in plain words.
     pub(crate) fn title(&self) -> (&'static str, &'static str) {
         match (self.layer, &self.rule) {

@@ -100,7 +100,7 @@ impl Resampling {
         let (x, rows) = (study.features.before_lags(), &study.active);
         match (said.split, self.split) {
             _ if said.groups.is_some() => said,
-            (Some(_), None) => screening::structure(x, study.y, rows),
+            (Some(_), None) => screening::structure((x, &study.wild), study.y, rows),
             (_, Some(Split::Random)) => screening::copies(x, study.y, rows),
             _ => said,
         }

@@ -1,10 +1,11 @@
-//! Two invariants of the engine, over every recipe.
+//! Invariants of the engine: every route to a fit gives the same one.
 
 use faer::Mat;
-use twolayer_linalg::{gaussian, select_rows, stream};
+use twolayer_linalg::{gaussian, scaled_rows, select_rows, stream};
 use twolayer_model::{Data, Features, Schema};
 
 use crate::blend::Blend;
+use crate::first_layer::FirstLayer;
 use crate::fold::{Fold, Route};
 use crate::monitor::Watch;
 use crate::plan::Plan;
@@ -124,8 +125,41 @@ fn real_rows_and_their_summary_give_the_same_fit() {
     each_recipe(|study, visits, recipe, _| {
         let (rows, test_rows) = (visits.folds.training_rows(0), visits.folds.test_rows(0));
         let [real, summarised] = [Route::Rows, Route::Summary].map(|route| {
-            recipe.predict(&Fold::new(study, (&rows, test_rows), route, None).unwrap()).unwrap()
+            recipe
+                .predict(
+                    &Fold::new(study, (&rows, test_rows), (route, None), Default::default())
+                        .unwrap(),
+                )
+                .unwrap()
         });
         assert_close(&summarised, &real, recipe);
     });
+}
+
+#[test]
+fn the_normal_equations_agree_with_the_decomposition() {
+    // Tall, wide, and wide with so few weights that the inputs' form is the smaller.
+    for (n, d, used) in [(80, 20, 20), (30, 60, 60), (30, 60, 12)] {
+        let (x, y, _) = problem(n, d, 4, false);
+        let data = Data::new(x.as_ref(), y.as_ref()).unwrap();
+        let (features, watch) = (Features::of_data(&data, None).unwrap(), Watch::new(UNWATCHED));
+        let treatment = Treatment { intercept: true, scale_outputs: true, blend: true, seed: 0 };
+        let study = Study::new((&data, &features), Vec::from_iter(0..n), treatment, &watch);
+        let fold = Fold::last(&study).unwrap();
+        let weights = (0..d).map(|j| f64::from(j < used) / (1.0 + j as f64).sqrt()).collect();
+        let (rows, layer) = (&fold.plain, FirstLayer::diagonal(weights));
+        let (view, normal) = (rows.view(&layer).unwrap(), rows.normal(&layer).unwrap());
+        let shrunk = scaled_rows(view.coordinates.as_ref(), &view.kept_fractions(7.0));
+        let expected = fold.gather_some(&view, &shrunk).unwrap();
+        assert_close(
+            &normal.coefficients(rows.watched(), 7.0).unwrap(),
+            &expected,
+            &Recipe::default(),
+        );
+        // Its coarser search for a penalty loses next to no evidence.
+        let (found, (_, most)) =
+            (normal.likeliest(rows.watched()).unwrap(), rows.likeliest(&view).unwrap());
+        let evidence = rows.total_ln_evidence(&view, &[found]).unwrap()[0];
+        assert!(evidence > most - 1.0, "{n} × {d}: {evidence} against {most}");
+    }
 }

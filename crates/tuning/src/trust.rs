@@ -5,13 +5,10 @@ use twolayer_linalg::{reciprocals, spread, try_spread};
 use twolayer_model::{Calibration, Domain, Model, Residuals};
 
 use crate::Folds;
+use crate::constants::{COMPARED_ROWS, DOMAIN_ROWS};
 use crate::error::Result;
+use crate::monitor::BATCH;
 use crate::study::Study;
-
-/// A domain's few directions are learned from at most this many evenly spaced rows.
-const DOMAIN_ROWS: usize = 2048;
-/// Training errors are compared with held-out ones on at most this many.
-const COMPARED_ROWS: usize = 128;
 
 fn evenly(rows: &[usize], weights: &[f64], most: usize) -> Vec<usize> {
     let rows: Vec<usize> = rows.iter().copied().filter(|&row| weights[row] > 0.0).collect();
@@ -36,7 +33,7 @@ pub(crate) fn learn(
             .filter(|some| !some.is_empty())
             .unwrap_or(rows);
         let domain = Domain::learn(features.rows(&rows, fill))?;
-        let chunks: Vec<&[usize]> = test_rows.chunks(DOMAIN_ROWS).collect();
+        let chunks: Vec<&[usize]> = test_rows.chunks(BATCH).collect();
         let distances =
             spread(chunks.len(), |k| domain.distances(features.rows(chunks[k], fill))).concat();
         study.watch.step().map(|()| ((k == count).then_some(domain), distances))

@@ -2,7 +2,7 @@
 
 use faer::{Mat, MatRef};
 use twolayer_estimators::{Design, Estimator, FitError};
-use twolayer_linalg::stack;
+use twolayer_linalg::{copy, stack};
 use twolayer_model::{Data, Features, Model, Record, Schema};
 use twolayer_spectral::Summary;
 
@@ -84,7 +84,10 @@ impl Tuner {
             )));
         }
         let (features, watch) = (self.features(data)?, Watch::new(monitor));
-        let study = self.study((data, &features), Vec::from_iter(0..data.y().nrows()), &watch);
+        let mut study = self.study((data, &features), Vec::from_iter(0..data.y().nrows()), &watch);
+        // The outputs are read many times, one after another.
+        let in_columns = (study.y.row_stride() != 1).then(|| copy(study.y));
+        study.y = in_columns.as_ref().map_or(study.y, Mat::as_ref);
         let Outcome { plan, mut model, mut record, held_out } =
             search::run(&study, self.request(true))?;
         let (folds, held_out) =

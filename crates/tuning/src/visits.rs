@@ -2,18 +2,22 @@
 
 use std::sync::Arc;
 
-use twolayer_linalg::try_spread;
+use twolayer_linalg::{threads, try_spread};
 use twolayer_spectral::Summary;
 
 use crate::Folds;
 use crate::error::Result;
 use crate::fold::{Fold, Route};
 use crate::folds::gathered;
+use crate::learned::Learned;
 use crate::memo::Memo;
+use crate::recipe::Recipe;
 use crate::study::Study;
 
 /// Folds stay prepared between visits while their rows have no more cells than this in all.
-const KEPT_CELLS: usize = 1 << 24;
+const KEPT_CELLS: usize = 1 << 21;
+/// Their decompositions stay while they have no more than this, or twice as many as the data.
+const KEPT_DECOMPOSITION_CELLS: usize = 1 << 23;
 /// Tasks run side by side while their rows have no more cells than this. The products of a larger
 /// one keep the other cores busy.
 const CELLS_AT_A_TIME: usize = 1 << 26;
@@ -42,13 +46,17 @@ pub(crate) struct Visits<'a> {
     /// On tall data: the first row and the summary of each set of rows that no fold parts.
     blocks: Vec<(usize, Summary)>,
     kept: Memo<usize, Fold<'a>>,
+    /// For each fold, and then for that of all rows.
+    learned: Vec<Arc<Learned>>,
 }
 
 impl<'a> Visits<'a> {
     /// Unless they will be `visited`, nothing is prepared for the folds.
     pub(crate) fn new(study: &'a Study<'a>, folds: &'a Folds, visited: bool) -> Result<Self> {
         let advisers = (0..folds.count()).map(|fold| folds.advisers(fold)).collect();
-        let mut visits = Self { study, folds, advisers, blocks: Vec::new(), kept: Memo::default() };
+        let (blocks, kept) = Default::default();
+        let learned = (0..=folds.count()).map(|_| Arc::default()).collect();
+        let mut visits = Self { study, folds, advisers, blocks, kept, learned };
         let has_lags = study.features.map().schema().lags().is_some();
         if visited
             && !(study.has_gaps || has_lags)
@@ -70,45 +78,63 @@ impl<'a> Visits<'a> {
         Ok(visits)
     }
 
-    fn prepare(&self, rows: &[usize], test_rows: &[usize]) -> Result<Fold<'a>> {
+    fn prepare(&self, fold: usize) -> Result<Fold<'a>> {
+        let (rows, test_rows) = match fold < self.folds.count() {
+            true => (self.folds.training_rows(fold), self.folds.test_rows(fold)),
+            false => (self.study.rows.clone(), &[][..]),
+        };
         let blocks = self.blocks.iter().filter(|(first, _)| rows.binary_search(first).is_ok());
         let blocks: Vec<&Summary> = blocks.map(|(_, summary)| summary).collect();
         let summary = (!blocks.is_empty()).then(|| Summary::merge(&blocks));
-        Fold::new(
-            self.study,
-            (rows, test_rows),
-            Route::for_size(rows.len(), self.study.n_features()),
-            summary,
-        )
+        let route = Route::for_size(rows.len(), self.study.n_features());
+        Fold::new(self.study, (&rows, test_rows), (route, summary), self.learned[fold].clone())
     }
 
     /// The fold of all rows, for a blend.
     pub(crate) fn last(&self) -> Result<Fold<'a>> {
-        self.prepare(&self.study.rows, &[])
+        self.prepare(self.folds.count())
     }
 
     /// Applies `work` to every fold. Unless there is to be another visit, each is dropped after it.
     pub(crate) fn each<T: Send>(
         &self,
-        (stage, again): (&'static str, bool),
+        stage: (&'static str, bool),
         work: impl Fn(usize, &Fold<'a>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
+        self.each_beside(stage, work, &[])
+    }
+
+    /// The same, where a thread that would wait for the last fold prepares these recipes on all rows.
+    pub(crate) fn each_beside<T: Send>(
+        &self,
+        (stage, again): (&'static str, bool),
+        work: impl Fn(usize, &Fold<'a>) -> Result<T> + Sync,
+        ahead: &[Recipe],
+    ) -> Result<Vec<T>> {
         let (study, count) = (self.study, self.folds.count());
-        let rows =
-            if self.blocks.is_empty() { study.active.len() } else { study.active.len() / count };
-        let cells = rows * (study.n_features() + study.n_outputs());
+        let (n, width) = (study.active.len(), study.n_features() + study.n_outputs());
+        let cells = width * if self.blocks.is_empty() { n } else { n / count };
+        let budget = KEPT_DECOMPOSITION_CELLS.max(2 * n * width) / (count + 1);
         study.watch.stage(stage, count)?;
         let visit = |k: usize| {
-            let prepare = || self.prepare(&self.folds.training_rows(k), self.folds.test_rows(k));
-            let fold: Arc<Fold<'a>> = self.kept.get(&k, prepare)?;
+            if k == count {
+                let last = self.last()?;
+                ahead.iter().try_for_each(|recipe| recipe.prepare(&last))?;
+                self.learned[k].trim(budget);
+                return Ok(None);
+            }
+            let fold: Arc<Fold<'a>> = self.kept.get(&k, || self.prepare(k))?;
             if !again || cells * count > KEPT_CELLS {
                 self.kept.entries().retain(|(other, _)| *other != k);
             }
             let result = work(k, &fold)?;
-            study.watch.step().map(|()| result)
+            self.learned[k].trim(if again { budget } else { 0 });
+            study.watch.step().map(|()| Some(result))
         };
-        let mut results = Vec::new();
-        side_by_side((count, cells), visit, |_, result| results.push(result))?;
+        let has_spare = count % threads() != 0 && (count + 1) * cells <= CELLS_AT_A_TIME;
+        let (tasks, mut results) =
+            (count + usize::from(has_spare && !ahead.is_empty()), Vec::new());
+        side_by_side((tasks, cells), visit, |_, result| results.extend(result))?;
         Ok(results)
     }
 

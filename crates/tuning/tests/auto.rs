@@ -1,5 +1,7 @@
 //! `auto` on problems whose truth is known.
 
+mod common;
+
 use faer::{Mat, Scale};
 use twolayer_data::{Example, Problem, Spectrum};
 use twolayer_estimators::{Bayes, Design, Estimator};
@@ -210,15 +212,7 @@ fn no_small_table_breaks_any_method() {
             Mat::from_fn(n, columns, |i, j| (values[(i, j)] * 0.2 * (1 + trial % 4) as f64).round())
         };
         let (x, y) = (rounded(d, 0), rounded(m, 1));
-        for method in [
-            Method::Auto,
-            Method::Nonlinear,
-            Method::RIDGE,
-            Method::REDUCED_RANK,
-            Method::Criterion { penalty: None },
-            Method::PLS,
-            Method::PCR,
-        ] {
+        for method in common::METHODS {
             let tuner = Tuner {
                 preprocessing: Preprocessing { intercept: trial % 11 != 0, scale: trial % 2 == 0 },
                 resampling: Resampling::new(
@@ -241,7 +235,7 @@ fn no_small_table_breaks_any_method() {
 
 #[test]
 fn the_gain_on_fresh_rows_lies_within_two_standard_errors() {
-    // The smaller size has repeated folds, and in the last a few loud rows carry the error.
+    // In the last, a few loud rows carry the error.
     for (n, loud) in [(60, 1.0), (120, 1.0), (120, 4.0)] {
         let signal = normal(30, 1, 0) * normal(1, 8, 1) * Scale(0.2);
         let draw = |k: u64| {
@@ -263,4 +257,17 @@ fn the_gain_on_fresh_rows_lies_within_two_standard_errors() {
         let size = (gaps.iter().map(|gap| gap * gap).sum::<f64>() / 40.0).sqrt();
         assert!(misses <= 5 && size > 0.5, "n = {n}, {loud}: {misses} misses, {size}");
     }
+}
+
+#[test]
+fn shared_patterns_are_found_among_many_outputs_in_any_order() {
+    let (n, d, m) = (160, 130, 300);
+    let (x, signal) = (normal(n, d, 40), normal(d, 3, 41) * normal(3, m, 42) * Scale(0.03));
+    let y = &x * &signal + normal(n, m, 43);
+    let (tuned, reversed) = (auto(&x, &y), auto(&x, &y.reverse_cols().to_owned()));
+    let ridge = Tuner::new(Method::RIDGE).fit(x.as_ref(), y.as_ref()).unwrap();
+    assert_eq!(tuned.record.blend[0].name, "components");
+    assert!(risk(&tuned.model, &signal) < 0.5 * risk(&ridge.model, &signal));
+    let gap = tuned.model.coefficients() - reversed.model.coefficients().reverse_cols();
+    assert!(gap.norm_max() < 1e-9, "{:e}", gap.norm_max());
 }

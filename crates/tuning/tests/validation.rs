@@ -2,7 +2,8 @@
 
 use faer::{Mat, MatRef, Scale};
 use twolayer_estimators::{Design, Estimator, ReducedRank, Ridge};
-use twolayer_linalg::{gaussian, select_rows, stream};
+use twolayer_linalg::{Cholesky, column_dots, dot, gaussian, row_squares, select_rows, stream};
+use twolayer_model::Schema;
 use twolayer_spectral::LeaveOneOut;
 use twolayer_tuning::*;
 
@@ -43,7 +44,7 @@ fn blocked_error<E: Estimator>(
 fn ridge_finds_the_least_leave_one_out_error_at_any_scale() {
     // The last two sizes are large enough to start from each kind of rough error.
     for (n, d, m, scale) in
-        [(30, 5, 2, 1e-9), (20, 50, 40, 1e9), (300, 320, 250, 1.0), (2500, 100, 70, 1.0)]
+        [(30, 5, 2, 1e-9), (20, 50, 40, 1e9), (300, 320, 250, 1.0), (11_000, 100, 7, 1.0)]
     {
         let (x, y) = data(n, d, m, 1);
         let x = x * Scale(scale);
@@ -61,6 +62,40 @@ fn ridge_finds_the_least_leave_one_out_error_at_any_scale() {
             "{n} × {d}"
         );
     }
+}
+
+/// So many rows are fitted through their summary, and left out in passes.
+#[test]
+fn on_many_rows_ridge_leaves_each_out_as_the_hat_matrix_does() {
+    let (n, d) = (22_000, 48);
+    let (mut x, y) = data(n, d, 3, 5);
+    let weights = Vec::from_iter((0..n).map(|i| 0.5 * (1 + i % 3) as f64));
+    let mean = weights.iter().sum::<f64>() / n as f64;
+    // Inputs that few rows have give those a leverage that generalised cross-validation overlooks.
+    (8..d).for_each(|j| (0..n).for_each(|i| x[(i, j)] = f64::from(i / 2 == 100 * j)));
+    let with_one = Mat::from_fn(n, d + 1, |i, j| if j == d { 1.0 } else { x[(i, j)] });
+    let weighted = Mat::from_fn(n, d + 1, |i, j| weights[i] / mean * with_one[(i, j)]);
+    let left_out = |penalty: f64| {
+        let mut normal = weighted.transpose() * &with_one;
+        (2..d).for_each(|j| normal[(j, j)] += n as f64 * penalty);
+        let solved = Cholesky::new(normal.as_ref()).unwrap().solve(weighted.transpose());
+        let leverages = column_dots(with_one.transpose(), solved.as_ref());
+        let residuals = &y - &with_one * (solved * &y);
+        Mat::from_fn(n, 3, |i, j| residuals[(i, j)] / (1.0 - leverages[i]))
+    };
+    let error = |residuals: &Mat<f64>| dot(&row_squares(residuals.as_ref()), &weights) / mean;
+    let penalties = Vec::from_iter((-16..-2).map(|k| 10f64.powf(f64::from(k) / 2.0)));
+    let best = penalties.iter().map(|&penalty| (error(&left_out(penalty)), penalty));
+    let (least, penalty) = best.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+
+    let data = Data::new(x.as_ref(), y.as_ref()).unwrap().with_weights(weights.as_slice()).unwrap();
+    let data = data.with_schema(Schema::default().with_covariates([0, 1])).unwrap();
+    let tuner =
+        Tuner::new(Method::Ridge { penalties }).with_resampling(Resampling::new(Split::Random));
+    let tuned = tuner.fit_data(&data, UNWATCHED).unwrap();
+    assert_eq!(tuned.record.penalty, Some(penalty));
+    assert!((tuned.record.loo_mse.unwrap() * (3 * n) as f64 / least - 1.0).abs() < 1e-10);
+    assert!((&y - tuned.held_out.unwrap() - left_out(penalty)).norm_max() < 1e-9);
 }
 
 #[test]

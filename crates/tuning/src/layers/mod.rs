@@ -3,6 +3,7 @@
 mod relevance;
 mod scales;
 mod smooth;
+mod support;
 
 use std::sync::Arc;
 
@@ -10,11 +11,15 @@ use twolayer_linalg::reciprocals;
 
 use crate::constants::OTHER_BLOCKS;
 use crate::error::Result;
-use crate::prepared::{FirstLayer, Prepared};
+use crate::first_layer::FirstLayer;
+use crate::prepared::Prepared;
 use crate::recipe::{Base, Layer, Recipe, Scaling};
 
 /// The layer of a base.
 pub(crate) fn of_base(rows: &Prepared<'_>, base: Base) -> Result<FirstLayer> {
+    if base.scaling == Scaling::Raw && scales::are_alike(&rows.input_std_devs) {
+        return of_base(rows, Base { scaling: Scaling::Guarded, ..base });
+    }
     let learn = || {
         let std_devs = &rows.input_std_devs;
         let varying = || std_devs.iter().map(|&std_dev| f64::from(std_dev > 0.0)).collect();
@@ -35,7 +40,7 @@ pub(crate) fn of_base(rows: &Prepared<'_>, base: Base) -> Result<FirstLayer> {
             Scaling::Guarded => scales::guarded(rows)?,
         }])
     };
-    Ok(rows.layers.get(&(base, Layer::Plain, 0.0), learn)?[0].clone())
+    Ok(rows.learned.layers.get(&(base, Layer::Plain, 0.0), learn)?[0].clone())
 }
 
 /// The layers of a recipe, with nλ behind them. There are none if the rows show no sign of the
@@ -58,7 +63,7 @@ pub(crate) fn of_recipe(rows: &Prepared<'_>, recipe: &Recipe) -> Result<(Vec<Fir
         }
         Layer::Relevance(stage) => {
             let key = (recipe.base, Layer::Relevance(crate::recipe::Stage::Early), penalty);
-            let stages: Arc<Vec<FirstLayer>> = rows.layers.get(&key, || {
+            let stages: Arc<Vec<FirstLayer>> = rows.learned.layers.get(&key, || {
                 let guarded = of_base(
                     rows,
                     Base { scaling: Scaling::Guarded, banded: false, ..recipe.base },

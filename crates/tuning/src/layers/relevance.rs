@@ -5,18 +5,11 @@
 //! K = I + X diag(g) Xᵀ,   σ̂² = tr(YᵀK⁻¹Y)/(nm),   gᵢ ← gᵢ ‖xᵢᵀK⁻¹Y‖² / (m σ̂² xᵢᵀK⁻¹xᵢ)
 //! ```
 
-use faer::Mat;
-use twolayer_linalg::{
-    Cholesky, add_lower_gram, column_squares, compress_columns, product, scaled_columns,
-    triangular_product,
-};
-
+use super::support::Support;
 use crate::constants::{BLOCK_STEPS, EARLY_STEPS, LATE_STEPS};
 use crate::error::Result;
-use crate::prepared::{FirstLayer, Prepared};
-
-/// Inputs are handled this many at a time, so that no second copy of X is needed.
-const BATCH: usize = 2048;
+use crate::first_layer::FirstLayer;
+use crate::prepared::Prepared;
 
 /// The layer at each `Stage`, for a total penalty of one. An idle input never gains weight.
 pub(super) fn of_inputs(
@@ -25,23 +18,25 @@ pub(super) fn of_inputs(
     idle: &[bool],
 ) -> Result<Vec<FirstLayer>> {
     let initial: Vec<f64> = base.weights.iter().map(|w| w * w / total_penalty).collect();
-    let (evidence, mut variances) = (Evidence::new(rows)?, initial.clone());
+    let (support, mut variances) = (Support::new(rows)?, initial.clone());
     let (mut stages, mut pruned) = (Vec::new(), initial.clone());
     // For an input of no use, the support is χ²/m. As in a weighted Bonferroni test, it passes with
     // a chance of about its share in ridge's prior, so that under one of them passes in all.
     let (prior, m) = (initial.iter().sum::<f64>(), rows.squares.len() as f64);
-    let chance = |j: usize| 1.0 + (4.0 * (prior / initial[j]).ln() / m).sqrt();
+    let chance = Vec::from_iter(initial.iter().map(|g| 1.0 + (4.0 * (prior / g).ln() / m).sqrt()));
     for powers in [&EARLY_STEPS[..], &LATE_STEPS] {
         for &power in powers {
-            for (j, (score, precision)) in evidence.scores(&variances)?.into_iter().enumerate() {
+            for (j, (score, precision)) in support.scores(&variances)?.into_iter().enumerate() {
                 let ratio = if precision > 0.0 { score / precision } else { 1.0 };
                 // Its support and best variance if it were left out of K (Tipping and Faul).
                 let unknown = (1.0 - variances[j] * precision).max(1e-12);
-                let passes = !idle[j] && precision > 0.0 && ratio / unknown > chance(j);
+                let passes = !idle[j] && precision > 0.0 && ratio / unknown > chance[j];
                 pruned[j] = if passes { (ratio - unknown) / precision } else { 0.0 };
                 // Only a shrinking weight is hurried; a growing one could overshoot without limit.
-                variances[j] *=
-                    ratio.min(ratio.powf(power)).min(if idle[j] { 1.0 } else { f64::MAX });
+                variances[j] *= match ratio < 1.0 && power > 1.0 {
+                    true => ratio.powf(power),
+                    false => ratio.min(if idle[j] { 1.0 } else { f64::MAX }),
+                };
             }
         }
         stages.push(variances.clone());
@@ -77,9 +72,9 @@ pub(super) fn of_blocks(rows: &Prepared<'_>, plain: FirstLayer) -> Result<Vec<f6
     let total_penalty = count * rows.likeliest(&*rows.view(&plain)?)?.0;
     let mut variances: Vec<f64> =
         balanced(rows, &plain).iter().map(|w| w * w / total_penalty).collect();
-    let evidence = Evidence::new(rows)?;
+    let support = Support::new(rows)?;
     for power in BLOCK_STEPS {
-        let scores = evidence.scores(&variances)?;
+        let scores = support.scores(&variances)?;
         let weighted = || scores.iter().zip(&variances);
         let explained = by_block(rows, weighted().map(|(pair, g)| g * pair.0));
         let expected = by_block(rows, weighted().map(|(pair, g)| g * pair.1));
@@ -89,54 +84,4 @@ pub(super) fn of_blocks(rows: &Prepared<'_>, plain: FirstLayer) -> Result<Vec<f6
         }
     }
     Ok(variances.into_iter().map(f64::sqrt).collect())
-}
-
-struct Evidence<'a> {
-    rows: &'a Prepared<'a>,
-    /// A factor of YYᵀ.
-    y: Mat<f64>,
-    is_triangular: bool,
-}
-
-impl<'a> Evidence<'a> {
-    fn new(rows: &'a Prepared<'a>) -> Result<Self> {
-        let y = compress_columns(rows.sample.y())?;
-        let is_triangular =
-            y.nrows() == y.ncols() && (1..y.ncols()).all(|j| y.get(..j, j).norm_max() == 0.0);
-        Ok(Self { rows, y, is_triangular })
-    }
-
-    /// For each input: `‖xᵢᵀK⁻¹Y‖²/(m σ̂²)` and `xᵢᵀK⁻¹xᵢ`. It is empty if the fit is exact to rounding.
-    fn scores(&self, variances: &[f64]) -> Result<Vec<(f64, f64)>> {
-        let (x, watch) = (self.rows.sample.x(), self.rows.study.watch);
-        let (n, d) = x.shape();
-        let batches = || (0..d).step_by(BATCH).map(|start| start..d.min(start + BATCH));
-        let mut kernel = Mat::<f64>::identity(n, n);
-        for batch in batches() {
-            watch.check()?;
-            let roots: Vec<f64> = variances[batch.clone()].iter().map(|g| g.sqrt()).collect();
-            add_lower_gram(kernel.as_mut(), scaled_columns(x.get(.., batch), &roots).transpose());
-        }
-        let factored = Cholesky::new(kernel.as_ref()).ok().filter(|_| kernel.norm_max() < 1e12);
-        let Some(cholesky) = factored.filter(|_| self.y.norm_max() > 0.0) else {
-            return Ok(Vec::new());
-        };
-        let whitener = cholesky.whitener();
-        let y = triangular_product(whitener.as_ref(), true, self.y.as_ref());
-        let noise = y.squared_norm_l2() / self.rows.sample.dof().max(1) as f64;
-        let mut scores = Vec::with_capacity(d);
-        for batch in batches() {
-            watch.check()?;
-            let x = triangular_product(whitener.as_ref(), true, x.get(.., batch));
-            let explained = match self.is_triangular {
-                true => triangular_product(y.transpose(), false, x.as_ref()),
-                false => product(y.transpose(), x.as_ref()),
-            };
-            let explained = column_squares(explained.as_ref());
-            scores.extend(
-                explained.into_iter().map(|sum| sum / noise).zip(column_squares(x.as_ref())),
-            );
-        }
-        Ok(scores)
-    }
 }

@@ -12,9 +12,10 @@ use twolayer_linalg::{
 };
 use twolayer_spectral::ln_likelihood;
 
-use crate::constants::{BAND_GAP, BAND_ODDS, BAND_SPAN, IDLE_FACTOR};
+use crate::constants::{ALIKE_SCALES, BAND_GAP, BAND_ODDS, BAND_SPAN, IDLE_FACTOR};
 use crate::error::Result;
-use crate::prepared::{FirstLayer, Prepared, View};
+use crate::first_layer::FirstLayer;
+use crate::prepared::{Prepared, View, likeliest_of};
 
 /// The layer that is proportional to these weights, and gives a row a mean square of one.
 pub(super) fn normalised(rows: &Prepared<'_>, mut weights: Vec<f64>) -> FirstLayer {
@@ -22,6 +23,12 @@ pub(super) fn normalised(rows: &Prepared<'_>, mut weights: Vec<f64>) -> FirstLay
     let size = faer::ColRef::from_slice(&sizes.collect::<Vec<_>>()).norm_l2();
     weights.iter_mut().for_each(|weight| *weight = if size > 0.0 { *weight / size } else { 0.0 });
     FirstLayer::diagonal(weights)
+}
+
+/// Whether standardising makes no difference to speak of.
+pub(super) fn are_alike(std_devs: &[f64]) -> bool {
+    let largest = std_devs.iter().copied().fold(0.0, f64::max);
+    std_devs.iter().all(|&std_dev| std_dev == 0.0 || ALIKE_SCALES * std_dev > largest)
 }
 
 /// Which inputs a guarded layer has refused to standardise.
@@ -101,11 +108,7 @@ impl<'a> Without<'a> {
         {
             // The fit no longer responds to a lower penalty, but the evidence of nearly exact data does.
             let lower = [1.0, 1e-2, 1e-4].map(|factor| (factor * penalty).max(1e-9 * top));
-            let evidence = rows.ln_evidence(view, &lower)?;
-            let best = (0..3)
-                .rev()
-                .max_by(|&a, &b| evidence.row(a).sum().total_cmp(&evidence.row(b).sum()));
-            penalty = lower[best.unwrap_or(0)];
+            penalty = lower[likeliest_of(&rows.total_ln_evidence(view, &lower)?)];
         }
         let roots: Vec<f64> =
             view.eigenvalues.iter().map(|e| (penalty + e).sqrt().recip()).collect();

@@ -3,16 +3,15 @@
 
 use twolayer_linalg::{column, dot, product, scale_columns};
 
-use crate::prepared::{FirstLayer, Prepared};
-
-/// A few outputs are enough to tell whether the inputs have an order.
-const TRIED_OUTPUTS: usize = 64;
+use crate::constants::SMOOTH_OUTPUTS;
+use crate::first_layer::FirstLayer;
+use crate::prepared::Prepared;
 
 /// The average over about `length` columns of one block, if neighbouring inputs covary with the
 /// outputs alike, by three standard errors of a sign test.
 pub(super) fn layer(rows: &Prepared<'_>, base: &FirstLayer, length: f64) -> Option<FirstLayer> {
     let (x, y, blocks) = (rows.sample.x(), rows.sample.y(), &rows.study.blocks);
-    let mut covariances = product(y.subcols(0, y.ncols().min(TRIED_OUTPUTS)).transpose(), x);
+    let mut covariances = product(y.subcols(0, y.ncols().min(SMOOTH_OUTPUTS)).transpose(), x);
     scale_columns(covariances.as_mut(), &twolayer_linalg::reciprocals(&rows.input_std_devs));
     let follows = |j: usize| j > 0 && blocks[j].is_some() && blocks[j] == blocks[j - 1];
     let products: Vec<f64> = (0..x.ncols())

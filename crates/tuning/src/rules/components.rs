@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    column, column_mut, copy, gram, product, scale_columns, scale_rows, scaled_rows,
-    symmetric_eigen,
+    column, column_mut, copy, gram, product, refine_right_vectors, scale_columns, scale_rows,
+    scaled_rows, symmetric_eigen,
 };
 
-use crate::constants::{COMPONENT_BANDS, COMPONENT_STEPS};
+use crate::constants::{COMPONENT_BANDS, COMPONENT_POWER_STEPS, COMPONENT_STEPS, SPARE_COMPONENTS};
 use crate::error::Result;
 use crate::path::{Tested, filters, first_of_least, totals};
 use crate::prepared::{Prepared, View};
@@ -22,11 +22,18 @@ fn extractors(rows: &Prepared<'_>, view: &View) -> Result<Arc<Mat<f64>>> {
     view.components.get(&(), || {
         let kept = view.kept_fractions(rows.likeliest(view)?.0);
         let fitted = scaled_rows(view.coordinates.as_ref(), &kept);
-        let few_outputs = fitted.ncols() < fitted.nrows();
-        let eigen = symmetric_eigen(
-            gram(if few_outputs { fitted.as_ref() } else { fitted.transpose() }).as_ref(),
-        )?;
         let most = COMPONENT_BANDS[COMPONENT_BANDS.len() - 1].end;
+        let (rank, m) = fitted.shape();
+        let few_outputs = m < rank && m <= 2 * most;
+        let eigen = match rank.min(m) <= 2 * most {
+            true if few_outputs => symmetric_eigen(gram(fitted.as_ref()).as_ref())?,
+            true => symmetric_eigen(gram(fitted.transpose()).as_ref())?,
+            // A start in the inputs' strongest directions does not depend on the outputs' order.
+            false => {
+                let start = copy(fitted.subrows(0, most + SPARE_COMPONENTS).transpose());
+                refine_right_vectors(fitted.transpose(), start, COMPONENT_POWER_STEPS)?
+            }
+        };
         let count = eigen
             .values
             .iter()

@@ -15,9 +15,11 @@ use twolayer_linalg::{
 
 use crate::constants::{KERNEL_DISTANCE, KERNEL_POWER, KERNEL_ROUNDS, MAX_CENTRES};
 use crate::error::Result;
+use crate::first_layer::FirstLayer;
 use crate::fold::{Fold, Level};
 use crate::layers;
-use crate::prepared::{FirstLayer, Prepared, View};
+use crate::normal::Normal;
+use crate::prepared::Prepared;
 use crate::recipe::{Base, Fill, Metric};
 
 /// The positions, among the training rows, of the centres.
@@ -36,7 +38,7 @@ fn to_distance(hidden: &Mat<f64>) -> f64 {
 }
 
 pub(crate) fn layer(fold: &Fold<'_>, base: Base, metric: Metric) -> Result<Arc<KernelLayer>> {
-    fold.kernel_layers.get(&(base, metric), || {
+    fold.plain.learned.kernel_layers.get(&(base, metric), || {
         let (positions, rows) = (centres(fold), fold.prepared(base.fill)?);
         let (x, y) = fold.some_rows(base.fill, &positions)?;
         let means = twolayer_spectral::Standard::new(x.as_ref(), None).means;
@@ -50,8 +52,7 @@ pub(crate) fn layer(fold: &Fold<'_>, base: Base, metric: Metric) -> Result<Arc<K
         if metric == Metric::Nothing || factor == 0.0 {
             return Ok(plain);
         }
-        let (features, view) = viewed(fold, base.fill, &*layer(fold, base, Metric::Nothing)?)?;
-        let penalty = features.1.likeliest(&view)?.0.max(1e-7);
+        let penalty = likeliest(fold, base.fill, &*layer(fold, base, Metric::Nothing)?)?.max(1e-7);
         let weight = |&i: &usize| fold.training.weights.as_ref().map_or(1.0, |weights| weights[i]);
         let penalties: Vec<f64> = positions.iter().map(|i| penalty / weight(i)).collect();
         let y = compress_columns(y.as_ref())?;
@@ -123,11 +124,13 @@ fn learn_rotation(
     Ok(product(svd.right.as_ref(), scaled_columns(directions.as_ref(), &weights).as_ref()))
 }
 
-type Mapped<'a> = Arc<(KernelFeatures, Prepared<'a>)>;
-
-/// The training rows as the kernel's features and then the covariates, and their view.
-fn viewed<'a>(fold: &Fold<'a>, fill: Fill, layer: &KernelLayer) -> Result<(Mapped<'a>, Arc<View>)> {
-    let mapped = fold.kernel_rows.get(&(fill, layer.clone()), || {
+/// The training rows as the kernel's features and then the covariates.
+fn mapped<'a>(
+    fold: &Fold<'a>,
+    fill: Fill,
+    layer: &KernelLayer,
+) -> Result<Arc<(KernelFeatures, Prepared<'a>)>> {
+    fold.kernel_rows.get(&(fill, layer.clone()), || {
         let (positions, covariates) = (centres(fold), &fold.study.covariates);
         let features =
             KernelFeatures::new(layer.clone(), fold.some_rows(fill, &positions)?.0.as_ref())?;
@@ -143,15 +146,20 @@ fn viewed<'a>(fold: &Fold<'a>, fill: Fill, layer: &KernelLayer) -> Result<(Mappe
         };
         let rows = fold.mapped(fill, (&map, positions.len() + covariates.len()))?;
         Ok((features, rows))
-    })?;
-    let view = mapped.1.view(&FirstLayer::diagonal(vec![1.0; mapped.1.sample.x().ncols()]))?;
-    Ok((mapped, view))
+    })
+}
+
+fn normal(rows: &Prepared<'_>) -> Result<Arc<Normal>> {
+    rows.normal(&FirstLayer::diagonal(vec![1.0; rows.sample.x().ncols()]))
 }
 
 /// The total penalty with the most evidence.
 pub(crate) fn likeliest(fold: &Fold<'_>, fill: Fill, layer: &KernelLayer) -> Result<f64> {
-    let (mapped, view) = viewed(fold, fill, layer)?;
-    Ok(mapped.1.likeliest(&view)?.0)
+    let search = || {
+        let rows = &mapped(fold, fill, layer)?.1;
+        normal(rows)?.likeliest(rows.watched())
+    };
+    Ok(*fold.plain.learned.kernel_penalties.get(&(fill, layer.clone()), search)?)
 }
 
 /// The function in the units of the outputs, and the level that goes with it.
@@ -161,11 +169,9 @@ pub(crate) fn solve(
     layer: &KernelLayer,
     total_penalty: f64,
 ) -> Result<(KernelModel, Level)> {
-    let (mapped, view) = viewed(fold, fill, layer)?;
-    let (features, rows) = &*mapped;
-    let shrunk = scaled_rows(view.coordinates.as_ref(), &view.kept_fractions(total_penalty));
+    let (features, rows) = &*mapped(fold, fill, layer)?;
     let (mut slopes, unpenalised) =
-        (view.design.coefficients(shrunk.as_ref())?, rows.sample.unpenalised());
+        (normal(rows)?.coefficients(rows.watched(), total_penalty)?, rows.sample.unpenalised());
     scale_columns(slopes.as_mut(), &rows.scales);
     unpenalised.restore(&mut slopes, unpenalised.output_slopes.as_ref());
     let (own, of_covariates) = slopes.split_at_row(slopes.nrows() - fold.study.covariates.len());

@@ -2,7 +2,6 @@
 
 pub(crate) mod components;
 pub(crate) mod criterion;
-pub(crate) mod direct;
 pub(crate) mod kernel;
 pub(crate) mod per_output;
 pub(crate) mod ridge;

@@ -5,16 +5,17 @@
 use std::sync::Arc;
 
 use faer::{Mat, Scale};
-use twolayer_linalg::{column, column_mut, product, scale_rows, stack};
+use twolayer_linalg::{column, column_mut, product, scale_rows, scaled_rows, stack};
 
-use crate::constants::{OWN_PENALTY_STEPS, PRIOR_OUTPUTS, PRIOR_STEPS};
+use crate::constants::{
+    LEAST_MASS, OWN_PENALTY_STEPS, PRIOR_FLOOR, PRIOR_OF_NOTHING, PRIOR_OUTPUTS, PRIOR_STEPS,
+    PRIOR_WIDTH,
+};
 use crate::error::Result;
+use crate::first_layer::FirstLayer;
 use crate::fold::Fold;
 use crate::path::filters;
-use crate::prepared::{FirstLayer, Prepared};
-
-/// A layer with less of an output's posterior than this is left out of its fit.
-const LEAST_MASS: f64 = 1e-3;
+use crate::prepared::Prepared;
 
 /// The total penalties around ridge's, and then no signal at all.
 fn grid(total_penalty: f64) -> Vec<f64> {
@@ -49,10 +50,8 @@ pub(crate) fn learn(
     total_penalty: f64,
 ) -> Result<Vec<f64>> {
     let likelihoods = likelihoods(rows, layers, total_penalty)?;
-    // Normal in the log of the penalty, with a standard deviation of a decade, over a thin floor.
-    let bell = OWN_PENALTY_STEPS.map(|step| (-0.5 * (f64::from(step) / 3.0).powi(2)).exp() + 0.01);
-    let bell: Vec<f64> = bell.chain([0.5]).collect();
-
+    let height = |step| (-0.5 * (f64::from(step) / PRIOR_WIDTH).powi(2)).exp() + PRIOR_FLOOR;
+    let bell: Vec<f64> = OWN_PENALTY_STEPS.map(height).chain([PRIOR_OF_NOTHING]).collect();
     let mut start = Mat::from_fn(likelihoods.nrows(), 1, |k, _| bell[k % bell.len()]);
     start *= Scale(start.sum().recip());
     let mut prior = start.clone();
@@ -75,9 +74,9 @@ pub(crate) fn solve(
     (layers, prior): (&[FirstLayer], &[f64]),
     (total_penalty, multiple): (f64, f64),
 ) -> Result<Mat<f64>> {
-    let (mut posterior, penalties) =
-        (Mat::clone(&*likelihoods(rows, layers, total_penalty)?), grid(multiple * total_penalty));
-    scale_rows(posterior.as_mut(), prior);
+    let mut posterior =
+        scaled_rows(Mat::as_ref(&*likelihoods(rows, layers, total_penalty)?), prior);
+    let penalties = grid(multiple * total_penalty);
     for j in 0..posterior.ncols() {
         let weights = column_mut(&mut posterior, j);
         for least in [LEAST_MASS, 0.0] {

@@ -2,13 +2,16 @@
 
 use faer::{Mat, MatRef};
 use twolayer_estimators::Ridge;
-use twolayer_linalg::{product, reciprocals, scale_columns, scale_rows, select_rows, try_spread};
+use twolayer_linalg::{
+    product, reciprocals, scale_columns, scale_rows, scaled_rows, select_rows, try_spread,
+};
 use twolayer_spectral::{Design, Digits, Pattern, Sample};
 
 use crate::error::Result;
 use crate::fill;
+use crate::first_layer::FirstLayer;
 use crate::fold::{Fold, Level, Missing};
-use crate::prepared::{FirstLayer, View};
+use crate::prepared::View;
 
 /// Below this share of the largest eigenvalue, a penalty leaves the shared decomposition too few
 /// digits of a missing cell.
@@ -23,6 +26,11 @@ pub(crate) fn solve(
 ) -> Result<(Mat<f64>, Level)> {
     let sample = &fold.plain.sample;
     let Some(missing) = &fold.missing else {
+        if !estimator(&view.design, total_penalty).is_delicate(&view.design)? {
+            let kept = view.kept_fractions(total_penalty);
+            let shrunk = |outputs| scaled_rows(view.coordinates.get(.., outputs), &kept);
+            return Ok((fold.gather(view, shrunk)?, Level::of(sample)));
+        }
         let solve =
             |outputs| coefficients(&view.design, sample.y().get(.., outputs), total_penalty);
         let hidden = fold.study.watch.by_columns(sample.y().ncols(), solve)?;
@@ -50,8 +58,12 @@ pub(crate) fn solve(
     Ok((fold.gather(view, |outputs| shrunk.get(.., outputs).to_owned())?, Level::of(&filled)))
 }
 
+fn estimator(design: &Design, total_penalty: f64) -> Ridge {
+    Ridge::new((total_penalty / design.n_samples() as f64).min(f64::MAX))
+}
+
 fn coefficients(design: &Design, y: MatRef<'_, f64>, total_penalty: f64) -> Result<Mat<f64>> {
-    Ok(Ridge::new((total_penalty / design.n_samples() as f64).min(f64::MAX)).solve(design, y)?)
+    Ok(estimator(design, total_penalty).solve(design, y)?)
 }
 
 /// A decomposition for each pattern.

@@ -4,17 +4,17 @@
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    column, column_mut, column_squares, product, scale_rows, scaled_rows, select_columns, stack,
-    zeros,
+    column, column_mut, column_squares, product, scale_rows, scaled_rows, select_columns, zeros,
 };
 
 use crate::constants::{EFFECT_SIZE, EFFECT_SPAN, LEAST_INCLUSION, SPARSE_PENALTY, SPARSE_STEPS};
 use crate::error::Result;
 use crate::fold::Fold;
+use crate::monitor::batches;
 use crate::prepared::{Prepared, View};
 
 /// Effects are sought for about this many inputs times outputs at a time.
-const BATCH_CELLS: usize = 1 << 20;
+const BATCH_CELLS: usize = 1 << 18;
 
 /// The gathered fit.
 pub(crate) fn solve(
@@ -23,19 +23,15 @@ pub(crate) fn solve(
     total_penalty: f64,
 ) -> Result<Mat<f64>> {
     let search = Search::new(view, total_penalty, rows.sample.dof().max(1) as f64)?;
-    let (m, batch) = (rows.squares.len(), (BATCH_CELLS / search.priors.len()).max(64));
-    let (mut effects, mut background) = (Vec::new(), Vec::new());
-    for outputs in (0..m).step_by(batch).map(|start| start..m.min(start + batch)) {
+    let mut gathered = fold.nothing();
+    for outputs in batches(rows.squares.len(), (BATCH_CELLS / view.layer.weights.len()).max(128)) {
         fold.study.watch.check()?;
         let (strong, weak) =
-            search.run(view.coordinates.get(.., outputs.clone()), &rows.squares[outputs]);
-        effects.push(fold.gather_coefficients(&view.layer, strong));
-        background.push(weak);
+            search.run(view.coordinates.get(.., outputs.clone()), &rows.squares[outputs.clone()]);
+        let own = fold.gather_coefficients(&view.layer, strong) + fold.gather_some(view, &weak)?;
+        gathered.get_mut(.., outputs).copy_from(own);
     }
-    let [effects, background] = [effects, background]
-        .map(|parts| stack(&parts.iter().map(|part| part.transpose()).collect::<Vec<_>>()));
-    Ok(fold.gather(view, |outputs| background.get(outputs, ..).transpose().to_owned())?
-        + effects.transpose())
+    Ok(gathered)
 }
 
 /// The regression in coordinates where ridge's signal and the noise together are white.
@@ -45,7 +41,8 @@ struct Search {
     roots: Vec<f64>,
     inputs: Mat<f64>,
     /// For each input: the posterior variance of its effect over σ², and its log prior odds.
-    priors: Vec<(f64, f64)>,
+    variances: Vec<f64>,
+    priors: Vec<f64>,
 }
 
 impl Search {
@@ -57,17 +54,15 @@ impl Search {
             .zip(kept)
             .map(|(e, kept)| (kept * SPARSE_PENALTY * total_penalty / e).sqrt())
             .collect();
-        let mut inputs = product(view.design.left()?.transpose(), view.design.inputs());
+        let mut inputs = view.design.rotated_inputs()?;
         scale_rows(inputs.as_mut(), &roots);
         let (precisions, d) = (column_squares(inputs.as_ref()), inputs.ncols() as f64);
         let prior_precision = (precisions.iter().sum::<f64>() / d / EFFECT_SIZE).max(1e-30);
-        let prior = |precision: &f64| {
-            (
-                (precision + prior_precision).recip(),
-                -d.ln() - 0.5 * (precision / prior_precision).ln_1p(),
-            )
-        };
-        Ok(Self { dof, roots, priors: precisions.iter().map(prior).collect(), inputs })
+        let variances = precisions.iter().map(|own| (own + prior_precision).recip()).collect();
+        let uniform = -d.ln();
+        let priors =
+            precisions.iter().map(|own| uniform - 0.5 * (1.0 + own / prior_precision).ln());
+        Ok(Self { dof, roots, variances, priors: priors.collect(), inputs })
     }
 
     /// The strong effects, and the coordinates of ridge's fit to what they leave.
@@ -77,34 +72,18 @@ impl Search {
             outside.map(|(inside, all)| (all - inside).max(1e-14 * self.dof)).collect();
         let (mut residuals, mut effects) =
             (scaled_rows(coordinates, &self.roots), zeros(self.priors.len(), squares.len()));
-        let (mut active, mut odds) =
-            (Vec::from_iter(0..squares.len()), vec![0.0; self.priors.len()]);
-
+        let mut active = Vec::from_iter(0..squares.len());
         for _ in 0..SPARSE_STEPS {
-            let mut step = product(
+            let scores = product(
                 self.inputs.transpose(),
                 select_columns(residuals.as_ref(), &active).as_ref(),
             );
             let mut outputs = 0..;
             active.retain(|&j| {
-                let scores = column_mut(&mut step, outputs.next().unwrap_or(0));
-                let half_precision =
-                    0.5 * self.dof / (residuals.col(j).squared_norm_l2() + outside[j]);
-                for ((odds, score), (variance, prior)) in
-                    odds.iter_mut().zip(&*scores).zip(&self.priors)
-                {
-                    *odds = prior + half_precision * variance * score * score;
-                }
-                let best =
-                    odds.iter().fold(f64::MIN, |best, &odds| if odds > best { odds } else { best });
-                // Zero stands for the log odds of no further effect.
-                let (top, floor) = (best.max(0.0), best - EFFECT_SPAN);
-                let likely = odds.iter().enumerate().filter(|(_, odds)| **odds > floor);
-                let likely: Vec<(usize, f64)> =
-                    likely.map(|(i, odds)| (i, (odds - top).exp() - (floor - top).exp())).collect();
-                let total = likely.iter().map(|own| own.1).sum::<f64>() + (-top).exp();
-                for (i, odds) in likely {
-                    let effect = scores[i] * self.priors[i].0 * odds / total;
+                let scores = column(&scores, outputs.next().unwrap_or(0));
+                let noise = (residuals.col(j).squared_norm_l2() + outside[j]) / self.dof;
+                let (found, best) = self.next_effect(scores, noise);
+                for (i, effect) in found {
                     effects[(i, j)] += effect;
                     let pairs =
                         column_mut(&mut residuals, j).iter_mut().zip(column(&self.inputs, i));
@@ -118,5 +97,26 @@ impl Search {
             &self.roots.iter().map(|root| root.recip() - root).collect::<Vec<_>>(),
         );
         (effects, residuals)
+    }
+
+    /// The posterior mean of one effect at each input where it may lie, and the best log odds.
+    fn next_effect(&self, scores: &[f64], noise: f64) -> (Vec<(usize, f64)>, f64) {
+        let (half_precision, mut likely) = (0.5 / noise, Vec::new());
+        for (i, ((score, variance), prior)) in
+            scores.iter().zip(&self.variances).zip(&self.priors).enumerate()
+        {
+            let odds = prior + half_precision * variance * score * score;
+            if odds > -EFFECT_SPAN {
+                likely.push((i, odds));
+            }
+        }
+        let best = likely.iter().fold(f64::MIN, |best, own| own.1.max(best));
+        // Zero stands for the log odds of no further effect.
+        let (top, floor) = (best.max(0.0), (-EFFECT_SPAN).exp());
+        likely.retain(|own| own.1 > top - EFFECT_SPAN);
+        likely.iter_mut().for_each(|own| own.1 = (own.1 - top).exp() - floor);
+        let total = likely.iter().map(|own| own.1).sum::<f64>() + (-top).exp();
+        likely.iter_mut().for_each(|(i, own)| *own *= scores[*i] * self.variances[*i] / total);
+        (likely, best)
     }
 }

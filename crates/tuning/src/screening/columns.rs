@@ -5,7 +5,7 @@ use twolayer_linalg::{column_mut, select_rows, spread};
 
 /// A fixed number of parts, so that sums do not depend on the threads.
 const PARTS: usize = 4;
-const BATCH_CELLS: usize = 1 << 18;
+const BATCH_CELLS: usize = 1 << 16;
 
 /// Folds batches of columns, in the given rows, into a few accumulators. `step` is told the number
 /// of each batch's first column.
@@ -54,14 +54,27 @@ pub(super) fn all_moments(values: &[f64]) -> (f64, f64, f64) {
     moments(values, first, f64::INFINITY)
 }
 
-/// Standardises each column, with zeros for missing cells and for a constant column.
+/// The mean of a column, and one over its standard deviation; zero for a constant one.
+pub(super) fn standard(values: &[f64]) -> (f64, f64) {
+    let (_, mean, std_dev) = all_moments(values);
+    standard_of(mean, std_dev)
+}
+
+pub(super) fn standard_of(mean: f64, std_dev: f64) -> (f64, f64) {
+    (mean, if std_dev > 1e-14 * mean.abs() { std_dev.recip() } else { 0.0 })
+}
+
+/// Standardises values, with zeros for missing cells.
+pub(super) fn standardise_by(values: &mut [f64], (mean, factor): (f64, f64)) {
+    for value in values {
+        *value = if value.is_nan() { 0.0 } else { (*value - mean) * factor };
+    }
+}
+
+/// Standardises each column by its own [`standard`].
 pub(super) fn standardise(matrix: &mut Mat<f64>) {
     for j in 0..matrix.ncols() {
         let values = column_mut(matrix, j);
-        let (_, mean, std_dev) = all_moments(values);
-        let factor = if std_dev > 1e-14 * mean.abs() { std_dev.recip() } else { 0.0 };
-        for value in values {
-            *value = if value.is_nan() { 0.0 } else { (*value - mean) * factor };
-        }
+        standardise_by(values, standard(values));
     }
 }

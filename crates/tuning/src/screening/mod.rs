@@ -1,6 +1,7 @@
 //! What the rows show before any fit: wild values, repeated samples, and an order in time.
 
 mod columns;
+mod prints;
 mod samples;
 mod serial;
 mod wild;
@@ -13,8 +14,13 @@ use crate::Split;
 use crate::folds::Structure;
 
 /// How these rows must be held out for the error to be that of a fresh row.
-pub(crate) fn structure(x: MatRef<'_, f64>, y: MatRef<'_, f64>, rows: &[usize]) -> Structure {
-    let mut structure = of_groups(samples::same_sample(x, y, rows, true), x.nrows(), rows);
+pub(crate) fn structure(
+    (x, found): (MatRef<'_, f64>, &Wild),
+    y: MatRef<'_, f64>,
+    rows: &[usize],
+) -> Structure {
+    let mut structure =
+        of_groups(samples::same_sample(x, y, rows, Some(&found.standards)), x.nrows(), rows);
     let firsts: Vec<usize> = structure.units(rows).iter().map(|unit| unit[0]).collect();
     if let Some([inputs, outputs]) = serial::slow_columns(x, y, &firsts) {
         let slow = format!(
@@ -31,7 +37,7 @@ pub(crate) fn structure(x: MatRef<'_, f64>, y: MatRef<'_, f64>, rows: &[usize]) 
 
 /// A random split that keeps exact copies together.
 pub(crate) fn copies(x: MatRef<'_, f64>, y: MatRef<'_, f64>, rows: &[usize]) -> Structure {
-    of_groups(samples::same_sample(x, y, rows, false), x.nrows(), rows)
+    of_groups(samples::same_sample(x, y, rows, None), x.nrows(), rows)
 }
 
 /// `samples` numbers the given rows, out of so many.

@@ -1,27 +1,28 @@
 //! Rows that are plainly the same sample. One of them left in training rewards memorising.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
-use faer::{Mat, MatRef, Scale};
-use twolayer_linalg::{column, copy, gaussian, multiply_add, spread, stream, zeros};
+use faer::{Mat, MatRef};
+use twolayer_linalg::{column, column_squares, product, select_columns, spread};
 
-use super::columns::{fold_columns, standardise};
+use super::prints::{hashes, points};
 use crate::constants::{MEMORABLE_ROWS_PER_INPUT, MIN_SAMPLES, PLATEAU_GROWTH, SCAN_DISTANCE};
 use crate::folds::{gathered, numbered};
+use crate::monitor::{BATCH, batches};
 
-/// Distances are measured in this many random directions, which keeps them to about a tenth.
-const SKETCH: usize = 48;
 /// Near copies are first sought for a few rows, among about this many pairs.
 const TRIED_PAIRS: usize = 1 << 21;
 /// The radii that are tried, in half octaves below one.
 const RADII: usize = 40;
 
-/// A sample number for each row, unless all are distinct. Without `near`, only exact copies count.
+/// A sample number for each row, unless all are distinct. Near copies count only if the inputs'
+/// `standards` are given.
 pub(super) fn same_sample(
     x: MatRef<'_, f64>,
     y: MatRef<'_, f64>,
     rows: &[usize],
-    near: bool,
+    standards: Option<&[(f64, f64)]>,
 ) -> Option<Vec<usize>> {
     let [inputs, outputs] = [x, y].map(|matrix| hashes(matrix, rows));
     let (n, count) =
@@ -32,34 +33,16 @@ pub(super) fn same_sample(
     if measured.is_some() || count(&copies) < MEMORABLE_ROWS_PER_INPUT * x.ncols() {
         samples = copies;
     }
-    if near && n >= 2 * MIN_SAMPLES {
-        let x_points = points(x, rows);
+    if standards.is_some() && n >= 2 * MIN_SAMPLES {
+        let x_points = points((x, rows), standards);
         let order = measured.map(|j| rows.iter().map(|&row| y[(row, j)]).collect::<Vec<_>>());
         let found = order.and_then(|order| scans(&x_points, &equal_outputs, &order));
-        let found = found.or_else(|| near_copies(&x_points, &points(y, rows), (&inputs, &outputs)));
+        let found = found
+            .or_else(|| near_copies(&x_points, || points((y, rows), None), (&inputs, &outputs)));
         let helps = |found: &Vec<usize>| (MIN_SAMPLES..count(&samples)).contains(&count(found));
         samples = found.filter(helps).unwrap_or(samples);
     }
     (MIN_SAMPLES / 2..n).contains(&count(&samples)).then_some(samples)
-}
-
-fn hashes(matrix: MatRef<'_, f64>, rows: &[usize]) -> Vec<u64> {
-    let mix =
-        |hash: u64, bits: u64| (hash ^ bits).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
-    let bits = |value: f64| if value.is_nan() { u64::MAX } else { (value + 0.0).to_bits() };
-    let parts = fold_columns(
-        (matrix, rows),
-        || vec![1; rows.len()],
-        |hashes, _, batch| {
-            for values in (0..batch.ncols()).map(|j| column(&batch, j)) {
-                hashes
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(hash, &value)| *hash = mix(*hash, bits(value)));
-            }
-        },
-    );
-    (0..rows.len()).map(|i| parts.iter().fold(1, |hash, part| mix(hash, part[i]))).collect()
 }
 
 /// An output with about as many values as there are distinct rows of outputs: a measurement, in
@@ -69,28 +52,6 @@ fn measured_output(y: MatRef<'_, f64>, rows: &[usize], distinct: usize) -> Optio
         |j: usize| rows.iter().map(|&row| y[(row, j)].to_bits()).collect::<HashSet<_>>().len();
     let has_ties = (MIN_SAMPLES..rows.len()).contains(&distinct);
     (0..y.ncols()).filter(|_| has_ties).find(|&j| 2 * values(j) >= distinct)
-}
-
-/// The standardised rows as columns, with a mean square of one.
-fn points(matrix: MatRef<'_, f64>, rows: &[usize]) -> Mat<f64> {
-    let (d, width) = (matrix.ncols(), matrix.ncols().min(SKETCH));
-    let parts = fold_columns(
-        (matrix, rows),
-        || zeros(width, rows.len()),
-        |points, first, mut batch| {
-            standardise(&mut batch);
-            match d == width {
-                true => points.subrows_mut(first, batch.ncols()).copy_from(batch.transpose()),
-                false => {
-                    let mixing = gaussian(width, batch.ncols(), &mut stream(0, first as u64));
-                    multiply_add(points.as_mut(), mixing.as_ref(), batch.transpose(), 1.0);
-                }
-            }
-        },
-    );
-    let points = parts[1..].iter().fold(copy(parts[0].as_ref()), |sum, part| sum + part);
-    let size = points.norm_l2() / (rows.len() as f64).sqrt();
-    points * Scale(size.max(f64::MIN_POSITIVE).recip())
 }
 
 /// The squared distance between two points, or any value above `limit` once it is past that.
@@ -103,6 +64,21 @@ fn distance(points: &Mat<f64>, a: usize, b: usize, limit: f64) -> f64 {
         }
     }
     sum
+}
+
+/// The number of pairs of an anchor and a point whose squared distance is at most `limit`.
+fn pairs_within(points: &Mat<f64>, anchors: &[usize], limit: f64) -> usize {
+    let anchors = select_columns(points.as_ref(), anchors);
+    let sizes = column_squares(anchors.as_ref());
+    let count = |some: Range<usize>| {
+        let products = product(anchors.transpose(), points.get(.., some.clone()));
+        let near = |(j, own): (usize, f64)| {
+            let pairs = column(&products, j).iter().zip(&sizes);
+            pairs.filter(|&(product, size)| own + size - 2.0 * product <= limit).count()
+        };
+        column_squares(points.get(.., some)).into_iter().enumerate().map(near).sum::<usize>()
+    };
+    batches(points.ncols(), BATCH).map(count).sum()
 }
 
 /// Rows that share their reference values, and whose inputs are clearly closer than those of rows
@@ -129,20 +105,27 @@ fn scans(x: &Mat<f64>, equal_outputs: &[usize], order: &[f64]) -> Option<Vec<usi
 /// same inputs and other outputs are independent runs of a design, and do not count.
 fn near_copies(
     x: &Mat<f64>,
-    y: &Mat<f64>,
+    y: impl FnOnce() -> Mat<f64>,
     (inputs, outputs): (&[u64], &[u64]),
 ) -> Option<Vec<usize>> {
     let n = x.ncols();
+    let anchors = (TRIED_PAIRS / n).clamp(16, 128).min(n);
+    let (anchors, enough) =
+        (Vec::from_iter((0..anchors).map(|k| k * n / anchors)), 2 * MIN_SAMPLES + anchors / 10);
+    // The widest radius that can count is a quarter, and each anchor is that near to itself.
+    if pairs_within(x, &anchors, 0.25) < enough + anchors.len() {
+        return None;
+    }
+    let y = &y();
     let apart = |a: usize, b: usize, limit: f64| match distance(x, a, b, limit) {
         near if near <= limit && (inputs[a] != inputs[b] || outputs[a] == outputs[b]) => {
             near + distance(y, a, b, limit)
         }
         _ => f64::INFINITY,
     };
-    let anchors = (TRIED_PAIRS / n).clamp(16, 128).min(n);
     // within[k] counts the pairs whose squared distance is at most 2⁻ᵏ. A typical one is four.
-    let counts = spread(anchors, |anchor| {
-        let (a, mut within) = (anchor * n / anchors, [0_usize; RADII]);
+    let counts = spread(anchors.len(), |k| {
+        let (a, mut within) = (anchors[k], [0_usize; RADII]);
         let others = (0..n).filter(|&b| inputs[a] != inputs[b] || outputs[a] != outputs[b]);
         for near in others.map(|b| apart(a, b, 1.0)).filter(|&near| near <= 1.0) {
             within
@@ -153,9 +136,9 @@ fn near_copies(
         within
     });
     let within = |k: usize| counts.iter().map(|within| within[k]).sum::<usize>() as f64;
-    let enough = (2 * MIN_SAMPLES + anchors / 10) as f64;
-    let is_plateau =
-        |&k: &usize| within(k) >= enough && within(k - 2) <= (1.0 + PLATEAU_GROWTH) * within(k);
+    let is_plateau = |&k: &usize| {
+        within(k) >= enough as f64 && within(k - 2) <= (1.0 + PLATEAU_GROWTH) * within(k)
+    };
     let limit = 0.5_f64.powi((2..RADII).rfind(is_plateau)? as i32 - 2);
 
     let mut order = Vec::from_iter(0..n);

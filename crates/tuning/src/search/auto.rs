@@ -22,9 +22,10 @@ use crate::study::Study;
 use crate::visits::Visits;
 use crate::{Split, layers};
 
-/// Every recipe's held-out predictions are kept while they have no more cells than this in all.
-/// Otherwise those that the blend uses are made again.
-const KEPT_PREDICTIONS: usize = 1 << 27;
+/// Every recipe's held-out predictions are kept while they have no more cells than this in all, or
+/// twice as many as the data. Otherwise only costly ones that seem useful are, and the others that
+/// the blend uses are made again.
+const KEPT_PREDICTIONS: usize = 1 << 23;
 /// The position of tuned ridge among the recipes, after the mean.
 const RIDGE: usize = 1;
 
@@ -56,10 +57,15 @@ fn bases(study: &Study<'_>) -> Vec<Base> {
 }
 
 fn pilot(fold: &Fold<'_>) -> Result<Pilot> {
-    let (mut errors, mut best) = (Vec::new(), None);
+    let (mut errors, mut best, mut last) = (Vec::<Vec<f64>>::new(), None, None);
     for base in bases(fold.study) {
         let rows = fold.prepared(base.fill)?;
-        let view = rows.view(&layers::of_base(&rows, base)?)?;
+        let layer = layers::of_base(&rows, base)?;
+        let view = rows.view(&layer)?;
+        if last.replace((base.fill, layer.clone())) == Some((base.fill, layer)) {
+            errors.extend_from_within(errors.len() - 1..);
+            continue;
+        }
         let tested = Tested::new(fold, &rows, &view)?;
         let own = tested.errors(view.coordinates.as_ref(), &filters(&view, &penalties()));
         let least = own[first_of_least(&own)];
@@ -174,7 +180,8 @@ fn predictions(
 
 pub(super) fn choose(visits: &Visits<'_>, nonlinear: bool, validate: bool) -> Result<Choice> {
     let (study, folds) = (visits.study, visits.folds);
-    let pilots = visits.each(("trying ridge", true), |_, fold| pilot(fold))?;
+    let likely = Recipe::new(bases(study)[0], Rule::Filter(1.0), 0.0);
+    let pilots = visits.each_beside(("trying ridge", true), |_, fold| pilot(fold), &[likely])?;
     let (all, linear) = recipes(visits, &Vec::from_iter(&pilots), nonlinear);
     let of_fold = |k: usize| {
         recipes(
@@ -187,15 +194,25 @@ pub(super) fn choose(visits: &Visits<'_>, nonlinear: bool, validate: bool) -> Re
 
     let (m, tested) =
         (study.n_outputs(), (0..folds.count()).map(|k| folds.test_rows(k).len()).sum::<usize>());
-    let keep = validate && tested * m * all.len() <= KEPT_PREDICTIONS;
-    let tried = visits.each(("trying each family", false), |k, fold| {
-        let predictions = predictions(fold, &of_fold(k), |_| true)?;
+    let budget = KEPT_PREDICTIONS.max(2 * study.rows.len() * (study.n_features() + m));
+    let keep = validate && tested * m * all.len() <= budget;
+    let try_all = |k: usize, fold: &Fold<'_>| {
+        let recipes = of_fold(k);
+        let mut predictions = predictions(fold, &recipes, |_| true)?;
         let overlaps = Overlaps::new(
             &Judge::new(fold),
             &predictions.iter().flatten().map(Arc::as_ref).collect::<Vec<_>>(),
         );
-        Ok((overlaps, keep.then_some(predictions)))
-    })?;
+        if !keep {
+            let likely = validate.then(|| Blend::new(&[&overlaps], recipes.len(), 1.0));
+            for (k, own) in predictions.iter_mut().enumerate() {
+                let is_likely = likely.as_ref().is_some_and(|blend| blend.weights(k, m).is_some());
+                own.take_if(|_| !(is_likely && recipes[k].is_costly()));
+            }
+        }
+        Ok((overlaps, predictions))
+    };
+    let tried = visits.each_beside(("trying each family", validate && !keep), try_all, &all)?;
     let blend_of = |folds: Vec<usize>, count: usize, repeats: usize| {
         Blend::new(
             &folds.into_iter().map(|k| &tried[k].0).collect::<Vec<_>>(),
@@ -217,14 +234,13 @@ pub(super) fn choose(visits: &Visits<'_>, nonlinear: bool, validate: bool) -> Re
                 .collect::<Vec<_>>()
         };
         let combined = match keep {
-            true => twolayer_linalg::spread(folds.count(), |k| {
-                combine(&blends(k), tried[k].1.as_deref().unwrap_or_default(), m)
-            }),
+            true => twolayer_linalg::spread(folds.count(), |k| combine(&blends(k), &tried[k].1, m)),
             false => visits.each(("validating the blend", false), |k, fold| {
-                let blends = blends(k);
-                let wanted =
-                    |recipe: usize| blends.iter().any(|blend| blend.weights(recipe, m).is_some());
-                Ok(combine(&blends, &predictions(fold, &of_fold(k), wanted)?, m))
+                let (blends, kept) = (blends(k), &tried[k].1);
+                let is_used = |k: usize| blends.iter().any(|blend| blend.weights(k, m).is_some());
+                let again = predictions(fold, &of_fold(k), |k| is_used(k) && kept[k].is_none())?;
+                let all = again.into_iter().zip(kept).map(|(again, kept)| again.or(kept.clone()));
+                Ok(combine(&blends, &Vec::from_iter(all), m))
             })?,
         };
         let mut held_out = [(); 3].map(|()| HeldOut::default());

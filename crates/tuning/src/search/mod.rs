@@ -2,6 +2,7 @@
 
 pub(crate) mod auto;
 mod choice;
+mod left_out;
 mod penalty;
 mod settings;
 

@@ -1,18 +1,19 @@
 //! Choosing ridge's penalty by exact leave-one-out.
 
-use faer::Mat;
-use twolayer_linalg::{reciprocals, scale_columns, scale_rows, select_rows};
+use twolayer_linalg::row_squares;
 use twolayer_spectral::LeaveOneOut;
 
+use super::left_out::{LeftOut, unscored};
 use crate::error::Result;
 use crate::fold::Fold;
-use crate::losses::HeldOut;
-use crate::prepared::{Prepared, View};
+use crate::path::first_of_least;
+use crate::prepared::View;
 
 /// Above this many operations for one leave-one-out error, a rough error finds the valleys first.
 const COSTLY_ERROR: usize = 1 << 24;
-const TALL_ROWS_PER_INPUT: usize = 20;
 const SKETCH_COLUMNS: usize = 16;
+/// A pass over many rows tries so many penalties on either side: at first, and if that was too few.
+const REACH: [usize; 2] = [1, 4];
 
 /// Four values of λ to a decade, from one that leaves almost nothing to ones that shrink nothing.
 pub(super) fn natural_range(view: &View, n: f64) -> Vec<f64> {
@@ -26,26 +27,27 @@ pub(super) fn natural_range(view: &View, n: f64) -> Vec<f64> {
         .collect()
 }
 
-/// The λ with the least error on a falling grid, and between its points if `refine`.
+/// The λ with the least error on a falling grid, and between its points if `refine`. Its
+/// predictions come with it if the search has made them.
 pub(super) fn least_error(
-    (fold, rows, view): (&Fold<'_>, &Prepared<'_>, &View),
+    (fold, view): (&Fold<'_>, &View),
     grid: &[f64],
     refine: bool,
-) -> Result<f64> {
+) -> Result<(f64, Option<LeftOut>)> {
     if let [only] = grid {
-        return Ok(*only);
+        return Ok((*only, None));
     }
-    let (study, y) = (fold.study, rows.sample.y());
-    let unscored =
-        fold.training.rows.iter().enumerate().filter(|&(_, &row)| study.score_weights[row] == 0.0);
-    let exact = LeaveOneOut::new(&view.design, y)?.ignoring(unscored.map(|(i, _)| i));
+    if !fold.has_real_rows() {
+        return in_passes((fold, view), grid).map(|found| (found.penalty, Some(found)));
+    }
+    let (study, y) = (fold.study, fold.plain.sample.y());
+    let exact = LeaveOneOut::compressed(&view.design, y, &view.coordinates)?
+        .ignoring(unscored(study, &fold.training.rows));
     let (n, rank) = (y.nrows(), view.eigenvalues.len());
     let error =
         |penalty| study.watch.check().map_or(f64::INFINITY, |()| exact.mean_squared_error(penalty));
     let costly = n * rank * y.ncols().min(n) > COSTLY_ERROR && grid.len() > 4;
-    let (index, errors) = if costly && n > TALL_ROWS_PER_INPUT * rank {
-        descend(&exact.generalized_errors(grid), |k| error(grid[k]))
-    } else if costly && y.ncols() > 2 * SKETCH_COLUMNS {
+    let (index, errors) = if costly && y.ncols() > 2 * SKETCH_COLUMNS {
         descend(&exact.sketch(SKETCH_COLUMNS, study.seed).mean_squared_errors(grid), |k| {
             error(grid[k])
         })
@@ -54,29 +56,33 @@ pub(super) fn least_error(
         descend(&errors, |k| errors[k])
     };
     let penalty = if refine { between(grid, index, errors, error) } else { grid[index] };
-    study.watch.check().map(|()| penalty)
+    study.watch.check().map(|()| (penalty, None))
 }
 
-/// Each row's prediction from all the others, and their mean squared error over all cells.
-pub(super) fn left_out(fold: &Fold<'_>, view: &View, penalty: f64) -> Result<(HeldOut, f64)> {
-    let (study, rows) = (fold.study, &fold.training.rows);
-    let mut residuals: Mat<f64> =
-        LeaveOneOut::residuals(&view.design, fold.plain.sample.y(), penalty)?;
-    scale_columns(residuals.as_mut(), &fold.plain.scales);
-    let squares: Vec<f64> = twolayer_linalg::row_squares(residuals.as_ref())
-        .into_iter()
-        .filter(|sum| !sum.is_nan())
-        .collect();
-    let error = squares.iter().sum::<f64>() / (squares.len().max(1) * study.n_outputs()) as f64;
-    if let Some(weights) = &fold.training.weights {
-        scale_rows(
-            residuals.as_mut(),
-            &reciprocals(&weights.iter().map(|w| w.sqrt()).collect::<Vec<_>>()),
-        );
+/// Starts where generalised cross-validation is least, which needs only the summary and is nearly
+/// always right with so many rows. Each pass over the rows then compares the exact errors nearby.
+fn in_passes((fold, view): (&Fold<'_>, &View), grid: &[f64]) -> Result<LeftOut> {
+    let (rows, energies) = (&fold.plain, row_squares(view.coordinates.as_ref()));
+    let outside = (rows.squares.iter().sum::<f64>() - energies.iter().sum::<f64>()).max(0.0);
+    let rough = |&penalty: &f64| {
+        let kept = view.kept_fractions(rows.sample.n_samples() as f64 * penalty);
+        let missed: f64 = kept.iter().zip(&energies).map(|(f, z)| (1.0 - f).powi(2) * z).sum();
+        (outside + missed) / (rows.sample.dof() as f64 - kept.iter().sum::<f64>()).powi(2)
+    };
+    let mut centre = first_of_least(&Vec::from_iter(grid.iter().map(rough)));
+    let mut tried = Vec::new();
+    loop {
+        let reach = REACH[usize::from(!tried.is_empty())];
+        tried.push(centre);
+        let near = centre.saturating_sub(reach)..grid.len().min(centre + reach + 1);
+        let near = Vec::from_iter([centre].into_iter().chain(near.filter(|k| !tried.contains(k))));
+        let others = Vec::from_iter(near[1..].iter().map(|&k| grid[k]));
+        let (found, errors) = LeftOut::compared((fold, view), grid[centre], &others)?;
+        match near[first_of_least(&errors)] {
+            best if best == centre => return Ok(found),
+            best => centre = best,
+        }
     }
-    let mut predictions = select_rows(study.y, rows);
-    predictions -= residuals;
-    Ok((HeldOut { parts: vec![(rows.clone(), predictions)] }, error))
 }
 
 /// Walks downhill on the exact errors from each promising valley of the rough ones. Returns the

@@ -1,16 +1,18 @@
 //! The methods that are one recipe, with the settings that were left out chosen from a list.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use twolayer_estimators::{FitError, ReducedRank, Ridge};
 use twolayer_linalg::product;
 
 use super::choice::{Choice, Request};
-use super::penalty::{least_error, left_out, natural_range};
+use super::left_out::LeftOut;
+use super::penalty::{least_error, natural_range};
 use crate::blend::Blend;
 use crate::constants::{MAX_PLS_RANK, MIN_ROWS, RANK_PENALTIES, STOPS};
 use crate::error::Result;
-use crate::fold::{Fold, Route};
+use crate::fold::Fold;
 use crate::losses::{HeldOut, Judge};
 use crate::part::latent_scores;
 use crate::path::{Tested, filters, first_of_least, totals};
@@ -38,6 +40,8 @@ struct Search<'s, 'a> {
     by_rows: bool,
     scaling: Scaling,
     n: f64,
+    /// What the search for a penalty has found on its way.
+    left_out: Cell<Option<LeftOut>>,
 }
 
 /// Recipes to choose among, and each fold's error under each.
@@ -58,9 +62,7 @@ pub(super) fn choose<'a>(
         && last.missing.is_none();
     let first =
         folds.as_ref().ok().filter(|folds| folds.is_partial()).map(|folds| folds.training_rows(0));
-    let earliest = first.map(|rows| {
-        Fold::new(study, (&rows, &[]), Route::for_size(rows.len(), study.n_features()), None)
-    });
+    let earliest = first.map(|rows| Fold::of_rows(study, &rows));
     let needs_visits = !(by_rows && matches!(request.method, Method::Ridge { .. }));
     let search = Search {
         last,
@@ -69,6 +71,7 @@ pub(super) fn choose<'a>(
         by_rows,
         scaling: if request.scale { Scaling::Standardised } else { Scaling::Units },
         n: study.size(),
+        left_out: Cell::default(),
     };
     let mut choice = Choice::default();
     let (recipes, errors) = match *request.method {
@@ -133,7 +136,10 @@ fn describe(
         && last.study.multiplicities.is_none()
         && search.n >= 2.0
     {
-        let (held_out, error) = left_out(last, &viewed(last, best.base)?.1, penalty)?;
+        let LeftOut { held_out, error, .. } = match search.left_out.take() {
+            Some(found) => found,
+            None => LeftOut::new((last, &viewed(last, best.base)?.1), penalty)?,
+        };
         record.loo_mse = Some(error);
         if search.by_rows {
             let is_given =
@@ -166,7 +172,7 @@ impl<'a> Search<'_, 'a> {
 
     fn ridge(&self, given: &[f64]) -> Result<Tried> {
         let (study, base) = (self.last.study, self.base(Fill::Level));
-        let (rows, view) = viewed(self.last, base)?;
+        let view = viewed(self.last, base)?.1;
         given.iter().try_for_each(|&penalty| Ridge::new(penalty).check(&view.design))?;
         let recipe = |&penalty: &f64| Recipe::new(base, Rule::Ridge, self.total(penalty));
         if let [only] = given {
@@ -187,10 +193,9 @@ impl<'a> Search<'_, 'a> {
         grid.sort_by(|a, b| b.total_cmp(a));
         if self.by_rows {
             study.watch.stage("validating the penalty", 1)?;
-            return Ok((
-                vec![recipe(&least_error((self.last, &rows, &view), &grid, given.is_empty())?)],
-                Vec::new(),
-            ));
+            let (penalty, found) = least_error((self.last, &view), &grid, given.is_empty())?;
+            self.left_out.set(found);
+            return Ok((vec![recipe(&penalty)], Vec::new()));
         }
         if self.last.missing.is_some() {
             return self.ridge_with_gaps(grid.iter().map(recipe).collect(), given.is_empty());

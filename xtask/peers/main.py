@@ -14,6 +14,8 @@ JOBS = {
     "numpy": ("langevin", "with_numpy"),
     "sklearn": ("ridge", "with_sklearn"),
     "himalaya": ("ridge", "with_himalaya"),
+    "banded": ("ridge", "with_banded_ridge"),
+    "gram": ("ridge", "gram_alone"),
     "ridge-once": ("real", "with_ridge"),
     "kernel-ridge": ("real", "with_kernel_ridge"),
     "boosting": ("real", "with_boosting"),
@@ -40,7 +42,8 @@ def main() -> None:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(threads)])
     module, function = JOBS[job]
     outcome = getattr(importlib.import_module(module), function)(Path(folder))
-    print(json.dumps({**dataclasses.asdict(outcome), "note": blas_kernels()}))
+    outcome.note = "; ".join(filter(None, [outcome.note, blas_kernels()]))
+    print(json.dumps(dataclasses.asdict(outcome)))
 
 
 if __name__ == "__main__":

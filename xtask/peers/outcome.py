@@ -13,3 +13,4 @@ class Outcome:
     seconds: float
     answer: list[float]
     stderr: list[float] = field(default_factory=list)
+    note: str = ""

@@ -1,4 +1,4 @@
-"""Ridge with one penalty for all outputs, chosen among 41. Only the fit is timed."""
+"""Ridge, tuned over 41 penalties unless it says otherwise. Only the fit is timed."""
 
 import time
 from pathlib import Path
@@ -36,3 +36,34 @@ def with_himalaya(folder: Path) -> Outcome:
     # The kernel form is the one that himalaya recommends for more features than samples.
     options = {"local_alpha": False, "n_alphas_batch": 5}
     return measure(KernelRidgeCV(alphas=ALPHAS, fit_intercept=True, solver_params=options), folder)
+
+
+def with_banded_ridge(folder: Path) -> Outcome:
+    """Three equal blocks: 30 draws of their weights, by 21 penalties, by five folds."""
+    from himalaya.kernel_ridge import MultipleKernelRidgeCV
+    from sklearn.metrics import r2_score
+
+    x, y, x_new, y_new = (np.load(folder / f"{name}.npy") for name in ("x", "y", "x_new", "y_new"))
+
+    def kernels(rows: Array) -> Array:
+        pairs = zip(np.hsplit(rows, 3), np.hsplit(x, 3), strict=True)
+        return np.stack([own @ trained.T for own, trained in pairs])
+
+    # At about as many features as samples, the kernel form is faster than GroupRidgeCV.
+    options = {"n_iter": 30, "alphas": ALPHAS[::2], "progress_bar": False}
+    model = MultipleKernelRidgeCV(
+        kernels="precomputed", fit_intercept=True, random_state=0, solver_params=options
+    )
+    started = time.perf_counter()
+    model.fit(kernels(x), y)
+    seconds = time.perf_counter() - started
+    r2 = float(r2_score(y_new, model.predict(kernels(x_new))))
+    return Outcome(seconds, [r2], note=f"R² {r2:.4f} on fresh rows")
+
+
+def gram_alone(folder: Path) -> Outcome:
+    """Forming XᵀX, which is the least that any ridge fit does."""
+    x = np.load(folder / "x.npy")
+    started = time.perf_counter()
+    np.matmul(x.T, x)
+    return Outcome(time.perf_counter() - started, [])

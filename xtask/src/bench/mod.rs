@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: our speed beside the peers', how it scales, and the scores of `auto`.
 
 mod peers;
+mod problems;
 mod process;
 mod races;
 mod real;

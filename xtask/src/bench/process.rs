@@ -55,11 +55,6 @@ pub fn worker(job: &str, folder: &Path, threads: usize, seed: u64) -> Result<Com
     Ok(command)
 }
 
-/// Writes the paper's problem at this size into the folder.
-pub fn simulate(folder: &Path, sizes: [usize; 3], seed: u64) -> Result<()> {
-    timed(worker("simulate", folder, 1, seed)?.args(sizes.map(|size| size.to_string()))).map(drop)
-}
-
 /// `twolayer fit` on the folder's data, from start to end.
 pub fn fit(folder: &Path, method: &[&str], threads: usize) -> Result<Outcome> {
     let mut command = Command::new(twolayer()?);
@@ -89,6 +84,14 @@ pub fn predictions(folder: &Path) -> Result<Vec<f64>> {
         .flat_map(|line| line.split(','))
         .map(str::parse)
         .collect::<Result<_, _>>()?)
+}
+
+/// Its mean R² on them.
+pub fn fresh_r2(folder: &Path) -> Result<f64> {
+    let mut command = Command::new(twolayer()?);
+    command.current_dir(folder).args(["score", "model", "x_new.npy", "y_new.npy", "--json"]);
+    let scores: serde_json::Value = serde_json::from_str(&timed(&mut command)?.0)?;
+    scores["mean_r2"].as_f64().context("no output varies")
 }
 
 /// The `twolayer` command, built in the same profile as this program.

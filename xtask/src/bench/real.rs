@@ -100,9 +100,13 @@ fn against_one_ridge_fit(path: &Path, seed: u64) -> Result<Figures> {
     let mut set = Set::read(path)?;
     set.schema.blocks.clear();
     let (training, _) = set.split(0).swap_remove(0);
-    let started = Instant::now();
-    set.fit(Method::Auto, &training, seed)?;
-    let seconds = started.elapsed().as_secs_f64();
+    // The least of three, as for the peer.
+    let mut seconds = f64::INFINITY;
+    for _ in 0..3 {
+        let started = Instant::now();
+        set.fit(Method::Auto, &training, seed)?;
+        seconds = seconds.min(started.elapsed().as_secs_f64());
+    }
     let theirs = reported(&mut peer("ridge-once", path, rayon::current_num_threads())?)?;
     Ok([("seconds".into(), seconds), ("time÷RidgeCV".into(), seconds / theirs.seconds)].into())
 }

@@ -4,7 +4,8 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Bench;
-use super::process::{fit, simulate};
+use super::problems::Kind;
+use super::process::fit;
 use crate::verify::digits;
 use crate::workspace_root;
 
@@ -28,7 +29,7 @@ pub(super) fn run(bench: &mut Bench<'_>) -> Result<()> {
             continue;
         }
         let folder = tempfile::tempdir_in(workspace_root().join("target"))?;
-        simulate(folder.path(), bench.sized(sizes), bench.seed)?;
+        Kind::Paper.write_apart(folder.path(), bench.sized(sizes), bench.seed)?;
         let [n, d, m] = bench.sized(sizes).map(|size| size as f64);
         let (bytes, growth) =
             (8.0 * (n * d + n * m + d * m), operations(sizes) / operations(SIZES[0]));

@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use twolayer::data::{InputLaw, Problem, stream};
+use clap::ValueEnum;
+use twolayer::data::stream;
 use twolayer::estimators::{Design, Langevin, LangevinTrained};
 use twolayer::faer::MatRef;
-use twolayer::files::{OutputFile, ReadOptions, Table, write_csv, write_npy};
+use twolayer::files::{OutputFile, ReadOptions, Table, write_csv};
 use twolayer::linalg::{gaussian, multiply_into, zeros};
 use twolayer_experiments::{EXPERIMENTS, MonteCarlo};
 
+use super::problems::Kind;
 use super::process::Outcome;
 
 #[derive(clap::Args)]
@@ -26,22 +28,18 @@ pub struct Options {
 
 pub fn run(Options { job, folder, sizes, quick }: &Options, seed: u64) -> Result<()> {
     let outcome = match (job.as_str(), sizes.as_slice()) {
-        ("simulate", &[n, d, m]) => return simulate(folder, [n, d, m], seed),
+        (kind, &[n, d, m]) => {
+            return Kind::from_str(kind, false).map_err(anyhow::Error::msg)?.write(
+                folder,
+                [n, d, m],
+                seed,
+            );
+        }
         ("langevin", _) => langevin(folder)?,
         ("csv", _) => csv(folder)?,
         (figure, _) => monte_carlo(figure, seed, *quick)?,
     };
     Ok(serde_json::to_writer(io::stdout(), &outcome)?)
-}
-
-fn simulate(folder: &Path, [n, d, m]: [usize; 3], seed: u64) -> Result<()> {
-    let sample = Problem::suzuki(n, d, m, 2.0)?.sample(&mut stream(seed, 0))?;
-    let x_new = sample.truth.sample(5, InputLaw::Gaussian, &mut stream(seed, 1))?.0;
-    for (name, matrix) in [("x.npy", &sample.x), ("y.npy", &sample.y), ("x_new.npy", &x_new)] {
-        OutputFile::filled(&folder.join(name), |file| write_npy(file, matrix.as_ref()))?
-            .commit()?;
-    }
-    Ok(())
 }
 
 fn read(path: PathBuf) -> Result<Table> {

@@ -181,7 +181,7 @@ impl Job {
         }
         let data = data.with_schema(schema)?;
         let ((n, m), d) = (data.y().shape(), data.n_features());
-        let of_fit = loaded.tuner.memory_needed(n, d, m, rayon::current_num_threads());
+        let of_fit = loaded.tuner.memory_needed(&data, rayon::current_num_threads());
         check_memory(fits as f64 * of_fit + 8.0 * (predictions * n) as f64 * (m + 1) as f64)
             .with_context(|| format!("cannot fit {n} rows with {d} inputs and {m} outputs"))?;
         Ok(data)

@@ -50,7 +50,7 @@ pub fn run(options: &Options) -> Result<()> {
     )?;
     let groups =
         side.first().map(|groups| table.keys(groups, "groups").context("--groups")).transpose()?;
-    let runs = saved::runs(groups.as_ref());
+    let runs = groups.as_ref().map(twolayer::tuning::numbered);
     let (inputs, names) = (table.inputs()?.with_runs(runs.as_deref()), model.output_names());
     let copies = if options.interval.is_some() { 6.0 } else { 2.0 };
     check_memory(8.0 * copies * inputs.x.nrows() as f64 * names.len() as f64)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use twolayer::files::Expected;
-use twolayer::{Inputs, Model, ModelFile, Resampling};
+use twolayer::{Inputs, Model, ModelFile};
 
 use super::output::say;
 use super::usage::misuse;
@@ -43,11 +43,6 @@ pub fn categorical(model: &Model) -> Vec<String> {
         .iter()
         .map(|category| model.schema().input_name(category.column))
         .collect()
-}
-
-/// A number for each row's group.
-pub fn runs(groups: Option<&Vec<String>>) -> Option<Vec<usize>> {
-    Resampling::default().with_groups(groups?).groups().map(<[usize]>::to_vec)
 }
 
 /// Says which rows are unlike the training rows.

@@ -52,19 +52,20 @@ pub fn run(
         .as_ref()
         .map(|own| dataset.numbers(own, "weights").context("--weights"))
         .transpose()?;
-    let (runs, names) = (saved::runs(groups.as_ref()), model.output_names());
+    let (runs, names) = (groups.as_ref().map(twolayer::tuning::numbered), model.output_names());
     let schema = twolayer::Schema::default().with_names(None, Some(names.clone()));
     let data = twolayer::Data::new(
         dataset.x.inputs()?.with_runs(runs.as_deref()),
         dataset.y.values_with_gaps()?,
     )?;
     let data = data.with_weights(weights.as_deref())?.with_schema(schema)?;
-    let scores = model.score(&data)?.0;
+    let (scores, predictions) = model.score(&data)?;
     saved::warn_of_outside(model, data.inputs())?;
     if let Some(path) = report {
         let labels = dataset.x.labels().map(|labels| labels.values.as_slice());
         let page = Report { data: &data, labels, groups: groups.as_deref(), command: typed };
-        text_file(path, &page.of_score(model, &file.record)?)?.commit()?;
+        text_file(path, &page.of_score((model, &file.record), (&scores, &predictions))?)?
+            .commit()?;
     }
     let text = match json {
         true => format!("{:#}", twolayer::text::scores_json(&scores, &names)),

@@ -5,7 +5,7 @@ mod inputs;
 mod outputs;
 mod rows;
 
-use faer::MatRef;
+use faer::{Mat, MatRef};
 use twolayer_model::{BlendPart, BlockShares, Data, Model, ModelError, Record, Scores, counted};
 use twolayer_plot::Page;
 use twolayer_tuning::{Evaluation, Folds, Monitor, Tuned, TuningError};
@@ -142,12 +142,16 @@ impl Report<'_> {
         self.finish(page)
     }
 
-    /// The page of a saved model on these rows as a test set.
+    /// The page of a saved model on these rows as a test set, given what [`Model::score`] found.
     ///
     /// # Errors
     /// If the rows do not suit the model.
-    pub fn of_score(&self, model: &Model, record: &Record) -> Result<String, ModelError> {
-        let ((scores, predictions), n) = (model.score(self.data)?, self.data.y().nrows());
+    pub fn of_score(
+        &self,
+        (model, record): (&Model, &Record),
+        (scores, predictions): (&Scores, &Mat<f64>),
+    ) -> Result<String, ModelError> {
+        let n = self.data.y().nrows();
         let mut page = Page::new(&format!("twolayer score: {}", self.sizes()));
         let expected =
             record.validation.as_ref().filter(|own| own.pooled_r2.is_none()).and_then(|own| own.r2);
@@ -156,15 +160,15 @@ impl Report<'_> {
         });
         page.lead(&format!(
             "{}, measured on {}.{expected}",
-            verdict(&record.method, scores.mean_r2(), &scores),
+            verdict(&record.method, scores.mean_r2(), scores),
             counted(n, "test row")
         ));
         let outside =
             model.outside(self.data.inputs())?.map(|found| found.describe(n, model.schema()));
         notes(&mut page, None, &Vec::from_iter(outside));
-        outputs::section(&mut page, "Predictions", (self.data, predictions.as_ref()), &scores);
-        self.rows(&mut page, predictions.as_ref(), &scores, &[]);
-        inputs::section(&mut page, model, None, &scores);
+        outputs::section(&mut page, "Predictions", (self.data, predictions.as_ref()), scores);
+        self.rows(&mut page, predictions.as_ref(), scores, &[]);
+        inputs::section(&mut page, model, None, scores);
         learned(&mut page, Some(record), &record.blend);
         blocks(&mut page, &self.block_shares(model)?, "on the test rows");
         Ok(self.finish(page))

@@ -66,8 +66,7 @@ impl Job {
             let data = Data::new(inputs, y)?
                 .with_weights(self.weights.as_deref())?
                 .with_schema(self.schema.clone())?;
-            let needed =
-                self.tuner.memory_needed(y.nrows(), data.n_features(), y.ncols(), runner.threads);
+            let needed = self.tuner.memory_needed(&data, runner.threads);
             // Asking the system takes longer than a small fit.
             if needed > 1e8 {
                 check_memory(needed)?;

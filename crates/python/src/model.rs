@@ -139,14 +139,14 @@ impl Model {
         let (inputs, y, ModelFile { model, record }) = (rows.inputs()?, view(&y)?, &self.0);
         runner.run(py, |_| {
             let data = Data::new(inputs, y)?.with_weights(weights.as_deref())?;
-            let scores = model.score(&data)?.0;
+            let (scores, predictions) = model.score(&data)?;
             let Some(command) = &command else {
                 return Ok(twolayer::text::scores_json(&scores, &model.output_names()).to_string());
             };
             let data =
                 data.with_schema(Schema::default().with_names(None, Some(model.output_names())))?;
             Ok(Report { data: &data, labels: None, groups: None, command }
-                .of_score(model, record)?)
+                .of_score((model, record), (&scores, &predictions))?)
         })
     }
 }

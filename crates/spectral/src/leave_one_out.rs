@@ -33,6 +33,7 @@ pub struct LeaveOneOut<'a> {
     left: MatRef<'a, f64>,
     singular_values: &'a [f64],
     n_samples: usize,
+    dof: usize,
     /// Z, for outputs compressed to fewer columns where that pays.
     coordinates: Cow<'a, Mat<f64>>,
     /// ρ; without columns when every row has leverage one.
@@ -109,6 +110,7 @@ impl<'a> LeaveOneOut<'a> {
             left: svd.left.as_ref(),
             singular_values: &svd.values,
             n_samples: n,
+            dof: design.dof(),
             coordinates,
             residuals,
             one_minus_leverage,
@@ -141,6 +143,7 @@ impl<'a> LeaveOneOut<'a> {
             left,
             singular_values: design.singular_values()?,
             n_samples: design.n_samples(),
+            dof: design.dof(),
             coordinates: Cow::Borrowed(coordinates),
             n_outputs: y.ncols(),
             residuals: y,
@@ -206,6 +209,21 @@ impl<'a> LeaveOneOut<'a> {
             counted: self.counted.clone(),
             ..*self
         }
+    }
+
+    /// The error if every row had the mean leverage: generalised cross-validation. It costs almost
+    /// nothing, and is close to the exact error when there are many rows for each input.
+    pub fn generalized_errors(&self, penalties: &[f64]) -> Vec<f64> {
+        let (energies, outside) =
+            (row_squares(Mat::as_ref(&self.coordinates)), self.residuals.squared_norm_l2());
+        let (n, unfitted) = (self.n_samples as f64, (self.dof - energies.len()) as f64);
+        let error = |&penalty: &f64| {
+            let (weights, factor) = self.weights(penalty);
+            let missed = weights.iter().zip(&energies).map(|(w, z)| (factor * w).powi(2) * z);
+            let mean_rest = (unfitted + factor * weights.iter().sum::<f64>()) / n;
+            (outside + missed.sum::<f64>()) / (mean_rest.powi(2) * n * self.n_outputs as f64)
+        };
+        penalties.iter().map(error).collect()
     }
 
     /// The mean over all cells of the squared leave-one-out residual, for an admissible penalty λ.

@@ -155,6 +155,6 @@ pub(crate) const OWN_BLEND_MARGIN: f64 = 4.0;
 // Intervals.
 
 /// A domain's few directions are learned from at most this many evenly spaced rows.
-pub(crate) const DOMAIN_ROWS: usize = 2048;
+pub(crate) const DOMAIN_ROWS: usize = 1024;
 /// Training errors are compared with held-out ones on at most this many.
 pub(crate) const COMPARED_ROWS: usize = 128;

@@ -48,7 +48,7 @@ pub struct Folds {
 }
 
 /// A number for each label, in order of first appearance.
-pub(crate) fn numbered<T: Eq + Hash>(labels: impl IntoIterator<Item = T>) -> Vec<usize> {
+pub fn numbered<T: Eq + Hash>(labels: impl IntoIterator<Item = T>) -> Vec<usize> {
     let mut numbers = HashMap::new();
     let number = |label| {
         let next = numbers.len();

@@ -3,7 +3,8 @@
 use faer::Mat;
 use twolayer_linalg::{column, column_mut, reciprocals, select_rows};
 
-use crate::fold::{Fold, Level};
+use crate::fold::Fold;
+use crate::training::Level;
 
 /// What turns a fold's predictions into residuals whose squares add up to its loss.
 pub(crate) struct Judge {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use faer::Mat;
-use twolayer_linalg::zeros;
+use twolayer_linalg::{try_spread, zeros};
 
 use crate::TuningError;
 use crate::error::Result;
@@ -85,19 +85,28 @@ impl<'a> Watch<'a> {
     pub(crate) fn by_columns(
         &self,
         count: usize,
-        batch: impl Fn(Range<usize>) -> Result<Mat<f64>>,
+        batch: impl Fn(Range<usize>) -> Result<Mat<f64>> + Sync,
     ) -> Result<Mat<f64>> {
-        self.check()?;
-        let first = batch(0..count.min(BATCH))?;
-        if count <= BATCH {
-            return Ok(first);
+        self.by_batches((count, BATCH), batch)
+    }
+
+    /// The same with batches of this size.
+    pub(crate) fn by_batches(
+        &self,
+        (count, size): (usize, usize),
+        batch: impl Fn(Range<usize>) -> Result<Mat<f64>> + Sync,
+    ) -> Result<Mat<f64>> {
+        if count <= size {
+            return self.check().and_then(|()| batch(0..count));
         }
-        let mut all = zeros(first.nrows(), count);
-        all.subcols_mut(0, BATCH).copy_from(first);
-        for columns in batches(count, BATCH).skip(1) {
-            self.check()?;
-            all.get_mut(.., columns.clone()).copy_from(batch(columns)?);
-        }
-        Ok(all)
+        let (ranges, all) = (Vec::from_iter(batches(count, size)), Mutex::new(None));
+        try_spread(ranges.len(), |k| {
+            let own = self.check().and_then(|()| batch(ranges[k].clone()))?;
+            let mut all = all.lock().unwrap_or_else(PoisonError::into_inner);
+            let all = all.get_or_insert_with(|| zeros(own.nrows(), count));
+            all.get_mut(.., ranges[k].clone()).copy_from(own);
+            Ok::<_, TuningError>(())
+        })?;
+        Ok(all.into_inner().unwrap_or_else(PoisonError::into_inner).unwrap_or_else(|| zeros(0, 0)))
     }
 }

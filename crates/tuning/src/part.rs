@@ -11,10 +11,11 @@ use twolayer_linalg::{
 
 use crate::error::Result;
 use crate::first_layer::FirstLayer;
-use crate::fold::{Fold, Level};
+use crate::fold::Fold;
 use crate::prepared::{Prepared, View};
 use crate::recipe::{Fill, Layer, Recipe, Rule, Scaling};
 use crate::rules::{components, criterion, kernel, per_output, ridge, sparse};
+use crate::training::Level;
 use crate::{TuningError, layers};
 
 /// A recipe with all that couples the outputs learned. It solves each output alone.

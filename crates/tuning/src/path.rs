@@ -11,8 +11,9 @@ use twolayer_spectral::reduce_rows;
 
 use crate::constants::SAME_FILTER;
 use crate::error::Result;
-use crate::fold::{Fold, Level};
+use crate::fold::Fold;
 use crate::prepared::{Prepared, View};
+use crate::training::Level;
 
 /// The test rows of a fold, for predictions of the form `P diag(f) Z`.
 pub(crate) struct Tested {

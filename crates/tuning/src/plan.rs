@@ -14,12 +14,13 @@ use twolayer_spectral::Standard;
 
 use crate::blend::{Blend, Overlaps, add_weighted};
 use crate::error::Result;
-use crate::fold::{Fold, Level};
+use crate::fold::Fold;
 use crate::losses::Judge;
 use crate::monitor::Watch;
 use crate::part::{Fitted, Part, other_inputs};
 use crate::recipe::{Recipe, Rule};
 use crate::study::{Study, Treatment};
+use crate::training::Level;
 use crate::visits::{Visits, side_by_side};
 use crate::{Folds, Monitor};
 

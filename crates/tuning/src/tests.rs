@@ -6,12 +6,13 @@ use twolayer_model::{Data, Features, Schema};
 
 use crate::blend::Blend;
 use crate::first_layer::FirstLayer;
-use crate::fold::{Fold, Route};
+use crate::fold::Fold;
 use crate::monitor::Watch;
 use crate::plan::Plan;
 use crate::recipe::{Base, Fill, Recipe, Rule, Scaling};
 use crate::search::auto::all_recipes;
 use crate::study::{Study, Treatment};
+use crate::training::Route;
 use crate::visits::Visits;
 use crate::{Resampling, Split, UNWATCHED};
 

@@ -177,31 +177,6 @@ impl Tuner {
         (record.n_features, record.n_outputs) = (study.n_features(), study.n_outputs());
     }
 
-    /// About how many bytes a fit needs beyond the data, with this many threads.
-    pub fn memory_needed(
-        &self,
-        n_samples: usize,
-        n_features: usize,
-        n_outputs: usize,
-        threads: usize,
-    ) -> f64 {
-        let [n, d, m] = [n_samples, n_features, n_outputs].map(|size| size as f64);
-        let (rank, threads) = (n.min(d), threads.min(5) as f64);
-        let cells = match self.method {
-            Method::Mean => n * (d + 3.0 * m) + d * m,
-            Method::Auto | Method::Nonlinear => {
-                let kernel =
-                    f64::from(self.method == Method::Nonlinear) * 60.0 * n.min(1000.0).powi(2);
-                let of_fold =
-                    rank * (4.0 * (d + m) + 8.0 * rank) + n * (0.5 * d + 4.0 * m) + kernel;
-                let side_by_side = (6.7e7 / (n * (d + m))).floor().clamp(1.0, threads);
-                side_by_side * of_fold + 3.0 * d * m + (20.0 * n * m).min(1.4e8)
-            }
-            _ => 3.0 * n * (d + m) + 2.0 * d * m + (5.0 + 5.0 * threads) * rank * rank,
-        };
-        8.0 * cells
-    }
-
     pub(crate) fn features<'a>(&'a self, data: &Data<'a>) -> Result<Features<'a>> {
         self.resampling.check(data.y().nrows(), data.schema().lags().is_some())?;
         Ok(Features::of_data(data, self.resampling.groups())?)

@@ -7,15 +7,16 @@ use twolayer_spectral::Summary;
 
 use crate::Folds;
 use crate::error::Result;
-use crate::fold::{Fold, Route};
+use crate::fold::Fold;
 use crate::folds::gathered;
 use crate::learned::Learned;
 use crate::memo::Memo;
 use crate::recipe::Recipe;
 use crate::study::Study;
+use crate::training::Route;
 
 /// Folds stay prepared between visits while their rows have no more cells than this in all.
-const KEPT_CELLS: usize = 1 << 21;
+const KEPT_CELLS: usize = 1 << 22;
 /// Their decompositions stay while they have no more than this, or twice as many as the data.
 const KEPT_DECOMPOSITION_CELLS: usize = 1 << 23;
 /// Tasks run side by side while their rows have no more cells than this. The products of a larger

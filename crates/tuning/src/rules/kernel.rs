@@ -16,11 +16,12 @@ use twolayer_linalg::{
 use crate::constants::{KERNEL_DISTANCE, KERNEL_POWER, KERNEL_ROUNDS, MAX_CENTRES};
 use crate::error::Result;
 use crate::first_layer::FirstLayer;
-use crate::fold::{Fold, Level};
+use crate::fold::Fold;
 use crate::layers;
 use crate::normal::Normal;
 use crate::prepared::Prepared;
 use crate::recipe::{Base, Fill, Metric};
+use crate::training::Level;
 
 /// The positions, among the training rows, of the centres.
 fn centres(fold: &Fold<'_>) -> Vec<usize> {

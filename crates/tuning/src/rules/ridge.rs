@@ -10,8 +10,9 @@ use twolayer_spectral::{Design, Digits, Pattern, Sample};
 use crate::error::Result;
 use crate::fill;
 use crate::first_layer::FirstLayer;
-use crate::fold::{Fold, Level, Missing};
+use crate::fold::Fold;
 use crate::prepared::View;
+use crate::training::{Level, Missing};
 
 /// Below this share of the largest eigenvalue, a penalty leaves the shared decomposition too few
 /// digits of a missing cell.

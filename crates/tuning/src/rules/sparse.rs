@@ -10,7 +10,6 @@ use twolayer_linalg::{
 use crate::constants::{EFFECT_SIZE, EFFECT_SPAN, LEAST_INCLUSION, SPARSE_PENALTY, SPARSE_STEPS};
 use crate::error::Result;
 use crate::fold::Fold;
-use crate::monitor::batches;
 use crate::prepared::{Prepared, View};
 
 /// Effects are sought for about this many inputs times outputs at a time.
@@ -23,15 +22,12 @@ pub(crate) fn solve(
     total_penalty: f64,
 ) -> Result<Mat<f64>> {
     let search = Search::new(view, total_penalty, rows.sample.dof().max(1) as f64)?;
-    let mut gathered = fold.nothing();
-    for outputs in batches(rows.squares.len(), (BATCH_CELLS / view.layer.weights.len()).max(128)) {
-        fold.study.watch.check()?;
+    let size = (BATCH_CELLS / view.layer.weights.len()).max(128);
+    fold.study.watch.by_batches((rows.squares.len(), size), |outputs| {
         let (strong, weak) =
-            search.run(view.coordinates.get(.., outputs.clone()), &rows.squares[outputs.clone()]);
-        let own = fold.gather_coefficients(&view.layer, strong) + fold.gather_some(view, &weak)?;
-        gathered.get_mut(.., outputs).copy_from(own);
-    }
-    Ok(gathered)
+            search.run(view.coordinates.get(.., outputs.clone()), &rows.squares[outputs]);
+        Ok(fold.gather_coefficients(&view.layer, strong) + fold.gather_some(view, &weak)?)
+    })
 }
 
 /// The regression in coordinates where ridge's signal and the noise together are white.

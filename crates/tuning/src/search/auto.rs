@@ -61,6 +61,7 @@ fn pilot(fold: &Fold<'_>) -> Result<Pilot> {
     for base in bases(fold.study) {
         let rows = fold.prepared(base.fill)?;
         let layer = layers::of_base(&rows, base)?;
+        rows.keep_views(&Vec::from_iter(&rows.learned.base_layers()));
         let view = rows.view(&layer)?;
         if last.replace((base.fill, layer.clone())) == Some((base.fill, layer)) {
             errors.extend_from_within(errors.len() - 1..);

@@ -11,12 +11,13 @@ use twolayer_spectral::LeaveOneOut;
 
 use crate::TuningError;
 use crate::error::Result;
-use crate::fold::{Fold, Level};
+use crate::fold::Fold;
 use crate::losses::HeldOut;
 use crate::monitor::{BATCH, batches};
 use crate::path::totals;
 use crate::prepared::View;
 use crate::study::Study;
+use crate::training::Level;
 
 pub(super) struct LeftOut {
     pub(super) penalty: f64,

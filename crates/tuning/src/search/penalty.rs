@@ -1,6 +1,6 @@
 //! Choosing ridge's penalty by exact leave-one-out.
 
-use twolayer_linalg::row_squares;
+use twolayer_linalg::copy;
 use twolayer_spectral::LeaveOneOut;
 
 use super::left_out::{LeftOut, unscored};
@@ -14,6 +14,8 @@ const COSTLY_ERROR: usize = 1 << 24;
 const SKETCH_COLUMNS: usize = 16;
 /// A pass over many rows tries so many penalties on either side: at first, and if that was too few.
 const REACH: [usize; 2] = [1, 4];
+/// One more pass must promise to save this share of the error.
+const WORTH_A_PASS: f64 = 1e-5;
 
 /// Four values of λ to a decade, from one that leaves almost nothing to ones that shrink nothing.
 pub(super) fn natural_range(view: &View, n: f64) -> Vec<f64> {
@@ -38,7 +40,7 @@ pub(super) fn least_error(
         return Ok((*only, None));
     }
     if !fold.has_real_rows() {
-        return in_passes((fold, view), grid).map(|found| (found.penalty, Some(found)));
+        return in_passes((fold, view), grid, refine).map(|found| (found.penalty, Some(found)));
     }
     let (study, y) = (fold.study, fold.plain.sample.y());
     let exact = LeaveOneOut::compressed(&view.design, y, &view.coordinates)?
@@ -55,33 +57,39 @@ pub(super) fn least_error(
         let errors = exact.mean_squared_errors(grid);
         descend(&errors, |k| errors[k])
     };
-    let penalty = if refine { between(grid, index, errors, error) } else { grid[index] };
+    let refined = vertex(grid, index, errors).filter(|own| refine && error(own.0) < errors[1]);
+    let penalty = refined.map_or(grid[index], |own| own.0);
     study.watch.check().map(|()| (penalty, None))
 }
 
 /// Starts where generalised cross-validation is least, which needs only the summary and is nearly
 /// always right with so many rows. Each pass over the rows then compares the exact errors nearby.
-fn in_passes((fold, view): (&Fold<'_>, &View), grid: &[f64]) -> Result<LeftOut> {
-    let (rows, energies) = (&fold.plain, row_squares(view.coordinates.as_ref()));
-    let outside = (rows.squares.iter().sum::<f64>() - energies.iter().sum::<f64>()).max(0.0);
-    let rough = |&penalty: &f64| {
-        let kept = view.kept_fractions(rows.sample.n_samples() as f64 * penalty);
-        let missed: f64 = kept.iter().zip(&energies).map(|(f, z)| (1.0 - f).powi(2) * z).sum();
-        (outside + missed) / (rows.sample.dof() as f64 - kept.iter().sum::<f64>()).powi(2)
-    };
-    let mut centre = first_of_least(&Vec::from_iter(grid.iter().map(rough)));
-    let mut tried = Vec::new();
+fn in_passes((fold, view): (&Fold<'_>, &View), grid: &[f64], refine: bool) -> Result<LeftOut> {
+    let (fit, y) = ((&view.design, &view.coordinates), fold.plain.sample.y());
+    let summary = LeaveOneOut::of_rows(fit, (view.design.left()?, copy(y)), &vec![0.0; y.nrows()])?;
+    let (mut centre, mut errors) =
+        (first_of_least(&summary.generalized_errors(grid)), vec![f64::INFINITY; grid.len()]);
+    let mut reach = REACH[0];
     loop {
-        let reach = REACH[usize::from(!tried.is_empty())];
-        tried.push(centre);
         let near = centre.saturating_sub(reach)..grid.len().min(centre + reach + 1);
-        let near = Vec::from_iter([centre].into_iter().chain(near.filter(|k| !tried.contains(k))));
-        let others = Vec::from_iter(near[1..].iter().map(|&k| grid[k]));
-        let (found, errors) = LeftOut::compared((fold, view), grid[centre], &others)?;
-        match near[first_of_least(&errors)] {
-            best if best == centre => return Ok(found),
-            best => centre = best,
+        let others = Vec::from_iter(near.filter(|&k| k != centre && errors[k].is_infinite()));
+        let penalties = Vec::from_iter(others.iter().map(|&k| grid[k]));
+        let (found, own) = LeftOut::compared((fold, view), grid[centre], &penalties)?;
+        [centre].iter().chain(&others).zip(own).for_each(|(&k, error)| errors[k] = error);
+        let best = first_of_least(&errors);
+        if best != centre && errors[best] < errors[centre] {
+            (centre, reach) = (best, REACH[1]);
+            continue;
         }
+        let at = |k: usize| errors.get(k).copied().unwrap_or(f64::INFINITY);
+        return match vertex(grid, centre, [at(centre.wrapping_sub(1)), at(centre), at(centre + 1)])
+        {
+            Some((penalty, gain)) if refine && gain > WORTH_A_PASS * at(centre) => {
+                let (refined, error) = LeftOut::compared((fold, view), penalty, &[])?;
+                Ok(if error[0] < at(centre) { refined } else { found })
+            }
+            _ => Ok(found),
+        };
     }
 }
 
@@ -115,18 +123,9 @@ fn descend(rough: &[f64], exact: impl Fn(usize) -> f64) -> (usize, [f64; 3]) {
     ends.unwrap_or((0, [f64::INFINITY; 3]))
 }
 
-/// Tries the vertex of the parabola in ln λ through the best point and its neighbours.
-fn between(
-    grid: &[f64],
-    index: usize,
-    [before, here, after]: [f64; 3],
-    error: impl Fn(f64) -> f64,
-) -> f64 {
+/// The vertex of the parabola in ln λ through the best point and its neighbours, and what it gains.
+fn vertex(grid: &[f64], index: usize, [before, here, after]: [f64; 3]) -> Option<(f64, f64)> {
     let shift = 0.5 * (before - after) / (before - 2.0 * here + after);
-    let vertex = grid[index] * 10f64.powf(-shift / 4.0);
-    if shift.is_finite() && index + 2 < grid.len() && error(vertex) < here {
-        vertex
-    } else {
-        grid[index]
-    }
+    (shift.is_finite() && index + 2 < grid.len())
+        .then(|| (grid[index] * 10f64.powf(-shift / 4.0), 0.25 * shift * (before - after)))
 }

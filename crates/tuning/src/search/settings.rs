@@ -319,7 +319,7 @@ impl<'a> Search<'_, 'a> {
                             let slopes = view.layer.backward(model.into_parts().0);
                             let mut predictions = product(fold.test_x.as_ref(), slopes.as_ref());
                             twolayer_linalg::scale_columns(predictions.as_mut(), &rows.scales);
-                            crate::fold::Level::of(&rows.sample).add_to(
+                            crate::training::Level::of(&rows.sample).add_to(
                                 &mut predictions,
                                 &fold.test_covariates,
                                 1.0,

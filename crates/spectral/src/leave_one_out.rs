@@ -3,8 +3,8 @@ use std::ops::Range;
 
 use faer::{Mat, MatRef, Scale};
 use twolayer_linalg::{
-    Svd, column, column_mut, compress_columns, copy, gaussian, multiply_add, multiply_into,
-    product, row_squares, scale_rows, scaled_columns, scaled_rows, spread, stream, zeros,
+    Svd, column, column_mut, compress_columns, copy, gaussian, multiply_add, product, row_squares,
+    scale_rows, scaled_columns, scaled_rows, spread, stream, zeros,
 };
 
 use crate::{Design, DesignError};
@@ -157,23 +157,19 @@ impl<'a> LeaveOneOut<'a> {
     pub fn residuals(&self, penalty: f64) -> impl Fn(Range<usize>) -> Mat<f64> {
         let (weights, factor) = self.weights(penalty);
         let mut map = scaled_columns(self.left, &weights);
-        let mut inverses = vec![0.0; map.nrows()];
+        let mut sums = faer::Col::zeros(map.nrows());
         for (u, weighted) in self.left.col_iter().zip(map.col_iter()) {
-            faer::zip!(faer::ColMut::from_slice_mut(&mut inverses), u, weighted)
+            faer::zip!(&mut sums, u, weighted)
                 .for_each(|faer::unzip!(sum, u, weighted)| *sum += u * weighted);
         }
-        let mut factors = self.factors(0..map.nrows(), factor);
-        for (i, (inverse, factor)) in inverses.iter_mut().zip(&mut factors).enumerate() {
-            let slack = self.one_minus_leverage[i] + *factor * *inverse;
-            *inverse = if self.counted[i] == 0.0 { f64::NAN } else { slack.recip() };
-            *factor *= *inverse;
-        }
-        scale_rows(map.as_mut(), &factors);
+        let [of_fit, of_rest] =
+            self.factors(0..map.nrows(), factor, &Vec::from_iter(sums.iter().copied()));
+        scale_rows(map.as_mut(), &of_fit);
         move |outputs| {
             let z = self.coordinates.get(.., outputs.clone());
             let mut residuals = match self.residuals.ncols() {
                 0 => zeros(map.nrows(), z.ncols()),
-                _ => scaled_rows(self.residuals.get(.., outputs), &inverses),
+                _ => scaled_rows(self.residuals.get(.., outputs), &of_rest),
             };
             multiply_add(residuals.as_mut(), map.as_ref(), z, 1.0);
             residuals
@@ -233,49 +229,53 @@ impl<'a> LeaveOneOut<'a> {
 
     /// The same for each of several penalties, in one pass over the rows.
     pub fn mean_squared_errors(&self, penalties: &[f64]) -> Vec<f64> {
-        self.squared_errors(penalties).into_iter().map(|sum| sum / self.n_cells()).collect()
-    }
-
-    /// The sums in place of the means.
-    pub fn squared_errors(&self, penalties: &[f64]) -> Vec<f64> {
-        let (n, (rank, m)) = (self.counted.len(), self.coordinates.shape());
-        let (weights, factors): (Vec<_>, Vec<_>) =
-            penalties.iter().map(|&penalty| self.weights(penalty)).unzip();
-        let all_weights = Mat::from_fn(rank, penalties.len(), |j, k| weights[k][j]);
+        let n = self.counted.len();
         let blocks = spread(n.div_ceil(BLOCK_ROWS), |block| {
             let rows = block * BLOCK_ROWS..n.min((block + 1) * BLOCK_ROWS);
-            let u = self.left.get(rows.clone(), ..);
-            let mut squares = copy(u);
-            faer::zip!(&mut squares).for_each(|faer::unzip!(u)| *u *= *u);
-            let leverages = product(squares.as_ref(), all_weights.as_ref());
-            let mut residuals = zeros(u.nrows(), m);
-            let at_penalty = |(k, &factor): (usize, &f64)| {
-                let filtered = scaled_rows(Mat::as_ref(&self.coordinates), &weights[k]);
-                let factors = self.factors(rows.clone(), factor);
-                multiply_into(residuals.as_mut(), u, filtered.as_ref(), 1.0);
-                scale_rows(residuals.as_mut(), &factors);
-                if self.residuals.ncols() > 0 {
-                    residuals += self.residuals.get(rows.clone(), ..);
-                }
-                let inverse = |(i, row): (usize, usize)| match self.counted[row] {
-                    0.0 => 0.0,
-                    _ => (self.one_minus_leverage[row] + factors[i] * leverages[(i, k)]).recip(),
-                };
-                scale_rows(
-                    residuals.as_mut(),
-                    &Vec::from_iter(rows.clone().enumerate().map(inverse)),
-                );
-                residuals.squared_norm_l2()
-            };
-            factors.iter().enumerate().map(at_penalty).collect::<Vec<f64>>()
+            let sum = |own: Mat<f64>| row_squares(own.as_ref()).iter().map(|s| s.max(0.0)).sum();
+            self.residuals_of_rows(rows, penalties).map(sum).collect::<Vec<f64>>()
         });
-        (0..penalties.len()).map(|k| blocks.iter().map(|block| block[k]).sum()).collect()
+        (0..penalties.len())
+            .map(|k| blocks.iter().map(|block| block[k]).sum::<f64>() / self.n_cells())
+            .collect()
     }
 
-    /// The `factor` of [`LeaveOneOut::weights`] for each row. It cancels in one of leverage one.
-    fn factors(&self, rows: Range<usize>, factor: f64) -> Vec<f64> {
-        let of_row = |&kappa: &f64| if kappa == 0.0 { 1.0 } else { factor };
-        self.one_minus_leverage[rows].iter().map(of_row).collect()
+    /// The [residuals](LeaveOneOut::residuals) of a few rows, at each penalty in turn.
+    pub fn residuals_of_rows(
+        &self,
+        rows: Range<usize>,
+        penalties: &[f64],
+    ) -> impl Iterator<Item = Mat<f64>> {
+        let (u, weights) = (
+            self.left.get(rows.clone(), ..),
+            Vec::from_iter(penalties.iter().map(|&p| self.weights(p))),
+        );
+        let mut squares = copy(u);
+        faer::zip!(&mut squares).for_each(|faer::unzip!(u)| *u *= *u);
+        let all = Mat::from_fn(u.ncols(), weights.len(), |j, k| weights[k].0[j]);
+        let leverages = product(squares.as_ref(), all.as_ref());
+        weights.into_iter().enumerate().map(move |(k, (weights, factor))| {
+            let [of_fit, of_rest] = self.factors(rows.clone(), factor, column(&leverages, k));
+            let filtered = scaled_rows(Mat::as_ref(&self.coordinates), &weights);
+            let mut residuals = product(u, filtered.as_ref());
+            scale_rows(residuals.as_mut(), &of_fit);
+            if self.residuals.ncols() > 0 {
+                residuals += scaled_rows(self.residuals.get(rows.clone(), ..), &of_rest);
+            }
+            residuals
+        })
+    }
+
+    /// What multiplies each row's `Σⱼ Uᵢⱼ weightⱼ Zⱼ` and its ρ, given its `Σⱼ Uᵢⱼ² weightⱼ`. The
+    /// `factor` of the weights cancels in a row of leverage one.
+    fn factors(&self, rows: Range<usize>, factor: f64, sums: &[f64]) -> [Vec<f64>; 2] {
+        let of_row = |(row, sum): (usize, &f64)| {
+            let kappa = self.one_minus_leverage[row];
+            let factor = if kappa == 0.0 { 1.0 } else { factor };
+            let slack = if self.counted[row] == 0.0 { f64::NAN } else { kappa + factor * sum };
+            (factor / slack, slack.recip())
+        };
+        <(Vec<f64>, Vec<f64>)>::into(rows.zip(sums).map(of_row).unzip())
     }
 
     /// g as `factor · weights`, with the largest weight one, so that neither vanishes at λ = 0.

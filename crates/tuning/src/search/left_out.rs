@@ -5,7 +5,8 @@ use std::sync::{Mutex, PoisonError};
 
 use faer::Mat;
 use twolayer_linalg::{
-    column_mut, reciprocals, row_squares, scale_columns, scale_rows, select_rows, try_spread, zeros,
+    column_mut, product, reciprocals, row_squares, scale_columns, scale_rows, select_rows,
+    try_spread, zeros,
 };
 use twolayer_spectral::LeaveOneOut;
 
@@ -55,18 +56,23 @@ impl LeftOut {
             Mutex::new(zeros(rows.len(), study.n_outputs())),
             Vec::from_iter(batches(rows.len(), BATCH)),
         );
+        let (penalties, d) = ([&[penalty], others].concat(), study.n_features());
+        let to_scores =
+            view.design.scores(view.layer.forward(Mat::identity(d, d).as_ref()).as_ref())?;
         let errors = try_spread(blocks.len(), |k| {
             study.watch.check()?;
-            let (scores, y, leverages) = real_rows((fold, view), blocks[k].clone())?;
+            let (scores, y, leverages) = real_rows(fold, &to_scores, blocks[k].clone());
             let (fit, own) = ((&view.design, &view.coordinates), &rows[blocks[k].clone()]);
             let exact = LeaveOneOut::of_rows(fit, (scores.as_ref(), y), &leverages)?;
-            let residuals = exact.residuals(penalty)(0..study.n_outputs());
-            let mut squares = row_squares(residuals.as_ref());
-            unscored(study, own).for_each(|i| squares[i] = 0.0);
-            let mut errors = vec![squares.iter().filter(|sum| !sum.is_nan()).sum()];
-            errors.extend(exact.ignoring(unscored(study, own)).squared_errors(others));
+            let residuals = Vec::from_iter(exact.residuals_of_rows(0..own.len(), &penalties));
+            let error = |residuals: &Mat<f64>| {
+                let mut squares = row_squares(residuals.as_ref());
+                unscored(study, own).for_each(|i| squares[i] = 0.0);
+                squares.into_iter().filter(|sum| !sum.is_nan()).sum()
+            };
+            let errors: Vec<f64> = residuals.iter().map(error).collect();
             let mut all = all.lock().unwrap_or_else(PoisonError::into_inner);
-            all.get_mut(blocks[k].clone(), ..).copy_from(residuals);
+            all.get_mut(blocks[k].clone(), ..).copy_from(&residuals[0]);
             Ok::<_, TuningError>(errors)
         })?;
         let residuals = all.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -95,13 +101,13 @@ impl LeftOut {
 
 /// Some training rows as [`LeaveOneOut::of_rows`] takes them.
 fn real_rows(
-    (fold, view): (&Fold<'_>, &View),
+    fold: &Fold<'_>,
+    to_scores: &Mat<f64>,
     range: Range<usize>,
-) -> Result<(Mat<f64>, Mat<f64>, Vec<f64>)> {
+) -> (Mat<f64>, Mat<f64>, Vec<f64>) {
     let (sample, training) = (&fold.plain.sample, &fold.training);
-    let (mut x, covariates) = sample.unpenalised().free(training.x(range.clone()));
-    scale_columns(x.as_mut(), &view.layer.weights);
-    let mut scores = view.design.scores(x.as_ref())?;
+    let (x, covariates) = sample.unpenalised().free(training.x(range.clone()));
+    let mut scores = product(x.as_ref(), to_scores.as_ref());
     let mut y = select_rows(fold.study.y, &training.rows[range.clone()]);
     Level::of(sample).add_to(&mut y, &covariates, -1.0);
     scale_columns(y.as_mut(), &reciprocals(&fold.plain.scales));
@@ -112,5 +118,5 @@ fn real_rows(
         scale_rows(y.as_mut(), &roots);
         leverages.iter_mut().zip(weights).for_each(|(leverage, weight)| *leverage *= weight);
     }
-    Ok((scores, y, leverages))
+    (scores, y, leverages)
 }

@@ -16,6 +16,9 @@ use crate::{
     trust,
 };
 
+/// A blend copies outputs into column order up to this many cells.
+const COPIED_CELLS: usize = 1 << 22;
+
 /// A method, and how to treat the data.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tuner {
@@ -85,8 +88,9 @@ impl Tuner {
         }
         let (features, watch) = (self.features(data)?, Watch::new(monitor));
         let mut study = self.study((data, &features), Vec::from_iter(0..data.y().nrows()), &watch);
-        // The outputs are read many times, one after another.
-        let in_columns = (study.y.row_stride() != 1).then(|| copy(study.y));
+        // The outputs are read many times, one after another. Beside a large blend that costs nothing.
+        let is_large = self.method.is_blend() && study.y.nrows() * study.y.ncols() > COPIED_CELLS;
+        let in_columns = (study.y.row_stride() != 1 && !is_large).then(|| copy(study.y));
         study.y = in_columns.as_ref().map_or(study.y, Mat::as_ref);
         let Outcome { plan, mut model, mut record, held_out } =
             search::run(&study, self.request(true))?;

@@ -71,7 +71,6 @@ fn interval_file(
     labels: Option<&Labels>,
     interval: &Interval,
 ) -> Result<OutputFile> {
-    let outside: Vec<f64> = interval.outside.iter().map(|&outside| f64::from(outside)).collect();
     let parts = [
         ("prediction", &interval.prediction),
         ("lower", &interval.lower),
@@ -79,13 +78,14 @@ fn interval_file(
     ];
     if has_extension(path, "npz") {
         let arrays = parts.into_iter().map(|(name, part)| (name, Array::Matrix(part.as_ref())));
-        let arrays: Vec<_> = arrays.chain([("outside", Array::Vector(&outside))]).collect();
+        let arrays: Vec<_> = arrays.chain([("outside", Array::Flags(&interval.outside))]).collect();
         return Ok(OutputFile::filled(path, |file| write_npz(file, &arrays))?);
     }
     let names =
         outputs.iter().flat_map(|name| ["", "_lower", "_upper"].map(|end| format!("{name}{end}")));
     let (names, flags) = (Vec::from_iter(names), Some(("outside", interval.outside.as_slice())));
-    let cells = Mat::from_fn(outside.len(), names.len(), |i, k| parts[k % 3].1[(i, k / 3)]);
+    let cells =
+        Mat::from_fn(interval.outside.len(), names.len(), |i, k| parts[k % 3].1[(i, k / 3)]);
     Ok(OutputFile::filled(path, |file| {
         write_flagged_csv(file, &names, labels, cells.as_ref(), flags)
     })?)

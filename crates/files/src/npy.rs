@@ -24,6 +24,8 @@ pub enum Array<'a> {
     Matrix(MatRef<'a, f64>),
     /// Of one.
     Vector(&'a [f64]),
+    /// Of one dimension, and booleans.
+    Flags(&'a [bool]),
 }
 
 /// Writes a matrix as an `.npy` of doubles, in row order.
@@ -31,11 +33,11 @@ pub enum Array<'a> {
 /// # Errors
 /// If writing fails.
 pub fn write_npy(out: &mut impl Write, matrix: MatRef<'_, f64>) -> io::Result<()> {
-    write_header(out, &format!("{:?}", matrix.shape()))?;
+    write_header(out, "<f8", &format!("{:?}", matrix.shape()))?;
     matrix.row_iter().try_for_each(|row| write_doubles(out, row.iter()))
 }
 
-/// Writes named arrays of doubles as an `.npz`, uncompressed as `numpy.savez` does.
+/// Writes named arrays as an `.npz`, uncompressed as `numpy.savez` does.
 ///
 /// # Errors
 /// If writing fails, or a name repeats.
@@ -49,16 +51,20 @@ pub fn write_npz(out: &mut impl Write, arrays: &[(&str, Array<'_>)]) -> io::Resu
         match *array {
             Array::Matrix(matrix) => write_npy(&mut archive, matrix)?,
             Array::Vector(values) => {
-                write_header(&mut archive, &format!("({},)", values.len()))?;
+                write_header(&mut archive, "<f8", &format!("({},)", values.len()))?;
                 write_doubles(&mut archive, values)?;
+            }
+            Array::Flags(flags) => {
+                write_header(&mut archive, "|b1", &format!("({},)", flags.len()))?;
+                archive.write_all(&Vec::from_iter(flags.iter().copied().map(u8::from)))?;
             }
         }
     }
     Ok(archive.finish().map(drop)?)
 }
 
-fn write_header(out: &mut impl Write, shape: &str) -> io::Result<()> {
-    let header = format!("{{'descr': '<f8', 'fortran_order': False, 'shape': {shape}, }}");
+fn write_header(out: &mut impl Write, dtype: &str, shape: &str) -> io::Result<()> {
+    let header = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': {shape}, }}");
     // The format pads the header, so that the data start at a multiple of 64 bytes.
     out.write_all(b"\x93NUMPY\x01\x00\x76\x00")?;
     writeln!(out, "{header:<117}")

@@ -111,6 +111,14 @@ fn memory_order_and_archives_are_honoured() {
 }
 
 #[test]
+fn flags_are_written_as_booleans() {
+    let mut archive = Vec::new();
+    write_npz(&mut archive, &[("outside", Array::Flags(&[true, false, true]))]).unwrap();
+    let member = npy("|b1", "False", "(3,)", &[1, 0, 1]);
+    assert!(archive.windows(member.len()).any(|bytes| bytes == member));
+}
+
+#[test]
 fn keys_in_arrays_keep_every_digit_and_letter() {
     let (x, large) = (read(b"a\n1\n2\n").unwrap(), [1_i64 << 53, (1 << 53) + 1]);
     let letters = ['é', '\0', '7', '.'].map(|letter| u32::from(letter).to_be_bytes());

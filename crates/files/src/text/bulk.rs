@@ -95,18 +95,23 @@ impl Format {
 
     fn read_row(&self, mut row: &[u8], part: &mut Grid) -> Option<()> {
         let (has_points, mut empty_cells) = (part.decimal == Some(DecimalMark::Point), 0);
-        let delimiter = self.delimiter;
-        for (column, &keep_text) in self.keeps_text.iter().enumerate() {
+        let (delimiter, first) = (self.delimiter, part.cells.len());
+        while let column = part.cells.len() - first
+            && let Some(&keep_text) = self.keeps_text.get(column)
+        {
             if column > 0 {
                 row = row.strip_prefix(&[delimiter])?;
             }
             if delimiter == b' ' {
                 row = Some(row.trim_ascii_start()).filter(|row| !row.is_empty())?;
             }
-            if let Some((value, rest)) =
-                (has_points && !keep_text).then(|| plain_number(row, delimiter)).flatten()
-            {
-                part.cells.push(value);
+            // Past the last column of labels, numbers are taken in one run.
+            let count = if column < self.label_columns { 1 } else { part.shape.1 - column };
+            if has_points && let Some(rest) = push_numbers(row, delimiter, count, &mut part.cells) {
+                if keep_text {
+                    let text = str::from_utf8(&row[..row.len() - rest.len()]).ok()?;
+                    part.spell(part.shape.0, column, text).ok()?;
+                }
                 row = rest;
                 continue;
             }
@@ -139,6 +144,23 @@ impl Format {
             |&byte: &u8| byte >= b' ' && byte != b'"' && (self.is_utf8 || byte.is_ascii());
         Some((str::from_utf8(cell).ok().filter(|_| cell.iter().all(is_plain))?.trim(), rest))
     }
+}
+
+/// Adds the plain numbers that start a row, up to so many, and returns what follows the last.
+#[inline]
+fn push_numbers<'a>(
+    mut row: &'a [u8],
+    delimiter: u8,
+    count: usize,
+    cells: &mut Vec<f64>,
+) -> Option<&'a [u8]> {
+    let mut after = None;
+    for _ in 0..count {
+        let Some((value, rest)) = plain_number(row, delimiter) else { break };
+        cells.push(value);
+        (after, row) = (Some(rest), rest.get(1..).unwrap_or_default());
+    }
+    after
 }
 
 /// The number that fills the first cell, and what follows it.

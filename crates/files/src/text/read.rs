@@ -19,6 +19,8 @@ pub(super) struct Format {
     pub(super) delimiter: u8,
     /// For each column, whether its numbers keep their text.
     pub(super) keeps_text: Vec<bool>,
+    /// The number of columns up to the last that does.
+    pub(super) label_columns: usize,
 }
 
 pub(super) fn read_whole(
@@ -38,7 +40,8 @@ pub(super) fn read_whole(
         let name = encoding.name();
         grid.notes.push(format!("read as {name}; if its names look wrong, give --encoding"));
     }
-    Ok((grid, Format { is_utf8: encoding == UTF_8, delimiter, keeps_text }))
+    let label_columns = keeps_text.iter().rposition(|&keeps| keeps).map_or(0, |last| last + 1);
+    Ok((grid, Format { is_utf8: encoding == UTF_8, delimiter, keeps_text, label_columns }))
 }
 
 /// Reads a file of groups, in which a space is part of a name.

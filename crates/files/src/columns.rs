@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use wildmatch::WildMatch;
 
 use crate::error::Fault;
-use crate::spelling::key;
-use crate::wording::listed;
+use crate::spelling::{composed, key};
+use crate::wording::quoted;
 
 /// The columns that a list names, in its order and each once.
 ///
@@ -44,10 +44,11 @@ pub fn select_columns(names: &[String], wanted: &[String]) -> Result<Vec<usize>,
     Ok(selected)
 }
 
-/// What two names share if they differ only in letter case, or are the same number.
+/// What two names share if they differ only in letter case or in how accents are encoded, or are
+/// the same number.
 pub(crate) fn folded(name: &str) -> String {
     match name.starts_with(char::is_alphabetic) {
-        true => name.to_lowercase(),
+        true => composed(name).to_lowercase(),
         false => key(name).to_lowercase(),
     }
 }
@@ -133,7 +134,7 @@ impl<'a> Columns<'a> {
     }
 
     pub(crate) fn missing(&self, name: &str) -> Fault {
-        Fault::NoColumn { name: name.into(), known: format!("it has {}", listed(self.names)) }
+        Fault::NoColumn { name: name.into(), known: format!("it has {}", quoted(self.names)) }
     }
 
     /// Splits a list at its commas, but for those within names such as "2,4-D".

@@ -10,7 +10,6 @@ use crate::error::{Fault, FileError, within};
 use crate::join::pair_rows;
 use crate::options::ReadOptions;
 use crate::pairing::Pairing;
-use crate::readings::Readings;
 use crate::roles::{Expected, Purpose};
 use crate::table::{Doubt, Table};
 
@@ -206,26 +205,17 @@ impl Dataset {
     ) -> Result<Self, FileError> {
         let purpose =
             |file: usize| Purpose { is_outputs: file == 1, targets: &[], model: models[file] };
-        let x_document = Document::open(x.0)?;
-        let mut inputs = Readings::of(&x_document, "X", x.1, purpose(0), None)?;
-        let decimal = inputs.tables.first().and_then(|table| table.grid.decimal);
+        let (x_document, y_document) = (Document::open(x.0)?, Document::open(y.0)?);
         let for_y = ReadOptions { categorical: Vec::new(), ..y.1.clone() };
-        let y_document = Document::open(y.0)?;
-        let mut outputs = Readings::of(&y_document, "Y", &for_y, purpose(1), decimal)?;
-        let Some(doubt) = inputs.doubt.take().or(outputs.doubt.take()) else {
-            let data = Self { x: inputs.tables.swap_remove(0), y: outputs.tables.swap_remove(0) };
-            return data.paired(pairing);
+        let x = match Table::of(&x_document, "X", x.1, purpose(0)) {
+            Err(doubt @ FileError { fault: Fault::AmbiguousHeader { .. }, .. }) => {
+                let y = Table::of(&y_document, "Y", &for_y, purpose(1)).or(Err(doubt))?;
+                y.companion(&x_document, "X", x.1, purpose(0))?
+            }
+            x => x?,
         };
-        // The one pair of readings whose rows agree in number.
-        inputs.admit_numbered_header();
-        outputs.admit_numbered_header();
-        let mut pairs = Vec::new();
-        for x in inputs.tables {
-            let index = outputs.tables.iter().position(|y| y.grid.shape.0 == x.grid.shape.0);
-            pairs.extend(index.map(|index| Self { x, y: outputs.tables.swap_remove(index) }));
-        }
-        let data = pairs.pop().filter(|_| pairs.is_empty()).ok_or(doubt)?;
-        data.paired(pairing)
+        let y = x.companion(&y_document, "Y", &for_y, purpose(1))?;
+        Self { x, y }.paired(pairing)
     }
 
     fn paired(mut self, pairing: Pairing) -> Result<Self, FileError> {

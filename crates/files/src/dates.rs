@@ -60,22 +60,18 @@ fn instant(text: &str, day: &str, time: &str) -> Option<NaiveDateTime> {
 }
 
 /// The instants of the labels, for each form of day that fits them all.
-fn readings<S: AsRef<str>>(labels: &[S]) -> impl Iterator<Item = Vec<NaiveDateTime>> {
+fn readings(labels: &[String]) -> impl Iterator<Item = Vec<NaiveDateTime>> {
     DAYS.into_iter().filter_map(|day| {
         let mut time = TIMES[0];
-        let read = |label: &S| {
+        let read = |label: &String| {
             // The form of time that fitted last is the likeliest.
             [time].into_iter().chain(TIMES).find_map(|form| {
                 time = form;
-                instant(label.as_ref(), day, form)
+                instant(label, day, form)
             })
         };
         labels.iter().map(read).collect()
     })
-}
-
-pub(crate) fn is_date(text: &str) -> bool {
-    readings(&[text]).next().is_some()
 }
 
 /// The first row that is earlier than the one before it. Where day and month could be either way

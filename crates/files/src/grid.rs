@@ -9,7 +9,7 @@ use faer::{ColRef, MatRef};
 use crate::cell::DecimalMark;
 use crate::error::Fault;
 use crate::memory::check_memory;
-use crate::spelling::{INEXACT, number_key, unguarded};
+use crate::spelling::{INEXACT, composed, number_key, unguarded};
 use crate::wording::shortened;
 
 /// What a cell's text takes to keep, with the slack of a growing list.
@@ -204,7 +204,7 @@ impl Grid {
             value if value.is_finite() => {
                 number_key(value, self.spelling(row, column).unwrap_or_default()).into()
             }
-            _ => self.text(row, column),
+            _ => self.spelling(row, column).map_or_else(|| self.text(row, column), composed),
         }
     }
 

@@ -2,12 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::cell::is_missing;
 use crate::columns::folded;
 use crate::error::Fault;
-use crate::grid::Grid;
+use crate::grid::{Gap, Grid};
 use crate::labels::{Labels, is_index_heading};
-use crate::spelling::key;
+use crate::spelling::{composed, key};
 
 /// How the rows of two files are paired.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -36,31 +35,21 @@ impl<'a> Keys<'a> {
     /// Those that both files name alike, or else the chief one of each.
     pub(crate) fn of(x: &'a [Labels], y: &'a [Labels]) -> Option<Self> {
         let chiefs = [Labels::chief(x)?, Labels::chief(y)?];
-        let namesake = |own: &'a Labels| {
-            let is_alike = |other: &&Labels| {
-                !is_index_heading(&own.heading) && folded(&own.heading) == folded(&other.heading)
-            };
-            Some([own, y.iter().find(is_alike)?])
+        let pairs = || x.iter().flat_map(|own| y.iter().map(move |other| [own, other]));
+        let are_alike = |[a, b]: &[&Labels; 2]| {
+            !is_index_heading(&a.heading) && folded(&a.heading) == folded(&b.heading)
         };
-        let mut pairs: Vec<_> = x.iter().filter_map(namesake).collect();
-        let indexes = |all: &'a [Labels]| all.iter().rev().filter(|labels| labels.is_index());
-        if pairs.is_empty() {
+        let mut keys = Self(pairs().filter(are_alike).collect());
+        if keys.0.is_empty() {
             // Where only one file has labels beside its index, the other's are either of the two.
-            let other = match (x.len(), y.len()) {
-                (2.., 1) => indexes(x).next().map(|index| [index, chiefs[1]]),
-                (1, 2..) => indexes(y).next().map(|index| [chiefs[0], index]),
-                _ => None,
-            };
+            let others = pairs().filter(|_| (x.len() == 1) != (y.len() == 1));
             let shared = |pair| Self(vec![pair]).shared();
-            pairs.push(other.filter(|&other| shared(other) > shared(chiefs)).unwrap_or(chiefs));
+            keys.0.push(others.fold(chiefs, |a, b| if shared(b) > shared(a) { b } else { a }));
         }
-        let mut keys = Self(pairs);
         // Labels that repeat do not show a change of order among themselves.
-        if x.len() > 1
-            && y.len() > 1
-            && (chiefs[0].is_index() || keys.are_in_order())
-            && !keys.are_distinct(0)
-        {
+        let is_in_order = || chiefs[0].is_index() || keys.are_in_order();
+        if x.len().min(y.len()) > 1 && is_in_order() && !keys.are_distinct(0) {
+            let indexes = |all: &'a [Labels]| all.iter().rev().filter(|labels| labels.is_index());
             keys.0.extend(indexes(x).zip(indexes(y)).map(<[_; 2]>::from));
         }
         Some(keys)
@@ -78,7 +67,7 @@ impl<'a> Keys<'a> {
                 let text = |row: usize| {
                     let cells = self.0.iter().map(|pair| &pair[file].values[row]);
                     cells
-                        .map(|cell| if as_numbers { key(cell) } else { cell.into() })
+                        .map(|cell| if as_numbers { key(cell) } else { composed(cell) })
                         .collect::<Vec<_>>()
                         .join(" / ")
                 };
@@ -147,33 +136,16 @@ fn distinct(texts: &[String]) -> usize {
     texts.iter().collect::<HashSet<_>>().len()
 }
 
-/// The row of Y for each row of X, if Y's empty rows make up the difference between them: as
-/// missing outputs beside a row of X, which gives `Err` with their line, and as nothing beside an
-/// empty one.
+/// The row of Y for each row of X, if Y is short by its empty rows and X has none among its own.
+/// An empty row gives `Err` with its line.
 pub(crate) fn rows_with_gaps(x: &Grid, y: &Grid) -> Option<Vec<Result<usize, u64>>> {
-    let slots = |grid: &Grid| {
-        let (mut gaps, mut slots) = (grid.gaps.iter().copied().peekable(), Vec::new());
-        for row in 0..grid.shape.0 {
-            slots.extend(std::iter::from_fn(|| gaps.next_if(|gap| gap.row == row)).map(Err));
-            slots.push(Ok(row));
-        }
-        slots.extend(gaps.map(Err));
-        slots
-    };
+    let (missing, spare) = y.gaps.split_at_checked(x.shape.0.checked_sub(y.shape.0)?)?;
+    let are_last = |gaps: &[Gap], grid: &Grid| gaps.iter().all(|gap| gap.row == grid.shape.0);
     // A blank line is a missing value only in one column, and at its end only if it has others.
-    let has_inner_gaps = y.gaps.iter().any(|gap| gap.row < y.shape.0);
-    let (mut outputs, mut rows) = (slots(y).into_iter(), Vec::new());
-    let is_empty = |row: usize| (0..y.shape.1).all(|column| is_missing(&y.text(row, column)));
-    for input in slots(x) {
-        match (input, outputs.next()) {
-            (Ok(_), Some(Ok(row))) => rows.push(Ok(row)),
-            (Ok(_), Some(Err(gap))) if !gap.is_blank || (y.shape.1 == 1 && has_inner_gaps) => {
-                rows.push(Err(gap.line))
-            }
-            (Err(_), Some(Ok(row))) if is_empty(row) => {}
-            (Err(_), Some(Err(_)) | None) => {}
-            _ => return None,
-        }
-    }
-    outputs.all(|slot| slot.is_err()).then_some(rows)
+    let are_values =
+        (y.shape.1 == 1 && !are_last(missing, y)) || !missing.iter().any(|gap| gap.is_blank);
+    let mut rows =
+        Vec::from_iter((0..y.shape.0).map(Ok).chain(missing.iter().map(|gap| Err(gap.line))));
+    rows.sort_by_key(|row| row.map_or_else(|line| line, |row| y.line(row)));
+    (are_values && are_last(spare, y) && are_last(&x.gaps, x)).then_some(rows)
 }

@@ -1,8 +1,7 @@
-//! Reading a file as a table, or as each of the tables that it could be.
+//! Reading a file as a table, alone or beside another that may settle its doubts.
 
 use std::path::Path;
 
-use crate::cell::DecimalMark;
 use crate::document::Document;
 use crate::error::{Fault, FileError};
 use crate::grid::Samples;
@@ -58,59 +57,35 @@ impl Table {
             purpose,
         )
     }
-}
 
-/// The table; or, if its first row may or may not be a header, both tables.
-pub(crate) struct Readings<'a> {
-    pub(crate) tables: Vec<Table>,
-    /// The error to give should nothing else decide.
-    pub(crate) doubt: Option<FileError>,
-    read: Box<dyn Fn(bool) -> Option<Table> + 'a>,
-}
-
-impl<'a> Readings<'a> {
-    /// `decimal` is the other file's mark, which settles a doubt about this one's.
-    pub(crate) fn of(
-        document: &'a Document,
-        array: &'a str,
+    /// As [`Table::of`]. Where the file can be read in two ways, it has this table's number of rows
+    /// and its decimal mark.
+    pub(crate) fn companion(
+        &self,
+        document: &Document,
+        array: &str,
         options: &ReadOptions,
-        purpose: Purpose<'a>,
-        decimal: Option<DecimalMark>,
+        purpose: Purpose<'_>,
     ) -> Result<Self, FileError> {
-        let given = options.clone();
-        let read = Box::new(move |header| {
-            Table::of(document, array, &given.with_header(header), purpose).ok()
-        });
-        match Table::of(document, array, options, purpose) {
-            Ok(table) => Ok(Self { tables: vec![table], doubt: None, read }),
-            Err(doubt @ FileError { fault: Fault::AmbiguousHeader { .. }, .. }) => {
-                let tables = [true, false].into_iter().filter_map(&read).collect();
-                Ok(Self { tables, doubt: Some(doubt), read })
+        let read = |options: &ReadOptions| Self::of(document, array, options, purpose);
+        let marked = ReadOptions { decimal: self.grid.decimal, ..options.clone() };
+        // pandas' header 0 passes for data above counts, so this table may have a row too many.
+        let is_sure = self.names().is_some()
+            || self.grid.samples == Samples::OfArray
+            || self.grid.shape.1 > 1
+            || self.grid.cells[0] != 0.0;
+        read(options).or_else(|doubt| match doubt.fault {
+            Fault::AmbiguousHeader { .. } => {
+                let headers = [true, false].into_iter().filter(|&header| header || is_sure);
+                let mut tables = headers.flat_map(|header| read(&options.with_header(header)));
+                tables.find(|table| table.grid.shape.0 == self.rows_in_file()).ok_or(doubt)
             }
-            Err(FileError {
-                fault: Fault::AmbiguousDelimiter { .. } | Fault::AmbiguousDecimal { .. },
-                ..
-            }) if decimal.is_some() => Self::of(
-                document,
-                array,
-                &ReadOptions { decimal, ..options.clone() },
-                purpose,
-                None,
-            ),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// pandas' header 0, 1, … passes for data above counts. This adds the reading in which it is
-    /// a header.
-    pub(crate) fn admit_numbered_header(&mut self) {
-        if let [Table { grid, options, .. }] = &self.tables[..]
-            && (options.header.is_none()
-                && grid.names.is_none()
-                && grid.samples != Samples::OfArray)
-            && grid.view().row(0).iter().zip(0..).all(|(&value, i)| value == f64::from(i))
-        {
-            self.tables.extend((self.read)(true));
-        }
+            Fault::AmbiguousDelimiter { .. } | Fault::AmbiguousDecimal { .. }
+                if marked != *options =>
+            {
+                self.companion(document, array, &marked, purpose)
+            }
+            _ => Err(doubt),
+        })
     }
 }

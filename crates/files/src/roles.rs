@@ -3,18 +3,21 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::categories::Categories;
 use crate::cell::is_word;
 use crate::columns::{Columns, is_by_number, select_columns};
 use crate::error::{Fault, FileError, within};
 use crate::grid::{Grid, Samples, pick};
-use crate::identifiers::{label_columns, may_identify};
+use crate::identifiers::{label_columns, numbering_columns};
 use crate::labels::Labels;
 use crate::options::ReadOptions;
 use crate::sheet::Header;
+use crate::spelling::composed;
 use crate::summary::check_summaries;
 use crate::table::{Doubt, Table};
-use crate::wording::listed;
+use crate::wording::quoted;
 
 /// The inputs or the outputs of a fitted model.
 #[derive(Debug, Clone, Copy)]
@@ -166,12 +169,12 @@ impl Table {
             || (column == 0 && self.options.labels == Some(true));
         let first = &labels.values[..labels.values.len().min(1000)];
         let repeats = 2 * first.iter().collect::<HashSet<_>>().len() <= first.len();
-        let is_numeric = self.grid.column(column).iter().all(|value| value.is_finite());
+        let is_numeric = || self.grid.column(column).iter().all(|value| value.is_finite());
         let is_plain_index = column == 0 && labels.heading.is_empty() && labels.is_index();
         let role = match self.is_outputs {
             _ if is_asked_for => return None,
             false if repeats => "input, though its entries repeat; --categorical makes it one",
-            _ if is_plain_index || !is_numeric => return None,
+            _ if is_plain_index || !is_numeric() => return None,
             false => "input",
             true => "output",
         };
@@ -191,17 +194,12 @@ impl Table {
     }
 
     fn doubt_identifiers(&mut self) {
-        let grid = &self.grid;
-        // x1 is what a column without a name is called.
-        let is_named = |j: usize| grid.name(j).is_some_and(|name| !is_by_number(&[name.into()]));
-        let is_doubted = |&j: &usize| {
-            !self.kept.contains(&grid.places[j]) && may_identify(grid, j) && is_named(j)
-        };
-        if self.options.labels != Some(false) && grid.names.is_some() {
-            self.doubts = (0..grid.shape.1)
-                .filter(is_doubted)
-                .map(|j| (grid.places[j], Doubt::Identifier))
-                .collect();
+        if self.options.labels != Some(false) && self.grid.samples != Samples::OfArray {
+            // Within groups that the user has named, what counts up is likelier time than an index.
+            let labels = self.labels().filter(|labels| !self.has_aside(&labels.heading));
+            let places = pick(&self.grid.places, &numbering_columns(&self.grid, labels));
+            let doubted = places.into_iter().filter(|place| !self.kept.contains(place));
+            self.doubts = doubted.map(|place| (place, Doubt::Identifier)).collect();
         }
     }
 
@@ -236,14 +234,15 @@ impl Table {
     }
 }
 
-/// Points out two keys that differ only in letter case or a final stop, as a slip of the hand does.
+/// Points out two keys that differ only in letter case, width or a final stop.
 fn note_on_twins(grid: &Grid, column: usize) -> Option<String> {
     let mut seen = HashMap::new();
     let mut words = grid.spellings(column).iter().filter(|text| is_word(text));
     words.find_map(|word| {
-        let first = *seen.entry(word.trim_end_matches('.').to_lowercase()).or_insert(word);
-        let both = || listed(&[first.clone(), word.clone()]);
-        (first != word)
+        let plain = if word.is_ascii() { word.clone() } else { word.nfkc().collect() };
+        let first = *seen.entry(plain.trim_end_matches('.').to_lowercase()).or_insert(word);
+        let both = || quoted(&[first.clone(), word.clone()]);
+        (composed(first) != composed(word))
             .then(|| format!("in column {}, {} are kept apart", grid.heading(column), both()))
     })
 }

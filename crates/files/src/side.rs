@@ -11,11 +11,10 @@ use crate::identifiers::are_distinct;
 use crate::labels::Labels;
 use crate::options::ReadOptions;
 use crate::pairing::{Keys, Pairing};
-use crate::readings::Readings;
 use crate::roles::Purpose;
 use crate::source::is_standard_stream;
 use crate::table::Table;
-use crate::wording::listed;
+use crate::wording::quoted;
 
 /// The file that a FILE|COLUMN argument names. If there is none, it names a column.
 pub fn side_file(argument: &str) -> Option<&Path> {
@@ -70,13 +69,13 @@ impl Table {
             [column] => Ok(column),
             [] => Err(Fault::NoFileOrColumn(
                 name.into(),
-                format!("it has {}", listed(&self.column_names())),
+                format!("it has {}", quoted(&self.column_names())),
             )),
             _ => Err(Fault::DuplicateColumn(name.into())),
         }
     }
 
-    fn rows_in_file(&self) -> usize {
+    pub(crate) fn rows_in_file(&self) -> usize {
         self.joined.as_ref().map_or(self.grid.shape.0, |(count, _)| *count)
     }
 
@@ -100,15 +99,8 @@ impl Table {
             labels: Some(true),
             ..ReadOptions::default()
         };
-        let mut readings =
-            Readings::of(&document, array, &options, Purpose::default(), self.grid.decimal)?;
-        readings.admit_numbered_header();
-        let has_rows = |table: &Table| table.grid.shape.0 == self.rows_in_file();
-        let index = match (readings.tables.iter().position(has_rows), readings.doubt) {
-            (None, Some(doubt)) => return Err(doubt),
-            (index, _) => index.unwrap_or(0),
-        };
-        let Table { grid, identifiers, .. } = readings.tables.swap_remove(index);
+        let Table { grid, identifiers, .. } =
+            self.companion(&document, array, &options, Purpose::default())?;
         within(path, || self.aligned(grid, &identifiers, self.pairing))
     }
 

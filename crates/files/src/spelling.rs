@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::cell::number;
 
 /// From here on, a double no longer tells whole numbers apart.
@@ -11,7 +13,12 @@ const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
 /// One spelling for all that are the same number: 7 for 7.0 and 007. Whole numbers keep every digit.
 pub(crate) fn key(cell: &str) -> Cow<'_, str> {
-    number(cell, None).map_or(cell.into(), |value| number_key(value, cell).into())
+    number(cell, None).map_or_else(|| composed(cell), |value| number_key(value, cell).into())
+}
+
+/// The text in Unicode's NFC: macOS writes `é` as a letter and an accent, and others as one.
+pub(crate) fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect() }
 }
 
 /// [`key`] of a number that has been read from this spelling.
@@ -42,7 +49,8 @@ pub(crate) fn unguarded(text: &str) -> &str {
     text.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(text)
 }
 
-/// The spelling under which a level, a group or a label is compared: `7` for `7.0` and `007`.
+/// The spelling under which a level, a group or a label is compared: `7` for `7.0` and `007`,
+/// and Unicode's NFC for words.
 pub fn canonical_key(cell: &str) -> String {
     key(cell.trim()).into_owned()
 }

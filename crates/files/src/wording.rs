@@ -11,7 +11,6 @@ pub(crate) fn shortened(text: &str) -> String {
 }
 
 /// The first few names, quoted.
-pub(crate) fn listed(names: &[String]) -> String {
-    let shown: Vec<_> = names.iter().take(8).map(|name| format!("{:?}", shortened(name))).collect();
-    shown.join(", ") + if names.len() > shown.len() { ", …" } else { "" }
+pub(crate) fn quoted(names: &[String]) -> String {
+    twolayer_model::listed(names.iter().map(|name| format!("{:?}", shortened(name))))
 }

@@ -9,7 +9,7 @@ use crate::error::Fault;
 use crate::memory::check_memory;
 use crate::options::ReadOptions;
 use crate::sheet::Row;
-use crate::wording::listed;
+use crate::wording::quoted;
 
 /// Excel's own limits.
 const MAX_ROWS: u32 = 1 << 20;
@@ -31,7 +31,7 @@ pub(crate) fn read_workbook(
     if let Some(name) = &options.sheet {
         // Excel allows no two names that differ only in letter case.
         let found = names.iter().find(|own| own.to_lowercase() == name.to_lowercase());
-        let missing = || Fault::NoSheet { name: name.clone(), known: listed(&names) };
+        let missing = || Fault::NoSheet { name: name.clone(), known: quoted(&names) };
         return read_rows(&mut book, found.ok_or_else(missing)?, options);
     }
     let visible = sheets.into_iter().filter(|sheet| sheet.visible == SheetVisible::Visible);
@@ -43,7 +43,7 @@ pub(crate) fn read_workbook(
     match &(if tables.is_empty() { others } else { tables })[..] {
         [] => Err(Fault::Empty),
         [only] => read_rows(&mut book, only, options),
-        several => Err(Fault::SeveralSheets(listed(several))),
+        several => Err(Fault::SeveralSheets(quoted(several))),
     }
 }
 

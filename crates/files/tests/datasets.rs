@@ -100,10 +100,7 @@ fn missing_outputs_keep_their_places() {
         refused(Ok(data.y), "the value is missing");
     }
     refused(pair(x, "p,q\n1,2\n,\n3,4\n5,6\n").map(|data| data.y), "line 3, column \"p\"");
-    for y in ["p\n1\n\n\n3\n4\n", "p\n1\n\"\"\n\"\"\n3\n4\n"] {
-        let data = pair(&with_line(x, 3, ","), y).unwrap();
-        assert_eq!(cells(&data.y), [Some(1.0), None, Some(3.0), Some(4.0)], "{y:?}");
-    }
+    refused(pair(&with_line(x, 3, ","), "p\n1\n\n3\n4\n").map(|data| data.y), "NA for a missing");
     // A row may have been lost anywhere in these.
     for y in ["p\n1\n2\n3\n\n", "p,q\n1,2\n\n3,4\n5,6\n", "p\n1\n\n3\n"] {
         refused(pair(x, y).map(|data| data.y), "one row per sample");
@@ -255,6 +252,20 @@ fn labels_pair_exactly_and_only_once() {
         "\"s1\" labels several rows",
     );
     refused(join("id,a\ns1,1\ns2,2\n", "id,p\nt1,1\nt2,2\n"), "no row \"s1\", or any other");
+}
+
+#[test]
+fn an_accent_is_the_same_however_it_is_encoded() {
+    let x = "id,co\u{302}te,a\nZoe\u{308},e\u{301}te\u{301},1.5\nNoé,été,2.5\n";
+    let y = "id,p\nNoe\u{301},2\nZoë,1\n";
+    let data = pair_with(x, y, &categorical("côte"), Pairing::Label).unwrap();
+    assert_eq!(levels(&data.x), [(0, list("été"))]);
+    assert_eq!(data.y.values().unwrap(), mat![[1.0], [2.0]]);
+    let table = read_with(x, &aside("côte")).unwrap();
+    assert_eq!(table.keys("côte", "groups").unwrap(), ["été", "été"]);
+    assert!(table.notes().is_empty());
+    let wide = read_with("site,a\nA1,1.5\nＡ１,2.5\n", &aside("site")).unwrap();
+    assert!(wide.notes()[0].contains("\"A1\", \"Ａ１\" are kept apart"));
 }
 
 #[test]

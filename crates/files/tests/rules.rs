@@ -84,6 +84,8 @@ fn a_second_line_of_header_is_refused_by_its_line() {
         (plain("a,b,c\n"), "mm,,kg"),
         (plain("a,b,c\n"), "1,mm,kg"),
         (plain("a,b,c\n"), "5,2,5"),
+        (plain("a,b,c\n"), "0,0,0"),
+        (text("id,a,b,c\n", |i| format!("s{i},")), "gain,1,2,1"),
         (plain("a,b,c\n"), "900.5,450.5,930.5"),
         (text(",a,b,c\n", |i| format!("{i},")), ",1.5,2.5,1.5"),
         (text(",a,b,c\n", |i| format!("{i},")), "gain,1.5,2.5,1.5"),
@@ -94,6 +96,9 @@ fn a_second_line_of_header_is_refused_by_its_line() {
         refused(read(&text), "--skip-rows 2");
         is_measurements(read_with(&text, &skipping(&[2])), "a,b,c");
     }
+    let levels = with_line(&plain("nir,nir,nir\n"), 2, "1.25,2.75,4.25");
+    refused(read(&levels), "--skip-rows 2");
+    is_measurements(read_with(&levels, &skipping(&[2])), "nir,nir,nir");
     refused(read("y\nmg/L\n1.5\n2.5\n"), "lines 1 and 2");
     refused(read("p,q\ng/L,mg/L\n1.5,2\n2.5,3\n"), "lines 1 and 2");
 }
@@ -101,12 +106,17 @@ fn a_second_line_of_header_is_refused_by_its_line() {
 #[test]
 fn an_ordinary_first_sample_is_kept() {
     let rows = |table: Result<Table, _>| table.unwrap().values().unwrap().nrows();
-    for line in ["0,0,0", "5.0,2.0,5.0", "5,2.5,5", "900.5,2.5,1.5"] {
+    for line in ["0.0,0.0,0.0", "5.0,2.0,5.0", "5,2.5,5", "900.5,2.5,1.5"] {
         assert_eq!(rows(read(with_line(&plain("a,b,c\n"), 2, line))), ROWS + 1, "{line}");
     }
     assert_eq!(rows(read_with(with_line(&plain("a,b,c\n"), 2, "5,2,5"), &headed())), ROWS + 1);
     let named = text("id,a,b,c\n", |i| format!("s{i},"));
-    assert_eq!(rows(read(with_line(&named, 2, "blank,1.5,2.5,1.5"))), ROWS + 1);
+    for line in ["blank,1.5,2.5,1.5", "s99,0,0,0"] {
+        assert_eq!(rows(read(with_line(&named, 2, line))), ROWS + 1, "{line}");
+    }
+    let blanks = with_line(&with_line(&plain("a,b,c\n"), 2, "0,0,0"), 14, "0,0,0");
+    assert_eq!(rows(read(blanks)), ROWS + 2);
+    assert_eq!(rows(read(plain("0,0,0\n"))), ROWS + 1);
 }
 
 #[test]
@@ -161,6 +171,50 @@ fn a_column_that_may_number_the_rows_is_refused_until_the_user_speaks() {
     }
     let unordered = text("X,a,b,c\n", |i| format!("{},", i * 31 % 73));
     assert_eq!(read(unordered).unwrap().values().unwrap().ncols(), 4);
+}
+
+#[test]
+fn a_running_number_is_found_anywhere_from_any_start_and_without_a_name() {
+    let second = |header, start: usize| text(header, |i| format!("0.5,{},", start + i * 7 % ROWS));
+    refused(read(second("dose,RECORD,a,b,c\n", 4711)), "column \"RECORD\" seems only");
+    assert_eq!(read(second("dose,year,a,b,c\n", 1947)).unwrap().values().unwrap().ncols(), 5);
+    assert_eq!(read(second("dose,,a,b,c\n", 1)).unwrap().names().unwrap(), list("dose,a,b,c"));
+
+    let bare = text("", |i| format!("{},", i + 1));
+    refused(read(&bare), "column \"x1\" seems only");
+    is_measurements(read_with(&bare, &labels(true)), "");
+    let keep = ReadOptions { keep: list("x1"), ..Default::default() };
+    assert_eq!(read_with(&bare, &keep).unwrap().values().unwrap().ncols(), 4);
+}
+
+#[test]
+fn levels_of_an_index_are_refused_and_those_of_a_design_are_not() {
+    let levels = |lead: fn(usize) -> String| text("field,plot,a,b,c\n", lead);
+    let (files, index) = (Files::new(), levels(|i| format!("{},{},", 7 * (i / 4), 1 + i % 4)));
+    let inputs = |ignored: &str| {
+        let data = Dataset::from_file(&files.save("x", &index), &list("c"), &Default::default());
+        data?.without_columns(&list(ignored)).map(|data| data.x)
+    };
+    refused(inputs(""), "column \"field\" seems only");
+    refused(inputs("field"), "column \"plot\" seems only");
+    assert_eq!(inputs("field,plot").unwrap().values().unwrap().ncols(), 2);
+
+    refused(read(levels(|i| format!("{},{},", i / 2, 1 + i % 2))), "column \"field\" seems only");
+
+    let worded = levels(|i| format!("f{},{},", i / 4, i % 4));
+    refused(read(&worded), "column \"plot\" seems only");
+    let grouped = ReadOptions { aside: list("field"), ..Default::default() };
+    for text in [&index, &worded] {
+        assert_eq!(read_with(text, &grouped).unwrap().values().unwrap().ncols(), 4);
+    }
+    let designs: [fn(usize) -> String; 3] = [
+        |i| format!("{},{},", 150 + 10 * (i / 4), 5 * (i % 4)),
+        |i| format!("{},{},", i / 2, i % 2),
+        |i| format!("{},{},", i * i % 5, i % 12),
+    ];
+    for design in designs {
+        assert_eq!(read(levels(design)).unwrap().values().unwrap().ncols(), 5);
+    }
 }
 
 #[test]

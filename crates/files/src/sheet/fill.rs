@@ -106,16 +106,9 @@ fn may_label_rows(layout: &Layout, options: &ReadOptions) -> Vec<bool> {
 }
 
 fn is_remark(row: &Row, layout: &Layout) -> Result<bool, Fault> {
-    let may_be_sample = || row.is_tagged() && row.len() >= layout.width;
     match layout.tags_are_labels {
-        _ if !row.is_hashed() => Ok(false),
-        // A sample whose values are all missing has no number to show that it is one.
-        Some(true) => {
-            Ok(row.len() < layout.width || !row.cell(0)[1..].starts_with(char::is_alphanumeric))
-        }
-        None if may_be_sample() => {
-            Err(Fault::AmbiguousRemark { line: row.line, label: shortened(row.cell(0)) })
-        }
-        _ => Ok(true),
+        _ if !row.is_tagged() || row.len() < layout.width => Ok(row.is_hashed()),
+        Some(are_labels) => Ok(!are_labels),
+        None => Err(Fault::AmbiguousRemark { line: row.line, label: shortened(row.cell(0)) }),
     }
 }

@@ -1,8 +1,12 @@
 //! Where the table lies among the first rows: below which titles and remarks, under which header.
 
-use super::contrast::{Verdict, has_odd_label, is_numeric, is_worded, judge, names_rows};
+use std::collections::HashSet;
+
+use super::contrast::{
+    Verdict, above_numbers, is_numeric, is_odd, is_rounder, is_worded, judge, names_rows,
+};
 use super::row::{Row, body, most, typical};
-use crate::cell::{DecimalMark, is_missing, is_number, is_word};
+use crate::cell::{DecimalMark, is_number, is_word};
 use crate::columns::Columns;
 use crate::error::Fault;
 use crate::identifiers::is_label_heading;
@@ -50,44 +54,41 @@ impl Layout {
         let used = body(&rows).iter().filter(|row| row.len() == cells).map(Row::used).max();
         let width = used.unwrap_or(cells);
 
-        let (start, is_worded) = first_of_table(&rows, width, options);
-        let mut data = rows.split_off(start);
-        let verdict = if is_worded {
-            Verdict::Names
-        } else {
-            judge_names(&data[0], &data[1..], decimal, known)
-        };
-        let remark = (verdict != Verdict::Names && options.header != Some(false))
-            .then(|| names_in_remark(sample, &data, width, decimal, options, known))
-            .flatten();
-        let is_header = match (options.header, verdict) {
+        let mut data = rows.split_off(count_titles(&rows, width));
+        let (first, rest) = (&data[0], &data[1..]);
+        let is_sample = |row: &Row| judge_names(row, &data, decimal, known) == Verdict::Sample;
+        let remark = names_in_remark(sample, first.line, width, known, |row| {
+            options.header != Some(true) && is_sample(row)
+        });
+        let mut header = match (options.header, judge_names(first, rest, decimal, known)) {
             // A row of words is never data, so the option is left to speak of the other files.
-            _ if is_worded => true,
-            _ if remark.is_some() => false,
-            (Some(header), _) => header,
-            (None, Verdict::Names) => true,
-            _ if matches!(known, Header::Needed) => true,
-            (None, Verdict::Sample) => false,
-            (None, _) => return Err(Fault::AmbiguousHeader { line: data[0].line }),
+            (Some(false), _) if !is_worded(first, rest) => None,
+            (_, Verdict::Sample | Verdict::Doubtful) if remark.is_some() => remark,
+            (Some(true), _) | (_, Verdict::Names) => Some(data.remove(0)),
+            _ if matches!(known, Header::Needed) => Some(data.remove(0)),
+            (_, Verdict::Sample) => None,
+            (_, Verdict::Doubtful) => return Err(Fault::AmbiguousHeader { line: first.line }),
         };
-        let mut header = if is_header { Some(data.remove(0)) } else { remark };
-        if let Some(names) = &mut header {
-            if is_one_short(names, &data) {
-                *names = Row::new(names.line, [""].into_iter().chain(names.cells()));
+        if let Some(names) = header.as_mut().filter(|names| is_one_short(names, &data)) {
+            *names = Row::new(names.line, [""].into_iter().chain(names.cells()));
+        }
+        if let (Some(names), [first, rest @ ..], 2..) = (&header, &data[..], data.len()) {
+            if is_worded(first, rest) {
+                return Err(Fault::TwoHeaders(names.line, first.line));
+            } else if options.header != Some(true) && is_odd(names, first, settled(rest), decimal) {
+                return Err(Fault::OddRow { line: first.line });
             }
-            check_first_sample(names, &data, decimal, options)?;
         }
         let width = header.as_ref().map_or(width, |names| names.used().max(width.min(names.len())));
         let is_known = tagged || options.labels.is_some() || is_numeric(&data, 0);
-        Ok(Self {
-            titles: rows,
-            header,
-            margin,
-            width,
-            tags_are_labels: is_known.then_some(tagged),
-            data,
-        })
+        let tags_are_labels = is_known.then_some(tagged);
+        Ok(Self { titles: rows, header, margin, width, tags_are_labels, data })
     }
+}
+
+/// Without the first few rows, since further lines of header must not hide the one above them.
+fn settled(rows: &[Row]) -> &[Row] {
+    &rows[(rows.len() / 8).min(3)..]
 }
 
 /// Removes the columns at the left that are empty in every row.
@@ -100,41 +101,29 @@ fn remove_margin(rows: &mut [Row]) -> usize {
     margin
 }
 
-/// The first row below any titles, and whether it is a header of words.
-fn first_of_table(rows: &[Row], width: usize, options: &ReadOptions) -> (usize, bool) {
+/// The rows above the last of words that spans the table or, failing that, those too narrow for it.
+fn count_titles(rows: &[Row], width: usize) -> usize {
+    let is_short =
+        |row: &Row| row.len() + 1 < width || (2 * row.filled() < width && row.used() <= 2);
     // Words alone, or a short note such as "Run, 7".
-    let is_prose = |row: &Row| {
-        let is_short = row.len() + 1 < width || (2 * row.filled() < width && row.used() <= 2);
-        let is_words = row.filled() == 0 || row.cells().any(is_word);
-        (is_word(row.cell(0)) && is_short) || (is_words && !row.cells().any(is_number))
-    };
-    let is_wide =
-        |row: &Row| 2 * (row.filled() + usize::from(row.cell(0).is_empty() && width > 1)) > width;
-    let has_numbers = (0..width).any(|column| is_numeric(body(rows), column));
-    let Some(end) = rows.iter().position(|row| has_numbers && !is_prose(row)) else {
-        return (rows.iter().position(is_wide).unwrap_or(0), options.header != Some(false));
-    };
-    let data = &rows[end..];
+    let is_prose =
+        |row: &&Row| !row.cells().any(is_number) || (is_word(row.cell(0)) && is_short(row));
+    let (prose, data) = rows.split_at(rows.iter().take_while(is_prose).count());
+    let data = if data.is_empty() { body(rows) } else { data };
+    let is_wide = |row: &Row| 2 * (row.filled() + usize::from(row.cell(0).is_empty())) > width;
     let is_header = |row: &Row| {
         (is_wide(row) && is_worded(row, data)) || (width == 2 && is_one_short(row, data))
     };
-    let Some(last) = rows[..end].iter().rposition(is_header) else {
-        // What has a label and missing values is a sample, and so is a lone missing value.
-        let is_title = |row: &Row| {
-            row.filled() > 0
-                && !row.cells().skip(1).any(|cell| !cell.is_empty() && is_missing(cell))
-        };
-        return (rows[..end].iter().rposition(is_title).map_or(0, |last| last + 1), false);
+    let Some(last) = prose.iter().rposition(is_header) else {
+        return prose.iter().take_while(|row| !is_wide(row)).count().min(rows.len() - 1);
     };
     // A title as wide as a narrow table stands apart from it, or has several words.
-    let is_doubled = last.checked_sub(1).is_some_and(|above| {
-        let (above, last) = (&rows[above], &rows[last]);
-        is_header(above)
-            && above.len() == last.len()
-            && (width > 2 || above.line + 1 == last.line)
+    let is_doubled = |above: &Row| {
+        (is_header(above) && above.len() == prose[last].len())
+            && (width > 2 || above.line + 1 == prose[last].line)
             && (width > 1 || !above.cell(0).contains(' '))
-    });
-    (last - usize::from(is_doubled), true)
+    };
+    last - usize::from(prose[..last].last().is_some_and(is_doubled))
 }
 
 /// R writes no name above its row names.
@@ -143,85 +132,44 @@ fn is_one_short(header: &Row, data: &[Row]) -> bool {
         && names_rows(data)
 }
 
-/// Judges a first row that holds numbers.
-fn judge_names(
-    row: &Row,
-    rest: &[Row],
-    decimal: Option<DecimalMark>,
-    known: Header<'_>,
-) -> Verdict {
-    let is_the_models = |names: &[String]| {
-        let cells: Vec<String> = row.cells().map(String::from).collect();
-        names.iter().any(|name| is_number(name)) && Columns::of(&cells).find(names).is_ok()
-    };
-    if matches!(known, Header::Holding(names) if is_the_models(names)) {
+/// Judges a row that has no header above it.
+fn judge_names(row: &Row, rest: &[Row], mark: Option<DecimalMark>, known: Header<'_>) -> Verdict {
+    if is_worded(row, rest) {
         return Verdict::Names;
     }
-    if rest.is_empty() {
-        return Verdict::Sample;
-    }
-    let has_corner = is_label_heading(row.cell(0)) && !is_number(row.cell(0)) && row.len() > 1;
-    let has_word = (0..row.len()).any(|j| is_word(row.cell(j)) && is_numeric(rest, j));
-    match judge(row, rest, decimal) {
-        _ if (has_corner && names_rows(rest))
-            || is_one_short(row, rest)
-            || is_worded(row, rest) =>
-        {
-            Verdict::Names
-        }
-        Verdict::Sample if has_word => Verdict::Unusual,
-        _ if has_word => Verdict::Names,
-        verdict => verdict,
+    let cells: Vec<String> = row.cells().map(String::from).collect();
+    let has_corner = row.len() > 1 && is_label_heading(row.cell(0)) && names_rows(rest);
+    let has_word = !above_numbers(row, rest, is_word).is_empty();
+    // pandas' header. In one column of whole numbers, a zero is no evidence.
+    let is_numbered = cells.iter().zip(0..).all(|(cell, j)| cell.parse() == Ok(j))
+        && (row.len() > 1 || !most(rest, |row| row.cell(0).parse::<i64>().is_ok()));
+    let are_distinct = HashSet::<&str>::from_iter(row.cells()).len() >= row.used();
+    let is_unusual = is_numbered || (are_distinct && is_rounder(row, settled(rest)));
+    match (known, judge(row, settled(rest), mark)) {
+        (Header::Holding(names), _) if Columns::of(&cells).find(names).is_ok() => Verdict::Names,
+        _ if rest.is_empty() => Verdict::Sample,
+        _ if has_corner || is_one_short(row, rest) => Verdict::Names,
+        _ if !(0..row.len()).any(|column| is_numeric(rest, column)) => Verdict::Names,
+        (_, verdict) if has_word && (is_unusual || verdict != Verdict::Sample) => Verdict::Names,
+        (_, Verdict::Sample) if has_word || is_unusual => Verdict::Doubtful,
+        (_, verdict) => verdict,
     }
 }
 
-/// The names in the last remark above the data, if it has one for each column.
+/// The names in the last remark above a line, if it has one for each column.
 fn names_in_remark(
     sample: &[Row],
-    data: &[Row],
+    line: u64,
     width: usize,
-    decimal: Option<DecimalMark>,
-    options: &ReadOptions,
     known: Header<'_>,
+    is_sample: impl Fn(&Row) -> bool,
 ) -> Option<Row> {
-    let above = sample.iter().take_while(|row| row.line < data[0].line);
-    let remarks: Vec<Row> =
-        above.filter(|row| row.is_hashed()).map(|row| row.without_hash(width)).collect();
-    let is_sample = |row: &Row| {
-        let is_asked_for = options.header == Some(true) || matches!(known, Header::Needed);
-        row.used() == width
-            && row.cells().any(is_number)
-            && judge_names(row, data, decimal, known) == Verdict::Sample
-            && !(is_asked_for && remarks.len() == 1)
-    };
-    let last = remarks.iter().rfind(|row| {
-        row.cells().any(|cell| cell.contains(char::is_alphanumeric)) && !is_sample(row)
-    })?;
+    let remarks = sample.iter().filter(|row| row.line < line && row.is_hashed());
+    let is_telling = |row: &Row| row.cells().any(|cell| cell.contains(char::is_alphanumeric));
+    let last = (remarks.map(|row| row.without_hash(width)))
+        .rfind(|row| is_telling(row) && !(row.used() == width && is_sample(row)))?;
     // NumPy writes the header as it is given, with spaces whatever the delimiter.
     let is_split = last.len() == 1 && (width == 1 || matches!(known, Header::Needed));
-    let names =
-        if is_split { Row::new(last.line, last.cell(0).split_whitespace()) } else { last.clone() };
+    let names = if is_split { Row::new(last.line, last.cell(0).split_whitespace()) } else { last };
     (names.used() == width).then_some(names)
-}
-
-/// Refuses a second line of header.
-fn check_first_sample(
-    header: &Row,
-    data: &[Row],
-    decimal: Option<DecimalMark>,
-    options: &ReadOptions,
-) -> Result<(), Fault> {
-    match data {
-        [] | [_] => Ok(()),
-        [first, rest @ ..] if is_worded(first, rest) => {
-            Err(Fault::TwoHeaders(header.line, first.line))
-        }
-        _ if options.header == Some(true) => Ok(()),
-        [first, rest @ ..] => match has_odd_label(header.cell(0), first, rest)
-            || judge(first, rest, decimal) >= Verdict::Unlike
-        {
-            true => Err(Fault::OddRow { line: first.line }),
-            false => Ok(()),
-        },
-    }
 }

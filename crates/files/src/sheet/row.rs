@@ -1,6 +1,6 @@
 //! One row of text cells, and the first rows of a file.
 
-use crate::cell::{is_number, is_word};
+use crate::cell::is_word;
 
 /// Enough rows to see past any title and judge the columns.
 const SAMPLE_ROWS: usize = 200;
@@ -81,21 +81,15 @@ impl Row {
     pub(crate) fn is_tagged(&self) -> bool {
         self.is_hashed()
             && self.cell(0)[1..].starts_with(char::is_alphanumeric)
-            && self.cells().skip(1).any(is_number)
+            && !self.cells().skip(1).all(is_word)
     }
 
     /// The cells of a remark. A hash on its own is no cell, unless it heads one of `width` columns.
     pub(crate) fn without_hash(&self, width: usize) -> Self {
         let is_heading = !self.is_spaced && self.used() == width;
-        let first = match self.cell(0).trim_start_matches('#') {
-            "" => is_heading.then_some("#"),
-            rest => Some(rest),
-        };
-        let cells = first.into_iter().chain(self.cells().skip(1));
-        Self::new(
-            self.line,
-            cells.map(|cell| if self.is_spaced { cell.trim_end_matches(',') } else { cell }),
-        )
+        let first = Some(self.cell(0).trim_start_matches('#')).filter(|rest| !rest.is_empty());
+        let cells = first.or(is_heading.then_some("#")).into_iter().chain(self.cells().skip(1));
+        Self::new(self.line, cells.map(|cell| cell.trim_end_matches(',')))
     }
 
     pub(crate) fn is_content(&self) -> bool {

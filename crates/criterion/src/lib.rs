@@ -6,6 +6,7 @@ mod kernel;
 mod mallows;
 pub mod matern;
 mod network;
+mod regularization;
 mod row_space;
 
 pub use criterion::{Criterion, Infimum};
@@ -14,5 +15,6 @@ pub use faer;
 pub use kernel::{Kernel, KernelCriterion};
 pub use mallows::mallows_cp;
 pub use network::NetworkLoss;
-pub use row_space::{Regularization, RowSpaceCriterion};
+pub use regularization::Regularization;
+pub use row_space::RowSpaceCriterion;
 pub use twolayer_spectral::Design;

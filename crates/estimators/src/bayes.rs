@@ -1,8 +1,9 @@
 use faer::{Mat, MatRef, Scale};
-use twolayer_linalg::{Eigen, check_finite, copy, product, scale_columns, symmetric_eigen};
+use twolayer_linalg::{Eigen, copy, product, scale_columns};
 use twolayer_spectral::Design;
 
-use crate::error::{check_positive, check_size};
+use crate::covariance::covariance_eigen;
+use crate::error::check_positive;
 use crate::{Estimator, FitError, LinearModel, TwoLayerRidge};
 
 /// The posterior mean when each output's coefficients are N(0, Σβ) (Suzuki, Proposition 1):
@@ -47,27 +48,4 @@ impl Estimator for Bayes {
     fn fit(&self, design: &Design, y: MatRef<'_, f64>) -> Result<LinearModel, FitError> {
         self.as_two_layer(design.n_samples(), 1.0)?.fit(design, y)
     }
-}
-
-/// The eigenvalues of a covariance, none negative, and its eigenvectors.
-pub(crate) fn covariance_eigen(covariance: MatRef<'_, f64>) -> Result<Eigen, FitError> {
-    let d = covariance.nrows();
-    check_size("the width of the covariance", covariance.ncols(), d)?;
-    check_finite(covariance)?;
-    // A diagonal matrix is read off, which keeps eigenvalues far below the largest one exact.
-    let diagonal = (0..d).all(|j| (0..d).all(|i| i == j || covariance[(i, j)] == 0.0));
-    let mut eigen = match diagonal {
-        true => Eigen {
-            values: (0..d).map(|i| covariance[(i, i)]).collect(),
-            vectors: Mat::identity(d, d),
-        },
-        false => symmetric_eigen(covariance)?,
-    };
-    let asymmetry = (covariance - covariance.transpose()).norm_max();
-    let defect = eigen.values.iter().fold(asymmetry, |worst, value| worst.max(-value));
-    if defect > 1e-10 * covariance.norm_max() {
-        return Err(FitError::NotCovariance(defect));
-    }
-    eigen.values.iter_mut().for_each(|value| *value = value.max(0.0));
-    Ok(eigen)
 }

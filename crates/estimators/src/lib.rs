@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod bayes;
+mod covariance;
 mod descent;
 mod error;
 mod kernel;

@@ -3,7 +3,7 @@ use twolayer_criterion::Regularization;
 use twolayer_linalg::{Cholesky, check_finite, copy, gram, product, scale_rows};
 use twolayer_spectral::{Design, Preprocessing};
 
-use crate::bayes::covariance_eigen;
+use crate::covariance::covariance_eigen;
 use crate::error::{check_positive, check_size};
 use crate::{Estimator, FitError, LinearModel, Ridge};
 

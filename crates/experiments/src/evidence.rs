@@ -2,8 +2,7 @@
 
 use faer::MatRef;
 
-use crate::monte_carlo::Estimate;
-use crate::rate::Rate;
+use crate::estimate::Estimate;
 
 /// A normal error exceeds this with probability 6e-7.
 const STANDARD_ERRORS: f64 = 5.0;
@@ -20,6 +19,19 @@ pub enum Relation {
     AtMost,
     /// No smaller.
     AtLeast,
+}
+
+/// The fit behind a claimed rate.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rate {
+    /// Each size, and the ratio there of the quantity to its claimed rate or bound.
+    pub ratios: Vec<(usize, f64)>,
+    /// The standard error of the fitted exponent.
+    pub error: f64,
+    /// How far the exponents of the neighbouring rates are from the claimed one.
+    pub step: f64,
+    /// The factor between the claimed rate and its neighbours, in words.
+    pub factor: &'static str,
 }
 
 /// A prediction, what was observed, and how far apart they may be.

@@ -1,7 +1,10 @@
 //! Simulation against theory: the figures of both papers, and a check of each of their claims.
 
+mod claim;
 mod claims;
+mod estimate;
 mod evidence;
+mod figure;
 mod figures;
 mod hidden_directions;
 mod learning_curves;
@@ -12,9 +15,10 @@ mod rate;
 mod regression;
 mod training;
 
-pub use claims::{Claim, Standing, claims};
-pub use evidence::{Evidence, Relation};
-pub use figures::{EXPERIMENTS, Experiment, Figure};
+pub use claim::{Claim, Standing};
+pub use claims::claims;
+pub use evidence::{Evidence, Rate, Relation};
+pub use figure::Figure;
+pub use figures::{EXPERIMENTS, Experiment};
 pub use monte_carlo::MonteCarlo;
-pub use rate::Rate;
 pub use training::Training;

@@ -1,23 +1,10 @@
 //! A rate, as the exponent of a power law fitted to values at growing sizes.
 
-use crate::Evidence;
-use crate::monte_carlo::Estimate;
+use crate::estimate::Estimate;
+use crate::evidence::{Evidence, Rate};
 
 /// The exponent may be this many of its errors from the claimed one, beyond the drift.
 const ERRORS: f64 = 3.0;
-
-/// The fit behind a claimed rate.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Rate {
-    /// Each size, and the ratio there of the quantity to its claimed rate or bound.
-    pub ratios: Vec<(usize, f64)>,
-    /// The standard error of the fitted exponent.
-    pub error: f64,
-    /// How far the exponents of the neighbouring rates are from the claimed one.
-    pub step: f64,
-    /// The factor between the claimed rate and its neighbours, in words.
-    pub factor: &'static str,
-}
 
 /// The rates that a claimed one must be told from.
 #[derive(Debug, Clone, Copy)]

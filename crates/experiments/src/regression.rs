@@ -13,7 +13,7 @@ use twolayer_linalg::{
 };
 use twolayer_theory::suzuki::{Risk, Spectra};
 
-use crate::monte_carlo::Estimate;
+use crate::estimate::Estimate;
 
 /// The penalties among which the paper tunes ridge.
 const RIDGE_GRID: [f64; 6] = [1.0, 0.5, 0.1, 0.01, 0.001, 0.0001];

@@ -17,6 +17,10 @@ use statrs::function::gamma::{gamma_ur, ln_gamma};
 
 use crate::pfaffian::Antisymmetric;
 
+/// The largest min(L, M) for the exact laws. Their cost grows as its fourth power.
+pub const MAX_EXACT_SHORT_SIDE: usize = 200;
+/// The largest max(L, M) for the exact laws. Beyond it the gamma function loses too many digits.
+pub const MAX_EXACT_LONG_SIDE: usize = 100_000;
 /// The count is so concentrated that values outside a window this wide never matter.
 const WINDOW: usize = 20;
 

@@ -1,4 +1,4 @@
-use crate::{MAX_EXACT_LONG_SIDE, MAX_EXACT_SHORT_SIDE};
+use crate::counting::{MAX_EXACT_LONG_SIDE, MAX_EXACT_SHORT_SIDE};
 
 /// Why a law could not be built or evaluated.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]

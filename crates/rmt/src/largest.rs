@@ -13,8 +13,18 @@ use crate::{RmtError, Wishart};
 /// probabilities below about 1e-10 mean nothing.
 #[derive(Debug, Clone)]
 pub struct LargestEigenvalue {
-    pub(crate) wishart: Wishart,
-    pub(crate) counting: Counting,
+    wishart: Wishart,
+    counting: Counting,
+}
+
+impl Wishart {
+    /// The exact law of the largest eigenvalue.
+    ///
+    /// # Errors
+    /// As [`Wishart::eigenvalue_means`].
+    pub fn largest_eigenvalue(&self) -> Result<LargestEigenvalue, RmtError> {
+        Ok(LargestEigenvalue { wishart: *self, counting: self.counting()? })
+    }
 }
 
 impl LargestEigenvalue {

@@ -3,14 +3,9 @@ use rand::{Rng, RngExt};
 use rand_distr::{ChiSquared, StandardNormal};
 use twolayer_linalg::{gram, spread, symmetric_eigenvalues};
 
-use crate::counting::Counting;
+use crate::RmtError;
+use crate::counting::{Counting, MAX_EXACT_LONG_SIDE, MAX_EXACT_SHORT_SIDE};
 use crate::numerics::gauss_legendre;
-use crate::{LargestEigenvalue, RmtError};
-
-/// The largest min(L, M) for the exact laws. Their cost grows as its fourth power.
-pub const MAX_EXACT_SHORT_SIDE: usize = 200;
-/// The largest max(L, M) for the exact laws. Beyond it the gamma function loses too many digits.
-pub const MAX_EXACT_LONG_SIDE: usize = 100_000;
 
 /// The M × M matrix `WᵀW`, where W is L × M and standard normal. It has min(L, M) non-zero
 /// eigenvalues, whose law does not change when L and M are exchanged.
@@ -37,6 +32,7 @@ impl Wishart {
     /// depend on max(L, M).
     pub fn sample_eigenvalues<R: Rng + ?Sized>(&self, rng: &mut R) -> Vec<f64> {
         let (long, short) = self.sides();
+        // Only the lower triangle is read.
         let mut tridiagonal = Mat::zeros(short, short);
         for i in 0..short {
             let diagonal = chi_squared(long - i, rng);
@@ -45,10 +41,9 @@ impl Wishart {
                 let below = chi_squared(short - 1 - i, rng);
                 tridiagonal[(i + 1, i + 1)] = below;
                 tridiagonal[(i + 1, i)] = (diagonal * below).sqrt();
-                tridiagonal[(i, i + 1)] = tridiagonal[(i + 1, i)];
             }
         }
-        symmetric_eigenvalues(tridiagonal.as_ref()).expect("the matrix is finite and symmetric")
+        symmetric_eigenvalues(tridiagonal.as_ref()).expect("the matrix is finite")
     }
 
     /// The exact mean of each non-zero eigenvalue, largest first: `E λₖ = ∫ P(n(t) ≥ k) dt`, where
@@ -73,14 +68,6 @@ impl Wishart {
         Ok(means)
     }
 
-    /// The exact law of the largest eigenvalue.
-    ///
-    /// # Errors
-    /// As [`Wishart::eigenvalue_means`].
-    pub fn largest_eigenvalue(&self) -> Result<LargestEigenvalue, RmtError> {
-        Ok(LargestEigenvalue { wishart: *self, counting: self.counting()? })
-    }
-
     /// Ma's centre μ and scale τ, with which `(λ₁ − μ)/τ` is close to
     /// [`TracyWidom`](crate::TracyWidom):
     ///
@@ -102,7 +89,7 @@ impl Wishart {
         (self.rows.max(self.columns), self.rows.min(self.columns))
     }
 
-    fn counting(&self) -> Result<Counting, RmtError> {
+    pub(crate) fn counting(&self) -> Result<Counting, RmtError> {
         let (long, short) = self.sides();
         if short > MAX_EXACT_SHORT_SIDE || long > MAX_EXACT_LONG_SIDE {
             return Err(RmtError::TooLarge { rows: self.rows, columns: self.columns });

@@ -9,13 +9,12 @@ use twolayer_theory::suzuki::{
     assumption_2, assumption_3, bayes_lower_bound, bayes_risk_given_inputs,
 };
 
-use super::Claim;
-use super::Standing::{Holds, Misprint};
 use super::families::{DECAYING, Sizes, steady_ratios};
 use super::literal::{inverse, plus_identity, random_covariance, square_root, times, trace};
 use super::upper_bounds::sum_of_minima;
+use crate::Standing::{Holds, Misprint};
 use crate::regression::Setting;
-use crate::{Evidence, MonteCarlo, Relation};
+use crate::{Claim, Evidence, MonteCarlo, Relation};
 
 /// The largest σ̃² that Assumption 2 admits.
 const SMALL_NOISE: f64 = 0.5;

@@ -9,11 +9,10 @@ use twolayer_estimators::{
 };
 use twolayer_linalg::{copy, gaussian, gram, product, scale_columns, symmetric_eigen};
 
-use super::Claim;
-use super::Standing::Holds;
 use super::literal::{inverse, plus_identity, slope, times, trace};
+use crate::Standing::Holds;
 use crate::regression::{Draw, Setting, smoother};
-use crate::{Evidence, MonteCarlo};
+use crate::{Claim, Evidence, MonteCarlo};
 
 /// Neither is one or two, which would hide a wrong power of it.
 const CONSTANTS: Regularization = Regularization { penalty: 0.3, dof_weight: 1.4 };

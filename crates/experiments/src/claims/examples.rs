@@ -6,11 +6,10 @@ use twolayer_theory::suzuki::{
     RidgeBound, Spectra, bayes_risk, best_ridge, feature_learning_bound, ridge_risk,
 };
 
-use super::Claim;
-use super::Standing::Holds;
+use crate::Standing::Holds;
 use crate::rate::Neighbours;
 use crate::regression::Setting;
-use crate::{Evidence, MonteCarlo};
+use crate::{Claim, Evidence, MonteCarlo};
 
 pub(super) const CLAIMS: &[Claim] = &[
     Claim {

@@ -6,12 +6,11 @@ use twolayer_data::Problem;
 use twolayer_linalg::gram;
 use twolayer_theory::fukumizu::{expected_error, gaussian_error, gaussian_inflation, inflation};
 
-use super::Claim;
-use super::Standing::Holds;
 use super::generalization::simulate;
 use super::literal::{inverse, trace};
+use crate::Standing::Holds;
 use crate::network::{INPUT_VARIANCE, NOISE_VARIANCE, shape, target, unit};
-use crate::{Evidence, MonteCarlo};
+use crate::{Claim, Evidence, MonteCarlo};
 
 pub(super) const CLAIMS: &[Claim] = &[
     Claim {

@@ -8,10 +8,9 @@ use twolayer_theory::fukumizu::{
     Shape, fisher_information, reduced_fisher_information, to_reduced_model,
 };
 
-use super::Claim;
-use super::Standing::{Holds, Refuted};
 use super::literal::{times, trace};
-use crate::{Evidence, MonteCarlo, Relation};
+use crate::Standing::{Holds, Refuted};
+use crate::{Claim, Evidence, MonteCarlo, Relation};
 
 /// L, M and H.
 const SIZES: (usize, usize, usize) = (6, 5, 3);

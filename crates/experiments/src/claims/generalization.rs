@@ -9,14 +9,13 @@ use twolayer_theory::fukumizu::{
     Shape, expected_error, many_input_error, regular_error, regular_model_error, two_output_error,
 };
 
-use super::Claim;
-use super::Standing::{Holds, Refuted};
 use super::fisher::identified_parameters;
+use crate::Standing::{Holds, Refuted};
+use crate::estimate::Estimate;
 use crate::moments::Moments;
-use crate::monte_carlo::Estimate;
 use crate::network::{NOISE_VARIANCE, shape, unit};
 use crate::rate::Neighbours;
-use crate::{Evidence, MonteCarlo, Relation};
+use crate::{Claim, Evidence, MonteCarlo, Relation};
 
 /// So large that terms of order 1/N² vanish. Gaussian moments cost the same at any N.
 pub(super) const LARGE_N: usize = 1_000_000;

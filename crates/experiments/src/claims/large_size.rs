@@ -7,14 +7,13 @@ use statrs::distribution::{Continuous, ContinuousCDF};
 use twolayer_rmt::{MarchenkoPastur, Wishart};
 use twolayer_theory::fukumizu::{expected_error, large_size_error, large_size_regular_error};
 
-use super::Claim;
-use super::Standing::{Holds, Misprint};
 use super::fisher::identified_parameters;
 use super::generalization::against_simulation;
 use super::literal::integral;
-use crate::monte_carlo::Estimate;
+use crate::Standing::{Holds, Misprint};
+use crate::estimate::Estimate;
 use crate::network::{NOISE_VARIANCE, shape};
-use crate::{Evidence, MonteCarlo, Relation};
+use crate::{Claim, Evidence, MonteCarlo, Relation};
 
 /// L and M in the simulations.
 const SIZE: (usize, usize) = (200, 80);

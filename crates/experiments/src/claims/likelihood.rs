@@ -10,11 +10,10 @@ use twolayer_estimators::{
 };
 use twolayer_linalg::{gaussian, gram, product, symmetric_eigen, zeros};
 
-use super::Claim;
-use super::Standing::Holds;
 use super::literal::{inverse, slope, times};
+use crate::Standing::Holds;
 use crate::network::{shape, target};
-use crate::{Evidence, MonteCarlo};
+use crate::{Claim, Evidence, MonteCarlo};
 
 pub(super) const CLAIMS: &[Claim] = &[
     Claim {

@@ -2,10 +2,9 @@
 
 use anyhow::Result;
 
-use super::Claim;
-use super::Standing::Holds;
+use crate::Standing::Holds;
 use crate::hidden_directions::Draw;
-use crate::{Evidence, MonteCarlo};
+use crate::{Claim, Evidence, MonteCarlo};
 
 pub(super) const CLAIMS: &[Claim] = &[Claim {
     id: "suzuki/nonlinear-layer",

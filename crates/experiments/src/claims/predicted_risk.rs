@@ -8,11 +8,10 @@ use twolayer_theory::suzuki::{
     Risk, Spectra, bayes_risk, best_ridge, least_admissible_penalty, ridge_risk,
 };
 
-use super::Claim;
-use super::Standing::Holds;
 use super::literal::integral;
+use crate::Standing::Holds;
 use crate::regression::Setting;
-use crate::{Evidence, MonteCarlo};
+use crate::{Claim, Evidence, MonteCarlo};
 
 pub(super) const CLAIMS: &[Claim] = &[
     Claim {

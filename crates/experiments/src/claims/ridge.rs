@@ -10,13 +10,12 @@ use twolayer_theory::suzuki::{
     RidgeBound, Spectra, bayes_risk, best_ridge, feature_learning_bound, tail_gram,
 };
 
-use super::Claim;
-use super::Standing::Holds;
 use super::families::{Family, Sizes, steady_ratios};
 use super::literal::{random_covariance, times};
+use crate::Standing::Holds;
 use crate::rate::Neighbours;
 use crate::regression::{Setting, diagonal};
-use crate::{Evidence, MonteCarlo};
+use crate::{Claim, Evidence, MonteCarlo};
 
 /// What counts as a bounded condition number of Aₖ.
 const MAX_CONDITION: f64 = 20.0;

@@ -5,13 +5,12 @@ use rand::RngExt;
 use twolayer_estimators::LangevinTrained;
 use twolayer_theory::fukumizu::{expected_error, inflation};
 
-use super::Claim;
-use super::Standing::Holds;
+use crate::Standing::Holds;
+use crate::estimate::Estimate;
 use crate::learning_curves::{DESCENT_SHAPE, DESCENT_STEPS, learning_curves};
-use crate::monte_carlo::Estimate;
 use crate::network::{NOISE_VARIANCE, unit};
 use crate::regression::Setting;
-use crate::{Evidence, MonteCarlo};
+use crate::{Claim, Evidence, MonteCarlo};
 
 pub(super) const SUZUKI: &[Claim] = &[
     Claim {

@@ -9,12 +9,11 @@ use twolayer_linalg::{Stream, copy, product, symmetric_eigenvalues};
 use twolayer_theory::TheoryError;
 use twolayer_theory::suzuki::{Spectra, feature_learning_bound};
 
-use super::Claim;
-use super::Standing::{Holds, Refuted};
 use super::families::{DECAYING, Sizes, steady_ratios};
 use super::literal::{random_covariance, square_root, times};
+use crate::Standing::{Holds, Refuted};
 use crate::regression::{Draw, Setting};
-use crate::{Evidence, MonteCarlo, Relation};
+use crate::{Claim, Evidence, MonteCarlo, Relation};
 
 const PAPER: Regularization = LangevinTrained::PAPER.regularization;
 

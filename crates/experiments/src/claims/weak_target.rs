@@ -6,12 +6,11 @@ use anyhow::Result;
 use twolayer_data::InputLaw::Gaussian;
 use twolayer_theory::fukumizu::{local_limit, regular_error};
 
-use super::Claim;
-use super::Standing::Holds;
 use super::generalization::{LARGE_N, simulate};
 use super::literal::integral;
+use crate::Standing::Holds;
 use crate::network::{INPUT_VARIANCE, NOISE_VARIANCE, shape, unit};
-use crate::{Evidence, MonteCarlo};
+use crate::{Claim, Evidence, MonteCarlo};
 
 pub(super) const CLAIMS: &[Claim] = &[Claim {
     id: "fukumizu/nearly-overrealizable",

@@ -8,12 +8,11 @@ use statrs::function::gamma::gamma_lr;
 use twolayer_linalg::{Stream, gaussian, gram, symmetric_eigenvalues};
 use twolayer_rmt::{TracyWidom, Wishart};
 
-use super::Claim;
-use super::Standing::Holds;
 use super::literal::integral;
 use super::painleve::tracy_widom_cdf;
+use crate::Standing::Holds;
 use crate::rate::Neighbours;
-use crate::{Evidence, MonteCarlo};
+use crate::{Claim, Evidence, MonteCarlo};
 
 pub(super) const CLAIMS: &[Claim] = &[
     Claim {

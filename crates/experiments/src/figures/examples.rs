@@ -8,8 +8,8 @@ use twolayer_plot::{Axis, Chart, Legend, Series};
 use twolayer_theory::TheoryError;
 use twolayer_theory::suzuki::{Spectra, bayes_risk, best_ridge, feature_learning_bound};
 
-use super::{Figure, curve, simulated};
 use crate::MonteCarlo;
+use crate::figure::{Figure, curve, simulated};
 use crate::regression::Setting;
 
 /// What sets each example apart, and the rate that the paper gives U_NN.

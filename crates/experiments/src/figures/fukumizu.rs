@@ -10,8 +10,8 @@ use twolayer_theory::fukumizu::{
     two_output_error,
 };
 
-use super::{Figure, curve, grid, simulated};
 use crate::MonteCarlo;
+use crate::figure::{Figure, curve, grid, simulated};
 use crate::learning_curves::{DESCENT_SHAPE, DESCENT_STEPS, learning_curves};
 use crate::moments::Moments;
 use crate::network::{INPUT_VARIANCE, NOISE_VARIANCE, shape, unit};

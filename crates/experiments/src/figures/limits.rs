@@ -9,8 +9,8 @@ use twolayer_plot::{Axis, Chart, Legend, Series};
 use twolayer_rmt::{MarchenkoPastur, Wishart};
 use twolayer_theory::suzuki::{best_ridge, least_admissible_penalty, ridge_risk};
 
-use super::{Figure, curve, grid, simulated};
 use crate::MonteCarlo;
+use crate::figure::{Figure, curve, grid, simulated};
 use crate::regression::Setting;
 
 pub(super) fn eigenvalue_histogram(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {

@@ -11,7 +11,7 @@ use twolayer_plot::Style::{Dashed, Line, Points};
 use twolayer_plot::{Axis, Chart, Legend, Point, Series};
 use twolayer_theory::suzuki::bayes_risk;
 
-use super::Figure;
+use crate::figure::Figure;
 use crate::regression::{Draw, Setting};
 use crate::{MonteCarlo, Training};
 

@@ -6,8 +6,8 @@ use twolayer_plot::Style::{Dashed, Line, Points};
 use twolayer_plot::{Axis, Chart, Legend, Series};
 use twolayer_tuning::{Method, Tuner};
 
-use super::{Figure, simulated};
 use crate::MonteCarlo;
+use crate::figure::{Figure, simulated};
 use crate::hidden_directions::{Draw, NOISE_VARIANCE, TOTAL_PENALTY};
 
 pub(super) fn hidden_directions(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {

@@ -10,9 +10,9 @@ use twolayer_plot::{Axis, Chart, Legend, Point, Series};
 use twolayer_theory::suzuki::{bayes_risk, best_ridge};
 use twolayer_tuning::Auto;
 
-use super::{Figure, curve, grid};
 use crate::MonteCarlo;
-use crate::monte_carlo::Estimate;
+use crate::estimate::Estimate;
+use crate::figure::{Figure, curve, grid};
 use crate::regression::Setting;
 
 /// The risks of the trained network, ridge, Bayes and `auto`, and then R − σ², at one a.

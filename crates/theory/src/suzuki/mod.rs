@@ -5,6 +5,7 @@
 mod optimality;
 mod predicted_risk;
 mod ridge_bound;
+mod risk;
 mod spectra;
 
 pub use optimality::{
@@ -12,20 +13,5 @@ pub use optimality::{
 };
 pub use predicted_risk::{BestRidge, bayes_risk, best_ridge, least_admissible_penalty, ridge_risk};
 pub use ridge_bound::{RidgeBound, tail_gram};
+pub use risk::Risk;
 pub use spectra::Spectra;
-
-/// A risk, or a bound on it, in two parts.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Risk {
-    /// The part that remains without noise.
-    pub bias: f64,
-    /// The part that the noise adds.
-    pub variance: f64,
-}
-
-impl Risk {
-    /// Bias plus variance.
-    pub fn total(self) -> f64 {
-        self.bias + self.variance
-    }
-}

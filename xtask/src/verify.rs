@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use twolayer::model::digits;
 use twolayer_experiments::{Claim, Evidence, Rate, Relation, claims};
 
 use crate::progress_bar;
@@ -119,7 +120,7 @@ fn print(out: &mut impl Write, claim: &Claim, measured: &Measured, passed: bool)
 /// The two numbers, and by how much the relation between them is kept or missed.
 fn comparison(piece: &Evidence) -> String {
     let (observed, predicted) = match &piece.rate {
-        None => (digits(piece.observed, 5), digits(piece.predicted, 5)),
+        None => (digits(piece.observed), digits(piece.predicted)),
         Some(rate) => (
             format!("fitted exponent {:.3} ± {:.3}", piece.observed, rate.error),
             format!("{:.3}", piece.predicted),
@@ -130,30 +131,21 @@ fn comparison(piece: &Evidence) -> String {
         Relation::AtMost => "at most ",
         Relation::AtLeast => "at least ",
     };
-    let (miss, allowed) = (piece.miss(), digits(piece.tolerance, 2));
+    let (miss, allowed) = (piece.miss(), digits(piece.tolerance));
     let margin = match miss < 0.0 {
-        true => format!("inside by {}, where the tolerance is {allowed}", digits(-miss, 2)),
-        false => format!("off by {}, where {allowed} is allowed", digits(miss, 2)),
+        true => format!("inside by {}, where the tolerance is {allowed}", digits(-miss)),
+        false => format!("off by {}, where {allowed} is allowed", digits(miss)),
     };
     format!("{observed} against {wanted}{predicted}: {margin} ({})", piece.reason)
 }
 
 fn neighbours(piece: &Evidence, rate: &Rate) -> String {
     let nearest = piece.neighbours().map(|other| (other - piece.observed).abs());
-    let ratios = rate.ratios.iter().map(|(n, ratio)| format!("{} at {n}", digits(*ratio, 3)));
+    let ratios = rate.ratios.iter().map(|(n, ratio)| format!("{} at {n}", digits(*ratio)));
     format!(
         "the nearest rate that differs by {} is off by {}; the ratio is {}",
         rate.factor,
-        digits(nearest.fold(f64::INFINITY, f64::min), 2),
+        digits(nearest.fold(f64::INFINITY, f64::min)),
         ratios.collect::<Vec<_>>().join(", ")
     )
-}
-
-/// A number rounded to so many significant digits.
-pub fn digits(value: f64, count: usize) -> String {
-    let rounded: f64 = format!("{value:.*e}", count - 1).parse().unwrap_or(value);
-    match rounded == 0.0 || (1e-4..1e7).contains(&rounded.abs()) {
-        true => rounded.to_string(),
-        false => format!("{rounded:e}"),
-    }
 }

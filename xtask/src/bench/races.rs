@@ -4,13 +4,13 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::json;
+use twolayer::model::digits;
 
 use self::Side::{Auto, Peer, Ridge, Worker};
 use super::Bench;
 use super::peers::peer;
 use super::problems::{BLOCKS, Kind};
 use super::process::{Outcome, fit, fresh_r2, predictions, reported, worker};
-use crate::verify::digits;
 use crate::workspace_root;
 
 /// Each side's time is the least of so many runs, unless one takes longer than [`LONG_SECONDS`].
@@ -159,7 +159,7 @@ fn report(
     (ours, theirs): (&Outcome, Option<&Outcome>),
 ) -> Result<()> {
     let side = |outcome: &Outcome| {
-        format!("{:>7} s {:>5.0} MB", digits(outcome.seconds, 3), outcome.peak_bytes / 1e6)
+        format!("{:>7} s {:>5.0} MB", digits(outcome.seconds), outcome.peak_bytes / 1e6)
     };
     let details = |outcome: &Outcome| json!({"seconds": outcome.seconds, "peak_bytes": outcome.peak_bytes, "note": outcome.note});
     let mut line = format!("{:<23} threads {threads}  ours {}", race.name, side(ours));

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use serde_json::json;
+use twolayer::model::digits;
 
 use super::Bench;
 use super::problems::Kind;
 use super::process::fit;
-use crate::verify::digits;
 use crate::workspace_root;
 
 /// The paper's size, each side ten times larger, and three large problems.
@@ -38,7 +38,7 @@ pub(super) fn run(bench: &mut Bench<'_>) -> Result<()> {
             let (job, multiple) = (name(method), outcome.peak_bytes / bytes);
             let line = format!(
                 "{job:<29} {:>7} s {:>5.0} MB, {multiple:.1} × data and model; operations × {growth:.1}",
-                digits(outcome.seconds, 3),
+                digits(outcome.seconds),
                 outcome.peak_bytes / 1e6
             );
             let record = json!({"job": job, "seconds": outcome.seconds, "peak_bytes": outcome.peak_bytes, "data_and_model_bytes": bytes, "relative_operations": growth});

@@ -87,6 +87,12 @@ pub(super) const CLAIMS: &[Claim] = &[
                 })?;
             let rng = &mut monte_carlo.stream();
             evidence.push(sum_of_minima("the lower bound", bayes_lower_bound, rng)?);
+            let grid = (0..200).map(|step| f64::from(step) / 100.0);
+            evidence.push(Evidence::exact(
+                "the largest σ̃² in steps of 0.01 that `assumption_2` admits against the one simulated",
+                SMALL_NOISE,
+                grid.filter(|&noise| assumption_2(noise)).fold(f64::NAN, f64::max),
+            ));
             Ok(evidence)
         },
     },

@@ -3,7 +3,9 @@
 use std::f64::consts::PI;
 
 use anyhow::Result;
+use rand::RngExt;
 use statrs::distribution::{Continuous, ContinuousCDF};
+use statrs::statistics::{Distribution, Max, Min};
 use twolayer_rmt::{MarchenkoPastur, Wishart};
 use twolayer_theory::fukumizu::{expected_error, large_size_error, large_size_regular_error};
 
@@ -31,7 +33,13 @@ pub(super) const CLAIMS: &[Claim] = &[
         statement: "The Wishart eigenvalues, divided by L, follow the Marchenko–Pastur law.",
         standing: Holds,
         measure: |monte_carlo| {
-            Ok([density(monte_carlo, SIZE)?, density(monte_carlo, (80, 200))?].concat())
+            let mut evidence = Vec::new();
+            for size in [SIZE, (80, 200)] {
+                evidence.extend(density(monte_carlo, size)?);
+                evidence.extend(moments(size)?);
+            }
+            evidence.extend([range(monte_carlo, (4000, 200))?, range(monte_carlo, (200, 800))?]);
+            Ok(evidence)
         },
     },
     Claim {
@@ -230,13 +238,53 @@ fn density(monte_carlo: &MonteCarlo, size: (usize, usize)) -> Result<Vec<Evidenc
             size,
         ));
     }
+    let drawn = monte_carlo.mean(5000, |rng| Ok(f64::from(rng.sample(law) < 1.0)))?;
+    let label = format!("the share of the law's own draws below 1 against cdf(1); α = {alpha}");
+    evidence.push(Evidence::mean(label, law.cdf(1.0), drawn));
     // Between zero and the lower edge, and beyond the upper one, the density must vanish.
     let whole = integral(0.0, 8.0, 8 * NODES, |u| law.pdf(u));
     let label =
         format!("the integral of the density over (0, 8) against 1 − cdf(0.01); α = {alpha}");
     evidence
         .push(Evidence::exact(label, 1.0 - law.cdf(0.01), whole).allowing(1e-6, "the quadrature"));
+    if size.1 > size.0 {
+        let label =
+            format!("the share of zero eigenvalues, by the rank, against cdf(0); α = {alpha}");
+        let zeros = (size.1 - size.0) as f64 / size.1 as f64;
+        evidence.push(Evidence::exact(label, law.cdf(0.0), zeros));
+    }
     Ok(evidence)
+}
+
+fn moments(size: (usize, usize)) -> Result<Vec<Evidence>> {
+    let alpha = size.1 as f64 / size.0 as f64;
+    let law = MarchenkoPastur::new(alpha)?;
+    let [mean, variance] = [law.mean(), law.variance()].map(|value| value.unwrap_or(f64::NAN));
+    let moment = |power| above(alpha, -1.0, |u| u.powi(power) * law.ln_pdf(u).exp());
+    let label = |what| format!("{what}; α = {alpha}");
+    Ok(vec![
+        Evidence::exact(label("the mean by quadrature against the closed form"), mean, moment(1)),
+        Evidence::exact(
+            label("the variance by quadrature against the closed form"),
+            variance,
+            moment(2) - moment(1).powi(2),
+        ),
+    ])
+}
+
+fn range(monte_carlo: &MonteCarlo, (rows, columns): (usize, usize)) -> Result<Evidence> {
+    let (alpha, wishart) = (columns as f64 / rows as f64, Wishart::new(rows, columns)?);
+    let simulated = monte_carlo.mean(monte_carlo.effort(40, 160), |rng| {
+        let mut values = wishart.sample_eigenvalues(rng);
+        values.resize(columns, 0.0);
+        Ok((values[0] - values[columns - 1]) / rows as f64)
+    })?;
+    let law = MarchenkoPastur::new(alpha)?;
+    let label = format!("the simulated range of the eigenvalues against the law's; α = {alpha}");
+    Ok(Evidence::mean(label, law.max() - law.min(), simulated).allowing_share(
+        (rows.min(columns) as f64).powf(-2.0 / 3.0),
+        "min(L, M)^(−2/3) for the edges",
+    ))
 }
 
 fn partial_sum(monte_carlo: &MonteCarlo, beta: f64) -> Result<Evidence> {

@@ -110,7 +110,14 @@ fn white(d: u64) -> Result<Vec<Evidence>> {
     // Inputs that W drops act as noise, and their signal is never learned.
     let (padded, lost) =
         (Spectra::new(&[(c / 9.0, d), (0.5, 4)], &[(9.0 * signal, d), (0.2, 4)])?, 0.4);
-    let behind = ridge_risk(&padded.behind_first_layer(&[(3.0, d), (0.0, 4)])?, n, 0.3, noise)?;
+    let dropped = padded.behind_first_layer(&[(3.0, d), (0.0, 4)])?;
+    if aspect < 1.0 {
+        evidence.push(Evidence::exact(
+            label("the risk of least squares behind a W that drops four inputs"),
+            ridge_risk(&dropped, n, 0.0, noise)?.total(),
+            (noise + lost) * aspect / (1.0 - aspect) + lost,
+        ));
+    }
     evidence.extend([
         Evidence::exact(label("the best λ, σ²/(nσᵢ²),"), best.penalty, ideal)
             .allowing_share(1e-3, "the last step of the search"),
@@ -127,8 +134,13 @@ fn white(d: u64) -> Result<Vec<Evidence>> {
             faint_risk,
         ),
         Evidence::exact(
+            label("the same with both variances 100000 times as large"),
+            bayes_risk(&even(1e3 * signal)?, n, 1e5 * noise)?,
+            1e5 * faint_risk,
+        ),
+        Evidence::exact(
             label("the risk by quadrature of a W that drops four inputs"),
-            behind.total(),
+            ridge_risk(&dropped, n, 0.3, noise)?.total(),
             bias(0.3) + variance(0.3, noise + lost) + lost,
         ),
     ]);

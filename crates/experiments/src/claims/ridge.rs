@@ -1,7 +1,7 @@
 //! Suzuki, section 4: the bound for ridge.
 
 use anyhow::{Result, ensure};
-use faer::Mat;
+use faer::{Mat, Scale};
 use twolayer_data::InputLaw::{Gaussian, Uniform};
 use twolayer_data::Spectrum;
 use twolayer_estimators::{Regularization, Ridge};
@@ -98,8 +98,10 @@ fn corollary_1(monte_carlo: &MonteCarlo, share: f64) -> Result<Vec<Evidence>> {
 /// ρₖ, Aₖ and eqs. 4.1 and 4.2, term by term, for covariances that do not commute.
 fn as_printed(share: f64, rng: &mut Stream) -> Result<Vec<Evidence>> {
     let (rows, k, l, t, noise) = (7, 3, 2.5_f64, 3.0, 0.7);
-    let (n, lambdas) = (rows as f64, [5.0, 3.0, 1.7, 0.9, 0.6, 0.4, 0.3, 0.2]);
-    let (u, signal) = (random_orthogonal(8, rng), random_covariance(8, 12, rng));
+    // Σx is singular and in large units, so rounding leaves it some negative eigenvalues.
+    let (n, d, mut lambdas) = (rows as f64, 16, vec![5e4, 3e4, 17e3, 9e3, 6e3, 4e3, 3e3, 2e3]);
+    lambdas.resize(d, 0.0);
+    let (u, signal) = (random_orthogonal(d, rng), random_covariance(d, 20, rng));
     let features = times(&[u.as_ref(), diagonal(&lambdas).as_ref(), u.transpose()]);
     let turned = times(&[u.transpose(), signal.as_ref(), u.as_ref()]);
     let tail: f64 = lambdas[k..].iter().sum();
@@ -108,13 +110,13 @@ fn as_printed(share: f64, rng: &mut Stream) -> Result<Vec<Evidence>> {
     let rho = (n * penalty + tail) / (n * lambdas[k]);
     let level = (rho * lambdas[k]).powi(2);
     let weight = |i: usize| if i < k { level / lambdas[i].powi(2) } else { 1.0 };
-    let missed: f64 = (0..8).map(|i| lambdas[i] * turned[(i, i)] * weight(i)).sum();
+    let missed: f64 = (0..d).map(|i| lambdas[i] * turned[(i, i)] * weight(i)).sum();
     let bias = l.powi(3) * l.max(tail / (n * penalty + tail)) * missed;
     let spread: f64 = lambdas[k..].iter().map(|lambda| lambda * lambda / level).sum();
     let variance = l * l * (k as f64 * t * noise / n + t * noise / n * spread);
-    let x = gaussian(rows, 8, rng);
+    let x = gaussian(rows, d, rng) * Scale(tail.sqrt());
     let a = Mat::from_fn(rows, rows, |i, j| {
-        (k..8).map(|c| x[(i, c)] * x[(j, c)]).sum::<f64>() + n * penalty * f64::from(i == j)
+        (k..d).map(|c| x[(i, c)] * x[(j, c)]).sum::<f64>() + n * penalty * f64::from(i == j)
     });
 
     let spectra = Spectra::for_ridge(features.as_ref(), signal.as_ref())?;

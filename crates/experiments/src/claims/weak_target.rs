@@ -32,7 +32,7 @@ fn weak_targets(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
             evidence.push(Evidence::mean(label("eq. 8"), regular, observed).at_least());
         }
     }
-    for theta in [1.5, 6.0, 80.0, 150.0] {
+    for theta in [1.5, 6.0, 80.0, 150.0, 1000.0] {
         let label = format!("a double integral against the local limit; θ = {theta}");
         evidence.push(
             Evidence::exact(label, local_limit(theta)?, by_quadrature(theta))
@@ -47,7 +47,7 @@ fn by_quadrature(theta: f64) -> f64 {
     let centre = theta / 2.0;
     let mean = |value: fn(f64, f64) -> f64| {
         integral((centre - 8.0).max(0.0), centre + 8.0, 80, |r| {
-            integral(0.0, PI, 800, |angle| {
+            integral(0.0, PI.min(40.0 / theta), 800, |angle| {
                 let distance =
                     (r - centre).powi(2) + 4.0 * r * centre * (angle / 2.0).sin().powi(2);
                 2.0 / PI * r * (-distance).exp() * value(r, angle)

@@ -5,6 +5,7 @@ use faer::Mat;
 use rand::RngExt;
 use statrs::distribution::ContinuousCDF;
 use statrs::function::gamma::gamma_lr;
+use statrs::statistics::{Distribution, Max, Min};
 use twolayer_linalg::{Stream, gaussian, gram, symmetric_eigenvalues};
 use twolayer_rmt::{TracyWidom, Wishart};
 
@@ -94,7 +95,7 @@ fn samplers(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
 
 fn largest_eigenvalue(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
     let (law, levels) = (Wishart::new(20, 10)?.largest_eigenvalue()?, [0.5, 0.95]);
-    let points = [law.quantile(levels[0])?, law.quantile(levels[1])?];
+    let points = [law.quantile(levels[0])?, law.inverse_cdf(levels[1])];
     let shares = monte_carlo.means(monte_carlo.effort(8000, 30_000), |rng| {
         let largest = eigenvalues(20, 10, rng)?[0];
         Ok(points.iter().map(|&point| f64::from(largest <= point)).collect())
@@ -108,9 +109,16 @@ fn largest_eigenvalue(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
     evidence.push(Evidence::exact(label, 0.3, gamma_lr(200.0, point / 2.0)));
     // Fukumizu's Theorem 2 gives 3 + 2 at L = 3.
     let law = Wishart::new(3, 2)?.largest_eigenvalue()?;
-    let mean = integral(0.0, 12.0, 4000, |s| 2.0 * s * (1.0 - law.cdf(s * s)));
+    let (low, high) = (law.min().sqrt(), law.max().clamp(0.0, 144.0).sqrt());
+    let mean = integral(low, high, 4000, |s| 2.0 * s * (1.0 - law.cdf(s * s)));
     let label = "Theorem 2's mean against the integral of 1 − cdf; 3 × 2";
     evidence.push(Evidence::exact(label, mean, 5.0).allowing(1e-5, "the quadrature"));
+    let drawn = monte_carlo.mean(10_000, |rng| Ok(rng.sample(&law)))?;
+    evidence.push(Evidence::mean(
+        "the law's own draws against Theorem 2's mean; 3 × 2",
+        5.0,
+        drawn,
+    ));
     Ok(evidence)
 }
 
@@ -120,9 +128,15 @@ fn tracy_widom(_: &MonteCarlo) -> Result<Vec<Evidence>> {
         let label = format!("F₁({s}) by Painlevé II against the Fredholm determinant");
         evidence.push(Evidence::exact(label, TracyWidom.cdf(s), tracy_widom_cdf(s)));
     }
-    let median = TracyWidom.quantile(level)?;
+    let median = TracyWidom.inverse_cdf(level);
     let label = "F₁ by Painlevé II at a quantile against its level";
     evidence.push(Evidence::exact(label, level, tracy_widom_cdf(median)));
+    let label = "F₁(−6) by Painlevé II against the Fredholm determinant";
+    evidence.push(
+        Evidence::exact(label, TracyWidom.cdf(-6.0), tracy_widom_cdf(-6.0))
+            .allowing_share(1e-6, "the equation is unstable in the left tail"),
+    );
+    evidence.extend(tracy_widom_moments());
     let gap = |m: usize| {
         let wishart = Wishart::new(3 * m, m)?;
         let (centre, scale) = wishart.tracy_widom_scaling();
@@ -134,4 +148,28 @@ fn tracy_widom(_: &MonteCarlo) -> Result<Vec<Evidence>> {
     let label = "the gap between the exact law and F₁ at −2, against n^(−2/3) at n = M = L/3";
     evidence.push(Evidence::rate(label, &gaps, |m| (m as f64).powf(-2.0 / 3.0), Neighbours::Power));
     Ok(evidence)
+}
+
+/// From the probabilities of narrow bins. For a smooth density, binning leaves the mean alone and
+/// adds width²/12 to the variance.
+fn tracy_widom_moments() -> [Evidence; 2] {
+    const BINS: u32 = 32;
+    let (low, high) = (TracyWidom.min().max(-8.0), TracyWidom.max().min(8.0));
+    let width = (high - low) / f64::from(BINS);
+    let edge = |index: u32| low + f64::from(index) * width;
+    let below: Vec<f64> = (0..=BINS).map(|index| tracy_widom_cdf(edge(index))).collect();
+    let [mean, square] = [1, 2].map(|power| {
+        let term = |(index, ends): (u32, &[f64])| {
+            (edge(index) + width / 2.0).powi(power) * (ends[1] - ends[0])
+        };
+        (0..).zip(below.windows(2)).map(term).sum::<f64>()
+    });
+    let variance = square - mean * mean - width * width / 12.0;
+    [("mean", TracyWidom.mean(), mean), ("variance", TracyWidom.variance(), variance)].map(
+        |(name, found, binned)| {
+            let label = format!("the {name} of F₁ by Painlevé II against the library's");
+            Evidence::exact(label, found.unwrap_or(f64::NAN), binned)
+                .allowing(1e-5, "the tails beyond ±8")
+        },
+    )
 }

@@ -1,5 +1,7 @@
 //! Suzuki, Theorems 1 and 2: R − σ² bounds the risk, and U_NN bounds R − σ².
 
+use std::ops::ControlFlow;
+
 use anyhow::Result;
 use faer::{Mat, MatRef, Scale};
 use rand::RngExt;
@@ -35,7 +37,7 @@ pub(super) const CLAIMS: &[Claim] = &[
     Claim {
         id: "suzuki/theorem-1-trained",
         place: "Theorem 1",
-        statement: "The bound holds for the W that training on R finds. On white inputs with d = 2n, descent from I never learns the signal outside the row space, and the ratio to the bound grows at least as √n.",
+        statement: "The bound holds for the W that training on R finds. On white inputs with d = 2n, descent from I takes R − σ² below δ = 1/√n, and never learns the signal outside the row space. That part of the risk, over the bound, grows as √n.",
         standing: Refuted,
         measure: trained_on_white_inputs,
     },
@@ -63,13 +65,6 @@ fn over_bound(draw: &Draw, (risk, excess): (f64, f64)) -> f64 {
     risk / (excess - surplus).max(1.0 / n)
 }
 
-fn trained_over_bound(setting: &Setting, dynamics: Langevin, rng: &mut Stream) -> Result<[f64; 1]> {
-    let draw = setting.draw(rng)?;
-    let (risk, excess) =
-        draw.train(LangevinTrained { dynamics, seed: rng.random(), ..LangevinTrained::PAPER })?;
-    Ok([over_bound(&draw, (risk.mean, excess))])
-}
-
 fn theorem_1(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
     let labels = [
         "the simulated risk over R − σ², for W = I",
@@ -88,24 +83,36 @@ fn theorem_1(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
     let labels = ["the simulated risk over R − σ², for W after n Langevin steps"];
     let sizes = Sizes { rows: 600, ..sizes };
     let trained = steady_ratios(monte_carlo, (&DECAYING[..2], sizes), labels, |setting, rng| {
-        trained_over_bound(setting, Langevin::PAPER.with_steps(setting.problem.n_samples), rng)
+        let (draw, paper) = (setting.draw(rng)?, LangevinTrained::PAPER);
+        let dynamics = paper.dynamics.with_steps(setting.problem.n_samples);
+        let (risk, excess) =
+            draw.train(LangevinTrained { dynamics, seed: rng.random(), ..paper })?;
+        Ok([over_bound(&draw, (risk.mean, excess))])
     })?;
     Ok(fixed.into_iter().chain(trained).map(Evidence::at_most).collect())
 }
 
-/// Without noise the coefficients stay in the row space, so the risk stays near half the signal.
+/// Without noise the coefficients stay in the row space, which misses half the signal at any n. The
+/// theorem may fail with a probability of order 1/(nδ²), so it says nothing for a smaller δ.
 fn trained_on_white_inputs(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
-    let labels = ["the simulated risk over R − σ², after 30n steps of size 1 without noise"];
-    let sizes = Sizes { smallest: 6, rows: 500 };
+    let labels = [
+        "the simulated risk outside the row space over max(R − σ², 1/√n), after 10n steps of size 1 without noise",
+    ];
+    let sizes = Sizes { smallest: 8, rows: 1600 };
     let growth = steady_ratios(monte_carlo, (&DECAYING[2..], sizes), labels, |setting, rng| {
-        let steps = 30 * setting.problem.n_samples;
-        trained_over_bound(setting, Langevin::new(1.0, f64::INFINITY, steps)?, rng)
+        let (draw, n) = (setting.draw(rng)?, setting.problem.n_samples);
+        let dynamics = Langevin::new(1.0, f64::INFINITY, 10 * n)?;
+        let training = LangevinTrained { dynamics, ..LangevinTrained::PAPER };
+        let fit = training.train(&draw.design, draw.y(), |_| ControlFlow::Continue(()))?;
+        let (truth, v) = (&draw.sample.truth, draw.design.svd()?.right.as_ref());
+        let miss = fit.model.coefficients() - truth.signal();
+        // Σx = I, so the parts of the risk inside and outside add up.
+        let right_inside = fit.model.coefficients() - times(&[v, v.transpose(), miss.as_ref()]);
+        let bound = (fit.criterion - truth.noise_variance()).max((n as f64).sqrt().recip());
+        Ok([truth.risk_per_output(right_inside.as_ref())? / bound])
     })?;
-    let grows = |piece| Evidence { predicted: 0.5, ..piece }.at_least();
-    Ok(growth
-        .into_iter()
-        .flat_map(|piece| grows(piece).correcting(Relation::AtMost, 0.0))
-        .collect())
+    let refute = |piece| Evidence { predicted: 0.5, ..piece }.correcting(Relation::AtMost, 0.0);
+    Ok(growth.into_iter().flat_map(refute).collect())
 }
 
 fn outside_the_row_space(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {

@@ -6,6 +6,7 @@ mod kernel;
 mod mallows;
 pub mod matern;
 mod network;
+mod panels;
 mod regularization;
 mod row_space;
 

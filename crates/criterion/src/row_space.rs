@@ -1,13 +1,13 @@
 use faer::reborrow::Reborrow;
 use faer::{Mat, MatMut, MatRef, Scale};
 use twolayer_linalg::{
-    Cholesky, Eigen, MAX_BLOCK_CONDITION, add_lower_gram, column, column_dots, column_mut, copy,
-    dot, gram, invert_by_blocks, multiply_into, product, scale_rows, symmetric_eigen,
-    symmetric_product_into, zeros,
+    Cholesky, Eigen, MAX_BLOCK_CONDITION, column, column_dots, column_mut, copy, dot, gram,
+    invert_by_blocks, multiply_into, product, scale_rows, symmetric_eigen, zeros,
 };
 use twolayer_spectral::Design;
 
 use crate::error::check_shape;
+use crate::panels::{add_lower_gram, symmetric_product_into};
 use crate::{CriterionError, Regularization};
 
 /// Turning the basis pays from this rank on, and mixes directions that differ by up to this factor.
@@ -24,7 +24,7 @@ const MAX_TURNED_CONDITION: f64 = 1e3;
 ///
 /// Q is orthogonal, so Langevin's noise keeps its law. On large, well-conditioned designs it makes
 /// E diagonal, which saves a fifth of the work; otherwise it is the identity. Evaluations allocate
-/// nothing, and their cost does not depend on the number of outputs.
+/// no matrix, and their cost does not depend on the number of outputs.
 pub struct RowSpaceCriterion {
     pub(crate) n_samples: f64,
     /// C.

@@ -1,11 +1,9 @@
 use std::ops::ControlFlow;
 
-use faer::reborrow::ReborrowMut;
 use faer::{Mat, MatMut, MatRef, unzip, zip};
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{Rng, RngExt, SeedableRng};
-use rand_distr::StandardNormal;
+use rand::Rng;
 
+use crate::normal::normals;
 use crate::objective::check_step_size;
 use crate::{Iterate, Objective, OptimError, Solution};
 
@@ -108,16 +106,27 @@ impl Langevin {
             );
             return;
         }
+        clear_wide_registers();
         let (step_size, spread) = (self.step_size, self.diffusion(1));
-        for (j, (mut slopes, weights)) in (0..).zip(gradient.col_iter_mut().zip(point.col_iter())) {
-            let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed.wrapping_add(j));
-            zip!(slopes.rb_mut(), weights)
-                .for_each(|unzip!(slope, weight)| *slope = weight - step_size * *slope);
-            if spread > 0.0 {
-                for entry in slopes.iter_mut() {
-                    *entry += spread * rng.sample::<f64, _>(StandardNormal);
-                }
+        for (j, (slopes, weights)) in (0..).zip(gradient.col_iter_mut().zip(point.col_iter())) {
+            if spread == 0.0 {
+                zip!(slopes, weights)
+                    .for_each(|unzip!(slope, weight)| *slope = weight - step_size * *slope);
+                continue;
+            }
+            let entries = slopes.iter_mut().zip(weights.iter());
+            for ((slope, weight), noise) in entries.zip(normals(seed.wrapping_add(j))) {
+                *slope = weight - step_size * *slope + spread * noise;
             }
         }
+    }
+}
+
+/// faer's products leave the upper halves of the vector registers in use. Until they are cleared,
+/// Intel's processors run a loop like the one above at less than half its speed.
+fn clear_wide_registers() {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) = faer::traits::pulp::x86::V3::try_new() {
+        simd.avx._mm256_zeroupper();
     }
 }

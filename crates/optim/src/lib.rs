@@ -2,6 +2,7 @@
 
 mod descent;
 mod langevin;
+mod normal;
 mod objective;
 
 pub use descent::SteepestDescent;

@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
@@ -50,40 +50,39 @@ fn read(path: PathBuf) -> Result<Table> {
 fn langevin(folder: &Path) -> Result<Outcome> {
     let (x, y) = (read(folder.join("x.npy"))?, read(folder.join("y.npy"))?);
     let design = Design::new(x.values()?)?;
-    let trace = |dynamics| {
-        let mut steps = Vec::new();
-        LangevinTrained { dynamics, ..LangevinTrained::PAPER }.train(
-            &design,
-            y.values()?,
-            |at| {
-                steps.push((Instant::now(), at.criterion));
-                ControlFlow::Continue(())
-            },
-        )?;
-        anyhow::Ok(steps)
+    let train = |dynamics, observe: &mut dyn FnMut(f64)| {
+        let training = LangevinTrained { dynamics, ..LangevinTrained::PAPER };
+        anyhow::Ok(training.train(&design, y.values()?, |at| {
+            observe(at.criterion);
+            ControlFlow::Continue(())
+        })?)
     };
-    let answer = trace(Langevin::new(0.1, f64::INFINITY, 5)?)?.iter().map(|step| step.1).collect();
-    let steps = trace(Langevin::PAPER.with_steps(40))?;
-    let seconds = median(steps.windows(2).map(|pair| (pair[1].0 - pair[0].0).as_secs_f64()));
+    let mut answer = Vec::new();
+    train(Langevin::new(0.1, f64::INFINITY, 5)?, &mut |criterion| answer.push(criterion))?;
+
+    // A full product follows each step, so that both meet the machine in the same state.
+    let (d, r) = (design.n_features(), design.svd()?.values.len());
+    let (a, mut out, mut products) = (gaussian(d, r, &mut stream(0, 0)), zeros(d, r), Vec::new());
+    let square = gaussian(r, r, &mut stream(0, 1));
+    train(Langevin::PAPER.with_steps(40), &mut |_| {
+        let started = Instant::now();
+        multiply_into(out.as_mut(), a.as_ref(), square.as_ref(), 1.0);
+        products.push(started..Instant::now());
+    })?;
+    let seconds = median(products.windows(2).map(|pair| pair[1].start - pair[0].end));
+    let product_seconds = median(products.iter().map(|product| product.end - product.start));
 
     // The triangle of ZᵀZ, the inverse H, the triangle of HEH, and its product with Z.
-    let (d, r) = (design.n_features(), design.svd()?.values.len());
     let rate = (3 * d * r * r + 2 * r * r * r) as f64 / seconds;
-    let (a, mut out) = (gaussian(d, r, &mut stream(0, 0)), zeros(d, r));
-    let product_seconds = median((0..40).map(|_| {
-        let started = Instant::now();
-        multiply_into(out.as_mut(), a.as_ref(), a.subrows(0, r), 1.0);
-        started.elapsed().as_secs_f64()
-    }));
     let share = rate * product_seconds / (2 * d * r * r) as f64;
     let note = format!("{:.1} GFLOP/s, {:.0}% of faer's matmul rate", rate / 1e9, 100.0 * share);
     Ok(Outcome { seconds, answer, note, ..Outcome::default() })
 }
 
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+fn median(times: impl Iterator<Item = Duration>) -> f64 {
+    let mut times: Vec<Duration> = times.collect();
+    times.sort();
+    times[times.len() / 2].as_secs_f64()
 }
 
 /// Writes X as text if that is not yet done, and times reading it. The answer is each column's sum.

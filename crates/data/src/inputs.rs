@@ -1,11 +1,13 @@
 use faer::{Mat, MatRef};
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{Rng, RngExt, SeedableRng};
+use rand::{Rng, RngExt};
 use rand_distr::{ChiSquared, StandardNormal};
 use twolayer_linalg::{LinalgError, copy, gaussian, multiply_add, semidefinite_root, zeros};
 
-/// XᵀX is summed over blocks of this many rows, which stay in cache.
-const BLOCK_ROWS: usize = 256;
+use crate::midpoints::{BATCH, Midpoints};
+
+/// XᵀX is summed over blocks of rows with about so many entries, which stay in the fastest cache.
+const BLOCK_ENTRIES: usize = 2560;
+const MIN_BLOCK_ROWS: usize = 128;
 
 /// The law of the independent coordinates from which an input is built. Each has mean zero and
 /// variance one, before the covariance is applied.
@@ -37,8 +39,8 @@ impl InputLaw {
     ) -> Mat<f64> {
         match self {
             Self::Gaussian => gaussian(rows, columns, rng),
-            Self::Uniform => from_words(rows, columns, rng, uniform),
-            Self::Rademacher => from_words(rows, columns, rng, sign),
+            Self::Uniform => of_midpoints(rows, columns, rng, uniform),
+            Self::Rademacher => of_midpoints(rows, columns, rng, f64::signum),
         }
     }
 
@@ -51,20 +53,17 @@ impl InputLaw {
     ) -> Result<Mat<f64>, LinalgError> {
         let moments = match self {
             Self::Gaussian => return Ok(bartlett_root(rows, columns, rng)),
-            Self::Uniform => gram_of_words(rows, columns, rng, uniform),
-            Self::Rademacher => gram_of_words(rows, columns, rng, sign),
+            Self::Uniform => gram_of_midpoints(rows, columns, rng, uniform),
+            Self::Rademacher => gram_of_midpoints(rows, columns, rng, f64::signum),
         };
         Ok(copy(semidefinite_root(moments.as_ref())?.transpose()))
     }
 }
 
-/// The midpoints of 2³² equal cells: symmetric, and half the random bits of a double.
-fn uniform(word: i32) -> f64 {
-    (f64::from(word) + 0.5) * (3f64.sqrt() / 2f64.powi(31))
-}
-
-fn sign(word: i32) -> f64 {
-    if word < 0 { -1.0 } else { 1.0 }
+/// From the midpoint of one of 2³² cells: symmetric, and half the random bits of a double.
+#[inline]
+fn uniform(midpoint: f64) -> f64 {
+    midpoint * (3f64.sqrt() / 2f64.powi(31))
 }
 
 fn bartlett_root<R: Rng + ?Sized>(rows: usize, columns: usize, rng: &mut R) -> Mat<f64> {
@@ -78,37 +77,37 @@ fn bartlett_root<R: Rng + ?Sized>(rows: usize, columns: usize, rng: &mut R) -> M
 }
 
 /// XᵀX, without holding X. Random bits are most of its cost, so they come from a faster generator.
-fn gram_of_words<R: Rng + ?Sized>(
+fn gram_of_midpoints<R: Rng + ?Sized>(
     rows: usize,
     columns: usize,
     rng: &mut R,
-    convert: impl Fn(i32) -> f64,
+    convert: impl Fn(f64) -> f64,
 ) -> Mat<f64> {
-    let mut rng = Xoshiro256PlusPlus::from_rng(rng);
-    let mut moments = zeros(columns, columns);
-    let (mut words, mut entries) = (vec![0; BLOCK_ROWS * columns], vec![0.0; BLOCK_ROWS * columns]);
-    for done in (0..rows).step_by(BLOCK_ROWS) {
-        let height = BLOCK_ROWS.min(rows - done);
-        let words = &mut words[..height * columns];
-        rng.fill(words);
-        entries.iter_mut().zip(&*words).for_each(|(entry, &word)| *entry = convert(word));
-        let block = MatRef::from_column_major_slice(&entries[..words.len()], height, columns);
+    let (mut midpoints, mut moments) = (Midpoints::new(rng), zeros(columns, columns));
+    let (block_rows, mut batches) = ((BLOCK_ENTRIES / columns).max(MIN_BLOCK_ROWS), Vec::new());
+    for done in (0..rows).step_by(block_rows) {
+        let height = block_rows.min(rows - done);
+        batches.resize((height * columns).div_ceil(BATCH), [0.0; BATCH]);
+        midpoints.fill(&mut batches, &convert);
+        // By rows, the product needs no packing.
+        let entries = &batches.as_flattened()[..height * columns];
+        let block = MatRef::from_row_major_slice(entries, height, columns);
         multiply_add(moments.as_mut(), block.transpose(), block, 1.0);
     }
     moments
 }
 
-fn from_words<R: Rng + ?Sized>(
+fn of_midpoints<R: Rng + ?Sized>(
     rows: usize,
     columns: usize,
     rng: &mut R,
-    convert: impl Fn(i32) -> f64,
+    convert: impl Fn(f64) -> f64,
 ) -> Mat<f64> {
     let (mut matrix, mut words) = (zeros(rows, columns), vec![0i32; rows]);
     for j in 0..columns {
         rng.fill(&mut words[..]);
         let entries = matrix.col_as_slice_mut(j).iter_mut().zip(&words);
-        entries.for_each(|(entry, &word)| *entry = convert(word));
+        entries.for_each(|(entry, &word)| *entry = convert(f64::from(word) + 0.5));
     }
     matrix
 }

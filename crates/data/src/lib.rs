@@ -4,6 +4,7 @@ mod covariance;
 mod error;
 mod examples;
 mod inputs;
+mod midpoints;
 mod problem;
 mod spectrum;
 mod truth;

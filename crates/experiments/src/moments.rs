@@ -5,9 +5,9 @@
 //! `‖EV‖² + ‖B(I − VVᵀ)‖²`. So nothing larger than M × M is decomposed.
 
 use anyhow::Result;
-use faer::{Mat, MatRef, mat};
+use faer::{Mat, MatRef};
 use twolayer_data::{InputLaw, Problem};
-use twolayer_linalg::{Cholesky, Stream, gram, product, symmetric_eigen};
+use twolayer_linalg::{Cholesky, Stream, copy, gram, product, symmetric_eigen, zeros};
 use twolayer_theory::fukumizu::Shape;
 
 use crate::network::{INPUT_VARIANCE, target};
@@ -19,8 +19,8 @@ pub(crate) struct Moments {
     inputs: Mat<f64>,
     /// Xᵀ times the noise.
     noise: Mat<f64>,
-    /// C. It is lower triangular, so its corners serve the first inputs.
-    root: Mat<f64>,
+    /// C⁻ᵀ. It is triangular, so its corners serve the first inputs.
+    unwhitener: Mat<f64>,
     /// `C⁻¹ noise`.
     white: Mat<f64>,
 }
@@ -28,6 +28,9 @@ pub(crate) struct Moments {
 /// The same for the first few inputs.
 pub(crate) struct Fits<'a> {
     moments: &'a Moments,
+    n_features: usize,
+    /// E.
+    solved: Mat<f64>,
     /// `EᵀXᵀXE`.
     fitted_noise: Mat<f64>,
     /// `EᵀE`.
@@ -44,30 +47,42 @@ impl Moments {
 
     pub(crate) fn of(x: MatRef<'_, f64>, noise: MatRef<'_, f64>) -> Result<Self> {
         let (inputs, noise) = (gram(x), product(x.transpose(), noise));
-        let cholesky = Cholesky::new(inputs.as_ref())?;
-        let white = cholesky.whiten(noise.clone());
-        Ok(Self { inputs, noise, white, root: cholesky.into_lower() })
+        let whitener = Cholesky::new(inputs.as_ref())?.whitener();
+        let white = product(whitener.as_ref(), noise.as_ref());
+        Ok(Self { inputs, noise, white, unwhitener: copy(whitener.transpose()) })
     }
 
     pub(crate) fn on_first(&self, n_features: usize) -> Fits<'_> {
-        let (l, m) = (n_features, self.white.ncols());
-        let white = |k| &self.white.col_as_slice(k)[..l];
-        let mut solved: Vec<f64> = (0..m).flat_map(white).copied().collect();
-        for i in (0..l).rev() {
-            let column = &self.root.col_as_slice(i)[i..l];
-            for solved in solved.chunks_exact_mut(l) {
-                solved[i] = (solved[i] - inner(&column[1..], &solved[i + 1..])) / column[0];
-            }
-        }
-        Fits {
-            moments: self,
-            fitted_noise: Mat::from_fn(m, m, |j, k| inner(white(j), white(k))),
-            missed: Mat::from_fn(m, m, |j, k| inner(&solved[j * l..][..l], &solved[k * l..][..l])),
-        }
+        let (l, m) = self.white.shape();
+        let (solved, fitted_noise, missed) = (zeros(l, m), zeros(m, m), zeros(m, m));
+        let mut fits = Fits { moments: self, n_features: 0, solved, fitted_noise, missed };
+        fits.grow_to(n_features);
+        fits
     }
 }
 
 impl Fits<'_> {
+    /// Takes in further inputs. Each adds a term of rank one to E and to `EᵀXᵀXE`.
+    pub(crate) fn grow_to(&mut self, n_features: usize) {
+        let Moments { white, unwhitener, .. } = self.moments;
+        for k in 0..white.ncols() {
+            let (solved, new) = (self.solved.col_as_slice_mut(k), self.n_features..n_features);
+            for (i, weight) in new.clone().zip(&white.col_as_slice(k)[new.clone()]) {
+                let terms = solved.iter_mut().zip(&unwhitener.col_as_slice(i)[..=i]);
+                terms.for_each(|(sum, entry)| *sum += weight * entry);
+            }
+            let solved = |k| &self.solved.col_as_slice(k)[..n_features];
+            let white = |k| &white.col_as_slice(k)[new.clone()];
+            for j in 0..=k {
+                let fitted = self.fitted_noise[(j, k)] + inner(white(j), white(k));
+                let missed = inner(solved(j), solved(k));
+                (self.fitted_noise[(j, k)], self.fitted_noise[(k, j)]) = (fitted, fitted);
+                (self.missed[(j, k)], self.missed[(k, j)]) = (missed, missed);
+            }
+        }
+        self.n_features = n_features;
+    }
+
     /// The generalization error for each number of hidden units, on the diagonal [`target`] of this
     /// rank and strength.
     pub(crate) fn errors<const N: usize>(
@@ -81,12 +96,16 @@ impl Fits<'_> {
             let signal = if j.max(k) < rank { strength * strength * inputs[(j, k)] } else { 0.0 };
             signal + cross(j, k) + cross(k, j) + self.fitted_noise[(j, k)]
         };
-        let directions = match m {
-            2 => plane_eigenvectors(fitted(0, 0), fitted(1, 0), fitted(1, 1)),
-            _ => symmetric_eigen(Mat::from_fn(m, m, fitted).as_ref())?.vectors,
+        let (plane, general);
+        let direction: &dyn Fn(usize) -> _ = if m == 2 {
+            plane = plane_eigenvectors(fitted(0, 0), fitted(1, 0), fitted(1, 1));
+            &|k| plane[k].as_slice()
+        } else {
+            general = symmetric_eigen(Mat::from_fn(m, m, fitted).as_ref())?.vectors;
+            &|k| general.col_as_slice(k)
         };
         let cost = |k: usize, kept: bool| {
-            let v = directions.col_as_slice(k);
+            let v = direction(k);
             match kept {
                 true => (0..m).map(|j| v[j] * inner(self.missed.col_as_slice(j), v)).sum(),
                 false => strength * strength * inner(&v[..rank], &v[..rank]),
@@ -97,9 +116,12 @@ impl Fits<'_> {
 }
 
 /// Of `[a b; b d]`, largest first. The general routine would take most of a trial's time.
-fn plane_eigenvectors(a: f64, b: f64, d: f64) -> Mat<f64> {
-    let (sine, cosine) = ((2.0 * b).atan2(a - d) / 2.0).sin_cos();
-    mat![[cosine, -sine], [sine, cosine]]
+fn plane_eigenvectors(a: f64, b: f64, d: f64) -> [[f64; 2]; 2] {
+    let half_gap = (a - d) / 2.0;
+    let sum = half_gap.abs() + (half_gap * half_gap + b * b).sqrt();
+    let scale = (sum * sum + b * b).sqrt().recip();
+    let [x, y] = if a >= d { [sum, b] } else { [b, sum] }.map(|entry| scale * entry);
+    [[x, y], [-y, x]]
 }
 
 fn inner(a: &[f64], b: &[f64]) -> f64 {
@@ -122,7 +144,9 @@ mod tests {
         {
             let (x, noise) = (gaussian(30, 7, rng), gaussian(30, m, rng));
             let moments = Moments::of(x.as_ref(), noise.as_ref()).unwrap();
-            let [found] = moments.on_first(l).errors((rank, 0.7), [h]).unwrap();
+            let mut fits = moments.on_first(2);
+            fits.grow_to(l);
+            let [found] = fits.errors((rank, 0.7), [h]).unwrap();
 
             let (x, target) = (x.subcols(0, l), target(shape(30, l, m, h), rank, 0.7).unwrap());
             let y = product(x, target.as_ref()) + noise;

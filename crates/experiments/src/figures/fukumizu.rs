@@ -59,9 +59,9 @@ pub(super) fn two_outputs(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
     let inputs = &grid(20, 1.0)[2..];
     let means = monte_carlo.means(trials, |rng| {
         let moments = Moments::draw(sized(20.0, 1), Uniform, rng)?;
-        let mut errors = Vec::new();
+        let (mut fits, mut errors) = (moments.on_first(0), Vec::with_capacity(4 * inputs.len()));
         for &l in inputs {
-            let fits = moments.on_first(l as usize);
+            fits.grow_to(l as usize);
             let [zero, least_squares] = fits.errors((0, 0.0), [1, 2])?;
             // At H = M the fit is least squares, whose error does not depend on the target.
             errors.extend([zero, least_squares, fits.errors((1, 1.0), [1])?[0], least_squares]);

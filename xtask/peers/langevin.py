@@ -66,25 +66,29 @@ def with_numpy(folder: Path) -> Outcome:
     x, y = np.load(folder / "x.npy"), np.load(folder / "y.npy")
     n, m = y.shape
     u, singular_values, vt = np.linalg.svd(x, full_matrices=False)
-    gains = np.asfortranarray(np.outer(singular_values, singular_values) / n)
     coordinates = u.T @ y
-    excess = np.asfortranarray(coordinates @ coordinates.T / m - DOF_WEIGHT * np.eye(len(vt)))
+    excess = coordinates @ coordinates.T / m - DOF_WEIGHT * np.eye(len(vt))
     constant = np.sum(y * y) / m - np.trace(excess)
+    # As on our side, the basis is turned until the excess is diagonal.
+    inverse_gains = np.sqrt(n) / singular_values
+    values, turn = np.linalg.eigh(excess * np.outer(inverse_gains, inverse_gains))
+    prior = np.asfortranarray(np.triu((turn.T * inverse_gains**2) @ turn))
+    roots, negative = np.sqrt(np.abs(values)), np.count_nonzero(values < 0)
     rng = np.random.Generator(np.random.SFC64(0))
 
     # Everything goes through SciPy's BLAS, since NumPy's has threads of its own.
     def step(z: Array, noise: float) -> tuple[Array, float]:
-        inner = blas.dsyrk(1.0, z, trans=1)
-        inner *= gains
-        inner[np.diag_indices_from(inner)] += 1.0
-        resolvent = lapack.dpotri(lapack.dpotrf(inner, overwrite_a=1)[0], overwrite_c=1)[0]
-        half = blas.dsymm(1.0, resolvent, excess)
-        sandwich = blas.dsymm(1.0, resolvent, half, side=1)
-        sandwich *= gains
+        precision = blas.dsyrk(1.0, z, 1.0, prior, trans=1)
+        upper = lapack.dpotri(lapack.dpotrf(precision, overwrite_a=1)[0], overwrite_c=1)[0]
+        half = np.add(upper, upper.T, order="F")
+        np.fill_diagonal(half, upper.diagonal())
+        half *= roots
+        sandwich = blas.dsyrk(-1.0, half[:, :negative])
+        sandwich = blas.dsyrk(1.0, half[:, negative:], 1.0, sandwich, overwrite_c=1)
         moved = rng.standard_normal(z.shape[::-1]).T
         moved *= noise
         moved += z
-        moved = blas.dgemm(2 * STEP_SIZE / n, z, sandwich, 1.0, moved, overwrite_c=1)
-        return moved, float(constant + np.trace(half)) / n
+        moved = blas.dsymm(2 * STEP_SIZE / n, sandwich, z, 1.0, moved, side=1, overwrite_c=1)
+        return moved, float(constant + np.sum(upper.diagonal() * values)) / n
 
-    return measure(step, vt.T, 40)
+    return measure(step, np.asfortranarray(vt.T @ turn), 40)

@@ -1,50 +1,96 @@
 """Fukumizu's Figures 2 to 4 from sufficient statistics, with trials in batches.
 
-These use the same algebra as our side. A batch returns one row for each point of the figure,
-series in alphabetical order.
+These use the same algebra as our side, the same 32 random bits for each input, and a process for
+each of our threads. A batch returns one row for each point of the figure, series in alphabetical
+order.
 """
 
+import multiprocessing
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from numpy.random import SFC64, Generator
+from scipy.linalg import blas
+from threadpoolctl import threadpool_limits
 
 from outcome import Array, Outcome
 
-RNG = np.random.Generator(np.random.SFC64(0))
+BLOCK_ROWS = 1000
 STEPS = [0, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 150, 200, 300, 500, 700]
 STEPS += [1000, 1500, 2000, 3000, 5000, 10_000, 20_000, 30_000]
 
 
-def measure(batch: Callable[[int], list[Array]], trials: int, batch_size: int) -> Outcome:
-    started = time.perf_counter()
-    errors = np.hstack([np.array(batch(batch_size)) for _ in range(trials // batch_size)])
-    seconds = time.perf_counter() - started
+def measure(batch: Callable[[Generator, int], Array], trials: int, batch_size: int) -> Outcome:
+    tasks = [(Generator(SFC64(seed)), batch_size) for seed in range(trials // batch_size)]
+    with multiprocessing.Pool(int(os.environ["OMP_NUM_THREADS"]), threadpool_limits, [1]) as pool:
+        started = time.perf_counter()
+        errors = np.hstack(pool.starmap(batch, tasks, chunksize=1))
+        seconds = time.perf_counter() - started
     stderr = errors.std(axis=1, ddof=1) / np.sqrt(trials)
     return Outcome(seconds, errors.mean(axis=1).tolist(), stderr.tolist())
 
 
-def moments(trials: int, samples: int, inputs: int, outputs: int) -> tuple[Array, Array]:
-    """The means of x xᵀ and of x noiseᵀ, for inputs uniform on [-1, 1] and noise of size 0.1."""
-    second, x = np.empty((trials, inputs, inputs)), np.empty((samples, inputs))
-    for trial in range(trials):
-        RNG.random(out=x)
-        x -= 0.5
-        second[trial] = x.T @ x
-    second *= 4 / samples
-    noise = np.linalg.cholesky(second) @ RNG.standard_normal((trials, inputs, outputs))
+def input_moments(rng: Generator, trials: int, samples: int, inputs: int) -> Array:
+    """The means of x xᵀ, for inputs uniform on [-1, 1]."""
+    second, x = np.zeros((trials, inputs, inputs)), np.empty((BLOCK_ROWS, inputs), order="F")
+    entries = x.ravel(order="F")
+    for total in second.mT:
+        for _ in range(samples // BLOCK_ROWS):
+            entries[:] = rng.bit_generator.random_raw(x.size // 2).view(np.int32)
+            # At this size the general product is faster than the symmetric one.
+            blas.dgemm(2.0**-62 / samples, x, x, 1.0, total, trans_a=1, overwrite_c=1)
+    return second
+
+
+def moments(
+    rng: Generator, trials: int, samples: int, inputs: int, outputs: int
+) -> tuple[Array, Array]:
+    """Those, and the means of x noiseᵀ for noise of size 0.1."""
+    second = input_moments(rng, trials, samples, inputs)
+    noise = np.linalg.cholesky(second) @ rng.standard_normal((trials, inputs, outputs))
     return second, noise * (0.1 / np.sqrt(samples))
+
+
+def rank_one_miss(fitted: Array, missed: Array, true_rank: int) -> Array:
+    """The error of one hidden unit on two outputs, with trials on the last axis."""
+    angle = np.arctan2(2 * fitted[0, 1], fitted[0, 0] - fitted[1, 1]) / 2
+    top = np.array([np.cos(angle), np.sin(angle)])
+    error: Array = np.einsum("jt,jkt,kt->t", top, missed, top) + true_rank * top[1] ** 2
+    return error / 3
+
+
+def by_inputs(rng: Generator, trials: int) -> Array:
+    """Each input adds a row to the inverse of the triangular factor, and a term to the fit."""
+    root = np.moveaxis(np.linalg.cholesky(input_moments(rng, trials, 1000, 20)), 0, -1).copy()
+    white = rng.normal(0, 0.1 / np.sqrt(1000), (20, 2, trials))
+    whitener, solved = np.zeros_like(root), np.zeros_like(white)
+    fitted, regular = np.zeros((2, 2, 2, trials))
+    regular[0] = root[0, 0] * white[0]
+    regular[:, 0] += root[0, 0] * white[0]
+    regular[0, 0] += root[0, 0] ** 2
+    errors = []
+    for i in range(20):
+        whitener[i, i] = 1 / root[i, i]
+        whitener[i, :i] = np.einsum("jt,jkt->kt", root[i, :i], whitener[:i, :i]) * -whitener[i, i]
+        part = solved[: i + 1]
+        part += whitener[i, : i + 1, None] * white[i]
+        fitted += white[i, :, None] * white[i]
+        missed = np.einsum("ijt,ikt->jkt", part, part)
+        zero, full = rank_one_miss(fitted, missed, 0), np.trace(missed) / 3
+        errors.append([rank_one_miss(fitted + regular, missed, 1), full, zero, full])
+    return np.stack(errors[1:], axis=1).reshape(-1, trials)
+
+
+def two_outputs(_: Path) -> Outcome:
+    return measure(by_inputs, 20_000, 500)
 
 
 def miss_of(fitted: Array, missed: Array, true_rank: int, ranks: list[int]) -> list[Array]:
     """The error of each rank, from the moments of the fitted outputs and of the noise's fit."""
-    if fitted.shape[-1] == 2:
-        angle = np.arctan2(2 * fitted[:, 0, 1], fitted[:, 0, 0] - fitted[:, 1, 1]) / 2
-        sine, cosine = np.sin(angle), np.cos(angle)
-        directions = np.array([[cosine, -sine], [sine, cosine]]).transpose(2, 0, 1)
-    else:
-        directions = np.linalg.eigh(fitted)[1][..., ::-1]
+    directions = np.linalg.eigh(fitted)[1][..., ::-1]
     kept = np.einsum("tjk,tjk->tk", directions, missed @ directions)
     dropped = np.sum(directions[:, :true_rank] ** 2, axis=1)
     return [(kept[:, :rank].sum(axis=1) + dropped[:, rank:].sum(axis=1)) / 3 for rank in ranks]
@@ -59,52 +105,35 @@ def target_terms(second: Array, noise: Array, true_rank: int) -> Array:
     return terms
 
 
-def two_outputs(_: Path) -> Outcome:
-    def batch(trials: int) -> list[Array]:
-        second, noise = moments(trials, 1000, 20, 2)
-        # The corners of one triangular factor serve every number of inputs.
-        whitener = np.linalg.inv(np.linalg.cholesky(second))
-        white, regular = whitener @ noise, target_terms(second, noise, 1)
-        by_inputs = []
-        for inputs in range(2, 21):
-            part = white[:, :inputs]
-            solved = whitener[:, :inputs, :inputs].mT @ part
-            fitted, missed = part.mT @ part, solved.mT @ solved
-            zero = miss_of(fitted, missed, 0, [1, 2])
-            by_inputs.append([*miss_of(fitted + regular, missed, 1, [1]), zero[1], *zero])
-        return [errors[series] for series in range(4) for errors in by_inputs]
-
-    return measure(batch, 20_000, 1000)
+def by_rank(rng: Generator, trials: int) -> Array:
+    (second, noise), ranks = moments(rng, trials, 10_000, 20, 10), list(range(1, 11))
+    solved = np.linalg.solve(second, noise)
+    fitted, missed = noise.mT @ solved, solved.mT @ solved
+    regular = [
+        miss_of(fitted + target_terms(second, noise, rank), missed, rank, [rank])[0]
+        for rank in ranks
+    ]
+    return np.array(regular + miss_of(fitted, missed, 0, ranks))
 
 
 def hidden_units(_: Path) -> Outcome:
-    def batch(trials: int) -> list[Array]:
-        (second, noise), ranks = moments(trials, 10_000, 20, 10), list(range(1, 11))
-        solved = np.linalg.solve(second, noise)
-        fitted, missed = noise.mT @ solved, solved.mT @ solved
-        regular = [
-            miss_of(fitted + target_terms(second, noise, rank), missed, rank, [rank])[0]
-            for rank in ranks
-        ]
-        return regular + miss_of(fitted, missed, 0, ranks)
-
-    return measure(batch, 10_000, 500)
+    return measure(by_rank, 10_000, 500)
 
 
-def descend(trials: int, strength: float) -> list[Array]:
+def descend(rng: Generator, trials: int, strength: float) -> list[Array]:
     """Steepest descent with one hidden unit, in the eigenbasis of each trial's inputs.
 
     Trials are on the last axis, so loops are long.
     """
-    second, noise = moments(trials, 1000, 10, 2)
+    second, noise = moments(rng, trials, 1000, 10, 2)
     values, basis = np.linalg.eigh(second)
     turned_target = strength * basis[:, 0, :, None] * [1.0, 0.0]
     turned_cross = values[..., None] * turned_target + basis.mT @ noise
-    start = np.einsum("tji,tj->ti", basis, RNG.uniform(-0.2, 0.2, (trials, 10)))
+    start = np.einsum("tji,tj->ti", basis, rng.uniform(-0.2, 0.2, (trials, 10)))
     variances, target, cross, a = (
         np.moveaxis(array, 0, -1).copy() for array in (values, turned_target, turned_cross, start)
     )
-    b = RNG.uniform(-0.2, 0.2, (2, trials))
+    b = rng.uniform(-0.2, 0.2, (2, trials))
     errors, checkpoints = [], set(STEPS)
     for step in range(STEPS[-1] + 1):
         if step in checkpoints:
@@ -118,5 +147,9 @@ def descend(trials: int, strength: float) -> list[Array]:
     return errors
 
 
+def by_step(rng: Generator, trials: int) -> Array:
+    return np.array(descend(rng, trials, 1.0) + descend(rng, trials, 0.0))
+
+
 def overtraining(_: Path) -> Outcome:
-    return measure(lambda trials: descend(trials, 1.0) + descend(trials, 0.0), 2000, 1000)
+    return measure(by_step, 2000, 1000)

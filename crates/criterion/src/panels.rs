@@ -74,3 +74,21 @@ fn panels_give_the_full_product() {
         }
     }
 }
+
+#[test]
+fn any_number_of_threads_gives_the_same_bits() {
+    use twolayer_linalg::{gaussian, stream, zeros};
+
+    let a = gaussian(700, 300, &mut stream(0, 0));
+    // With 16 threads, faer splits each panel too.
+    let [serial, few, many] = [1, 3, 16].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let mut out = zeros(300, 300);
+        pool.install(|| {
+            symmetric_product_into(out.as_mut(), a.transpose(), a.as_ref());
+            add_lower_gram(out.as_mut(), a.as_ref());
+        });
+        out
+    });
+    assert!(serial == few && serial == many);
+}

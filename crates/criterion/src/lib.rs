@@ -6,7 +6,6 @@ mod kernel;
 mod mallows;
 pub mod matern;
 mod network;
-mod panels;
 mod regularization;
 mod row_space;
 

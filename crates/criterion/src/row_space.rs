@@ -1,13 +1,13 @@
 use faer::reborrow::Reborrow;
 use faer::{Mat, MatMut, MatRef, Scale};
 use twolayer_linalg::{
-    Cholesky, Eigen, MAX_BLOCK_CONDITION, column, column_dots, column_mut, copy, dot, gram,
-    invert_by_blocks, multiply_into, product, scale_rows, symmetric_eigen, zeros,
+    Cholesky, Eigen, MAX_BLOCK_CONDITION, add_lower_gram, column, column_dots, column_mut, copy,
+    dot, gram, invert_by_blocks, multiply_into, product, scale_rows, symmetric_eigen,
+    symmetric_product_into, zeros,
 };
 use twolayer_spectral::Design;
 
 use crate::error::check_shape;
-use crate::panels::{add_lower_gram, symmetric_product_into};
 use crate::{CriterionError, Regularization};
 
 /// Turning the basis pays from this rank on, and mixes directions that differ by up to this factor.

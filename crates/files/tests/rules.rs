@@ -104,6 +104,11 @@ fn a_second_line_of_header_is_refused_by_its_line() {
 }
 
 #[test]
+fn numbered_columns_are_no_sample_even_above_a_few_rows() {
+    refused(read("1,2,3\n1.5,0.5,2.5\n2.5,3.5,1.25\n0.75,1.5,3.5\n"), "--header");
+}
+
+#[test]
 fn an_ordinary_first_sample_is_kept() {
     let rows = |table: Result<Table, _>| table.unwrap().values().unwrap().nrows();
     for line in ["0.0,0.0,0.0", "5.0,2.0,5.0", "5,2.5,5", "900.5,2.5,1.5"] {

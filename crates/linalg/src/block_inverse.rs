@@ -2,7 +2,7 @@ use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef};
 
-use crate::product::{mirror_lower, parallelism};
+use crate::product::{clear_wide_registers, mirror_lower, parallelism};
 use crate::{LinalgError, multiply_into};
 
 /// [`invert_by_blocks`] keeps about ten digits up to this condition number.
@@ -53,6 +53,7 @@ fn subtract_lower(out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>) 
     use BlockStructure::{Rectangular as Full, TriangularLower as Lower};
     let par = parallelism(a.nrows(), a.ncols(), b.ncols());
     triangular::matmul(out, Lower, Accum::Add, a, Full, b, Full, -1.0, par);
+    clear_wide_registers();
 }
 
 /// Sweeping on every pivot leaves minus the inverse.

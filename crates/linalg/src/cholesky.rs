@@ -8,7 +8,7 @@ use faer::reborrow::ReborrowMut;
 use faer::{Mat, MatMut, MatRef, Par};
 
 use crate::error::check_square;
-use crate::product::{mirror_lower, parallelism};
+use crate::product::{clear_wide_registers, mirror_lower, parallelism};
 use crate::{
     LinalgError, column_mut, copy, gram, ln_product, scale_columns, symmetric_eigen, zeros,
 };
@@ -62,9 +62,10 @@ impl Cholesky {
         let size = self.lower.nrows();
         let stack = MemStack::new(&mut self.scratch);
         let (regularization, parameters) = Default::default();
-        factor::cholesky_in_place(self.lower.as_mut(), regularization, Par::Seq, stack, parameters)
-            .map(drop)
-            .map_err(|_| LinalgError::NotPositiveDefinite { size })
+        let lower = self.lower.as_mut();
+        let outcome = factor::cholesky_in_place(lower, regularization, Par::Seq, stack, parameters);
+        clear_wide_registers();
+        outcome.map(drop).map_err(|_| LinalgError::NotPositiveDefinite { size })
     }
 
     /// `out = A⁻¹`, without allocating.
@@ -72,6 +73,7 @@ impl Cholesky {
         let stack = MemStack::new(&mut self.scratch);
         let size = self.lower.nrows();
         inverse::inverse(out.rb_mut(), self.lower.as_ref(), parallelism(size, size, size), stack);
+        clear_wide_registers();
         mirror_lower(out);
     }
 
@@ -91,6 +93,7 @@ impl Cholesky {
     pub fn whiten(&self, mut right: Mat<f64>) -> Mat<f64> {
         let par = parallelism(right.nrows(), right.nrows(), right.ncols());
         solve_lower_triangular_in_place(self.lower.as_ref(), right.as_mut(), par);
+        clear_wide_registers();
         right
     }
 
@@ -98,6 +101,7 @@ impl Cholesky {
     pub fn unwhiten(&self, mut right: Mat<f64>) -> Mat<f64> {
         let par = parallelism(right.nrows(), right.nrows(), right.ncols());
         solve_upper_triangular_in_place(self.lower.transpose(), right.as_mut(), par);
+        clear_wide_registers();
         right
     }
 
@@ -106,6 +110,7 @@ impl Cholesky {
     pub fn whitener(&self) -> Mat<f64> {
         let mut inverse = zeros(self.lower.nrows(), self.lower.nrows());
         invert_lower_triangular(inverse.as_mut(), self.lower.as_ref(), Par::Seq);
+        clear_wide_registers();
         inverse
     }
 

@@ -4,6 +4,7 @@ use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_
 use faer::{Mat, MatMut, MatRef, Par};
 
 use crate::error::check_square;
+use crate::product::clear_wide_registers;
 use crate::{LinalgError, check_finite, copy, zeros};
 
 /// With many exact zeros, the rounding errors of faer's reduction shrink until they underflow, and
@@ -63,6 +64,7 @@ fn decompose(
         Default::default(),
     )
     .map_err(|_| LinalgError::NoConvergence { rows: size, columns: size })?;
+    clear_wide_registers();
     Ok(values.column_vector().iter().map(|value| (value + SHIFT) * scale).collect())
 }
 

@@ -1,15 +1,31 @@
+use std::sync::{Mutex, PoisonError};
+
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::reborrow::ReborrowMut;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
-use crate::{copy, scaled_columns, scaled_rows, threads, zeros};
+use crate::{copy, scaled_columns, scaled_rows, spread, threads, zeros};
 
 /// faer reads the right side of a product where it lies, which is slow unless it is in column
 /// order. So a transposed one is copied, this many of its rows at a time.
 const PANEL: usize = 512;
 /// With fewer columns than this, the copy costs more than it saves.
 const COPIED_WIDTH: usize = 200;
+/// A triangle is a sixth faster as full products of strips of this height, which suits all of
+/// faer's kernels. That holds from this size on, and while the right side stays in cache.
+const STRIP_ROWS: usize = 48;
+const STRIPPED_SIZE: usize = 128;
+const STRIPPED_CELLS: usize = 1 << 20;
+
+/// faer's products leave the upper halves of the vector registers in use. Until they are cleared,
+/// Intel's processors run ordinary code at less than half its speed.
+pub(crate) fn clear_wide_registers() {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) = faer::traits::pulp::x86::V3::try_new() {
+        simd.avx._mm256_zeroupper();
+    }
+}
 
 /// Threads for a product of the given dimensions. Thin products stay serial, because faer splits
 /// their sums between threads and so rounds differently for each count.
@@ -23,6 +39,7 @@ pub(crate) fn parallelism(rows: usize, depth: usize, columns: usize) -> Par {
 
 fn accumulate(out: MatMut<'_, f64>, how: Accum, a: MatRef<'_, f64>, b: MatRef<'_, f64>, by: f64) {
     matmul(out, how, a, b, by, parallelism(a.nrows(), a.ncols(), b.ncols()));
+    clear_wide_registers();
 }
 
 /// `a b`. Like every product here, it panics if the shapes do not match.
@@ -42,21 +59,38 @@ pub fn multiply_add(out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>
     accumulate(out, Accum::Add, a, b, factor);
 }
 
-/// `out = a b` for a product known to be symmetric, at half the cost and without allocating.
+/// `out = a b` for a product known to be symmetric, at half the cost.
 pub fn symmetric_product_into(mut out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
     lower_product(out.rb_mut(), Accum::Replace, a, b);
     mirror_lower(out);
 }
 
 /// `out += aᵀa` on and below the diagonal, which is all that a Cholesky factorisation reads.
+/// Entries above it may change.
 pub fn add_lower_gram(out: MatMut<'_, f64>, a: MatRef<'_, f64>) {
     lower_product(out, Accum::Add, a.transpose(), a);
 }
 
-fn lower_product(out: MatMut<'_, f64>, how: Accum, a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
+fn lower_product(mut out: MatMut<'_, f64>, how: Accum, a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
     use BlockStructure::{Rectangular as Full, TriangularLower as Lower};
-    let par = parallelism(a.nrows(), a.ncols(), b.ncols());
-    triangular::matmul(out, Lower, how, a, Full, b, Full, 1.0, par);
+    if out.nrows() < STRIPPED_SIZE || b.nrows() * b.ncols() > STRIPPED_CELLS {
+        let par = parallelism(a.nrows(), a.ncols(), b.ncols());
+        triangular::matmul(out, Lower, how, a, Full, b, Full, 1.0, par);
+        return clear_wide_registers();
+    }
+    // The widest come first, so that threads finish together.
+    let mut strips = Vec::new();
+    for start in (0..out.nrows()).step_by(STRIP_ROWS).rev() {
+        let end = out.nrows();
+        let (rest, strip) = out.split_at_row_mut(start);
+        strips.push((Mutex::new(strip.subcols_mut(0, end)), start..end));
+        out = rest;
+    }
+    spread(strips.len(), |k| {
+        let (strip, rows) = &strips[k];
+        let mut strip = strip.lock().unwrap_or_else(PoisonError::into_inner);
+        accumulate(strip.rb_mut(), how, a.get(rows.clone(), ..), b.subcols(0, rows.end), 1.0);
+    });
 }
 
 /// `a b`, at half the cost, where `a` is lower triangular, or else upper triangular.
@@ -71,6 +105,7 @@ pub fn triangular_product(a: MatRef<'_, f64>, is_lower: bool, b: MatRef<'_, f64>
     }
     let shape = if is_lower { TriangularLower } else { TriangularUpper };
     triangular::matmul(out.as_mut(), Full, Accum::Replace, a, shape, b, Full, 1.0, par);
+    clear_wide_registers();
     out
 }
 

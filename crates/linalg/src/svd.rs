@@ -12,6 +12,7 @@ use faer::linalg::svd::{ComputeSvdVectors::Thin, svd, svd_scratch};
 use faer::{Conj, Mat, MatRef, Par};
 
 use crate::eigen::unit_scale;
+use crate::product::clear_wide_registers;
 use crate::{LinalgError, check_finite, copy, zeros};
 
 /// `A = left · diag(values) · rightᵀ`.
@@ -66,6 +67,7 @@ fn decompose(tall: MatRef<'_, f64>) -> Result<Svd, LinalgError> {
         Default::default(),
     )
     .map_err(|_| LinalgError::NoConvergence { rows, columns })?;
+    clear_wide_registers();
     Ok(Svd { left, values: values.column_vector().iter().copied().collect(), right })
 }
 
@@ -91,6 +93,7 @@ impl Qr {
             MemStack::new(&mut MemBuffer::new(scratch)),
             Default::default(),
         );
+        clear_wide_registers();
         Self { factors: matrix, reflectors }
     }
 
@@ -112,6 +115,7 @@ impl Qr {
             Par::Seq,
             MemStack::new(&mut MemBuffer::new(scratch)),
         );
+        clear_wide_registers();
         matrix
     }
 
@@ -129,6 +133,7 @@ impl Qr {
             Par::Seq,
             MemStack::new(&mut MemBuffer::new(scratch)),
         );
+        clear_wide_registers();
         out
     }
 }

@@ -81,7 +81,7 @@ fn results_do_not_depend_on_the_thread_count() {
     };
     let on = |n| rayon::ThreadPoolBuilder::new().num_threads(n).build().unwrap().install(compute);
     let serial = on(1);
-    assert!([2, 3, 8].into_iter().all(|threads| on(threads) == serial));
+    assert!([2, 3, 16].into_iter().all(|threads| on(threads) == serial));
 }
 
 #[test]

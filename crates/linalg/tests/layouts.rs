@@ -5,7 +5,8 @@ use twolayer_linalg::*;
 
 #[test]
 fn rows_are_selected_scaled_and_multiplied_alike_in_either_order() {
-    for (rows, columns) in [(0, 3), (5, 1), (19, 700), (230, 530), (1100, 13)] {
+    for (rows, columns) in [(0, 3), (5, 1), (19, 700), (144, 20), (145, 20), (230, 530), (1100, 13)]
+    {
         let in_columns = gaussian(rows, columns, &mut stream(1, rows as u64));
         let turned = in_columns.transpose().to_owned();
         let weights = Vec::from_iter((0..columns).map(|j| 1.0 + (j % 4) as f64));

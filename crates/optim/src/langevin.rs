@@ -106,7 +106,6 @@ impl Langevin {
             );
             return;
         }
-        clear_wide_registers();
         let (step_size, spread) = (self.step_size, self.diffusion(1));
         for (j, (slopes, weights)) in (0..).zip(gradient.col_iter_mut().zip(point.col_iter())) {
             if spread == 0.0 {
@@ -119,14 +118,5 @@ impl Langevin {
                 *slope = weight - step_size * *slope + spread * noise;
             }
         }
-    }
-}
-
-/// faer's products leave the upper halves of the vector registers in use. Until they are cleared,
-/// Intel's processors run a loop like the one above at less than half its speed.
-fn clear_wide_registers() {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(simd) = faer::traits::pulp::x86::V3::try_new() {
-        simd.avx._mm256_zeroupper();
     }
 }

@@ -1,9 +1,9 @@
 //! Training rows and test rows.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 
 use rand::seq::SliceRandom;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use twolayer_linalg::stream;
 use twolayer_model::Validation;
@@ -49,7 +49,7 @@ pub struct Folds {
 
 /// A number for each label, in order of first appearance.
 pub fn numbered<T: Eq + Hash>(labels: impl IntoIterator<Item = T>) -> Vec<usize> {
-    let mut numbers = HashMap::new();
+    let mut numbers = FxHashMap::default();
     let number = |label| {
         let next = numbers.len();
         *numbers.entry(label).or_insert(next)
@@ -77,6 +77,14 @@ impl Structure {
         }
     }
 
+    /// The first row of each of those.
+    pub(crate) fn firsts(&self, rows: &[usize]) -> Vec<usize> {
+        match self.groups {
+            Some(_) => self.units(rows).iter().map(|unit| unit[0]).collect(),
+            None => rows.to_vec(),
+        }
+    }
+
     /// Deals the `active` ones of the rows into folds. The others are only predicted: with their
     /// group, or else with the row before them.
     pub(crate) fn deal(
@@ -92,7 +100,7 @@ impl Structure {
                 needed: MIN_ROWS,
             });
         }
-        let (mut units, forward) = (self.units(active), self.split == Some(Split::Forward));
+        let (mut units, forward) = (self.firsts(active), self.split == Some(Split::Forward));
         let needed = count.saturating_add(usize::from(forward));
         if units.len() < needed {
             let name = match (&self.groups, &self.reason) {
@@ -120,7 +128,7 @@ impl Structure {
             units
                 .iter()
                 .enumerate()
-                .for_each(|(k, unit)| places[label(unit[0])] = Some(k * needed / units.len()));
+                .for_each(|(k, &first)| places[label(first)] = Some(k * needed / units.len()));
             let (mut blocks, mut block) = (vec![Vec::new(); needed], 0);
             for &row in rows {
                 block = places[label(row)].unwrap_or(block);
@@ -238,8 +246,9 @@ impl Folds {
     /// The rows that it learns from, in order.
     pub fn training_rows(&self, fold: usize) -> Vec<usize> {
         let (test, training) = &self.cuts[fold];
-        let others = self.rows.iter().copied().filter(|row| test.binary_search(row).is_err());
-        training.clone().unwrap_or_else(|| others.collect())
+        let mut tested = test.iter().peekable();
+        let others = self.rows.iter().filter(move |row| tested.next_if_eq(row).is_none());
+        training.clone().unwrap_or_else(|| others.copied().collect())
     }
 
     pub(crate) fn rows(&self) -> &[usize] {
@@ -249,10 +258,10 @@ impl Folds {
     /// The folds whose errors may choose this one's settings: those that test only on its training
     /// rows. They are the others of its repeat, or in a forward split the earlier ones.
     pub(crate) fn advisers(&self, fold: usize) -> Vec<usize> {
-        let (first, training) = (fold - fold % self.per_repeat, self.training_rows(fold));
-        let advises = |&other: &usize| {
-            self.test_rows(other).iter().all(|row| training.binary_search(row).is_ok())
-        };
+        let mut trains = vec![false; self.rows.last().map_or(0, |last| last + 1)];
+        self.training_rows(fold).into_iter().for_each(|row| trains[row] = true);
+        let advises = |&other: &usize| self.test_rows(other).iter().all(|&row| trains[row]);
+        let first = fold - fold % self.per_repeat;
         (first..first + self.per_repeat).filter(advises).collect()
     }
 

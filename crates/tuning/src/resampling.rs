@@ -147,7 +147,7 @@ impl Resampling {
         let (_, count, repeats) = usual.unwrap_or(TUNING_FOLDS[0]);
         cut_dominant_group(&mut structure, active, self.n_folds.unwrap_or(count));
         let available =
-            structure.units(active).len().saturating_sub(usize::from(self.is_forward()));
+            structure.firsts(active).len().saturating_sub(usize::from(self.is_forward()));
         let size = match self.n_folds {
             Some(count) => (count, 1),
             None if available > count && structure.split == Some(Split::Random) => (count, repeats),
@@ -169,7 +169,7 @@ pub(crate) fn check_rows(folds: &Folds, n_rows: usize) -> Result<()> {
 /// With a group of nearly all rows, one fold would train on almost nothing and the others test
 /// almost nothing. So its consecutive parts are dealt evenly among the other groups.
 fn cut_dominant_group(structure: &mut Structure, rows: &[usize], count: usize) {
-    let units = structure.units(rows);
+    let units = if structure.groups.is_some() { structure.units(rows) } else { return };
     let dominant = units.iter().find(|unit| unit.len() as f64 > DOMINANT_GROUP * rows.len() as f64);
     let (Some(dominant), Some(groups), 2..) = (dominant, &mut structure.groups, units.len()) else {
         return;

@@ -63,13 +63,14 @@ impl<'a> Visits<'a> {
             && !(study.has_gaps || has_lags)
             && study.active.len() >= MERGED_ROWS_PER_FEATURE * study.n_features()
         {
-            let mut roles = vec![Vec::new(); study.y.nrows()];
+            // A bit for each fold that trains on the row.
+            let mut roles = vec![0_u64; study.y.nrows()];
             for fold in 0..folds.count().min(64) {
-                folds.training_rows(fold).into_iter().for_each(|row| roles[row].push(fold as u8));
+                folds.training_rows(fold).into_iter().for_each(|row| roles[row] |= 1 << fold);
             }
             let rows: Vec<usize> =
                 study.active.iter().copied().filter(|&row| study.weights[row] > 0.0).collect();
-            let blocks = gathered(&rows, |row| &roles[row]);
+            let blocks = gathered(&rows, |row| roles[row]);
             if folds.count() <= 64 && blocks.len() <= folds.count() + 1 {
                 visits.blocks = try_spread(blocks.len(), |k| {
                     Ok::<_, crate::TuningError>((blocks[k][0], study.summary(&blocks[k])?))

@@ -69,6 +69,16 @@ pub(super) fn judge(row: &Row, rest: &[Row], decimal: Option<DecimalMark>) -> Ve
     }
 }
 
+/// Whether a row is in order and written whole, where no row below it is whole.
+pub(super) fn is_counting(row: &Row, rest: &[Row]) -> bool {
+    let columns = above_numbers(row, rest, is_number);
+    let wholes = |row: &Row| {
+        columns.iter().map(|&j| row.cell(j).parse::<i64>().ok()).collect::<Option<Vec<_>>>()
+    };
+    let rises = |values: Vec<i64>| values.len() >= 3 && values.is_sorted_by(|a, b| a < b);
+    wholes(row).is_some_and(rises) && rest.iter().all(|row| wholes(row).is_none())
+}
+
 /// Whether a row is written whole where the others have fractions, as codes are and `5.0` is not.
 pub(super) fn is_rounder(row: &Row, rest: &[Row]) -> bool {
     let columns = above_numbers(row, rest, is_number);

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::contrast::{
-    Verdict, above_numbers, is_numeric, is_odd, is_rounder, is_worded, judge, names_rows,
+    Verdict, above_numbers, is_counting, is_numeric, is_odd, is_rounder, is_worded, judge,
+    names_rows,
 };
 use super::row::{Row, body, most, typical};
 use crate::cell::{DecimalMark, is_number, is_word};
@@ -144,7 +145,8 @@ fn judge_names(row: &Row, rest: &[Row], mark: Option<DecimalMark>, known: Header
     let is_numbered = cells.iter().zip(0..).all(|(cell, j)| cell.parse() == Ok(j))
         && (row.len() > 1 || !most(rest, |row| row.cell(0).parse::<i64>().is_ok()));
     let are_distinct = HashSet::<&str>::from_iter(row.cells()).len() >= row.used();
-    let is_unusual = is_numbered || (are_distinct && is_rounder(row, settled(rest)));
+    let is_unusual =
+        is_numbered || is_counting(row, rest) || (are_distinct && is_rounder(row, settled(rest)));
     match (known, judge(row, settled(rest), mark)) {
         (Header::Holding(names), _) if Columns::of(&cells).find(names).is_ok() => Verdict::Names,
         _ if rest.is_empty() => Verdict::Sample,

@@ -21,7 +21,7 @@ pub(crate) fn structure(
 ) -> Structure {
     let mut structure =
         of_groups(samples::same_sample(x, y, rows, Some(&found.standards)), x.nrows(), rows);
-    let firsts: Vec<usize> = structure.units(rows).iter().map(|unit| unit[0]).collect();
+    let firsts = structure.firsts(rows);
     if let Some([inputs, outputs]) = serial::slow_columns(x, y, &firsts) {
         let slow = format!(
             "consecutive, since neighbouring rows resemble each other in {} and {}",

@@ -1,13 +1,13 @@
 //! What tells rows apart: a hash of each, and a point in a few dimensions.
 
-use std::collections::HashSet;
-
 use faer::{Mat, MatRef, Scale};
+use rustc_hash::FxHashSet;
 use twolayer_linalg::{
     column, column_mut, copy, gaussian, product, select_rows, spread, stream, zeros,
 };
 
 use super::columns::{fold_columns, standard, standardise_by};
+use crate::folds::numbered;
 use crate::monitor::batches;
 
 /// Distances are measured in this many random directions, which keeps them to about a tenth.
@@ -15,8 +15,8 @@ const SKETCH: usize = 48;
 /// Rows are read about this many cells at a time.
 const BATCH_CELLS: usize = 1 << 16;
 
-/// A hash of each row. Columns are read only until all rows differ.
-pub(super) fn hashes(matrix: MatRef<'_, f64>, rows: &[usize]) -> Vec<u64> {
+/// A number for each row, which equal rows share. Columns are read only until all rows differ.
+pub(super) fn identities(matrix: MatRef<'_, f64>, rows: &[usize]) -> Vec<usize> {
     let mut hashes = vec![1_u64; rows.len()];
     for (k, columns) in (1_usize..).zip(batches(matrix.ncols(), 8)) {
         let batch = select_rows(matrix.get(.., columns), rows);
@@ -26,12 +26,11 @@ pub(super) fn hashes(matrix: MatRef<'_, f64>, rows: &[usize]) -> Vec<u64> {
                 *hash = (*hash ^ bits).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
             }
         }
-        let mut seen = HashSet::new();
-        if k.is_power_of_two() && hashes.iter().all(|hash| seen.insert(hash)) {
-            break;
+        if k.is_power_of_two() && FxHashSet::from_iter(hashes.iter().copied()).len() == rows.len() {
+            return Vec::from_iter(0..rows.len());
         }
     }
-    hashes
+    numbered(hashes)
 }
 
 /// The standardised rows as columns, with a mean square of one. `standards` are those of the

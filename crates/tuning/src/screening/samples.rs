@@ -1,12 +1,11 @@
 //! Rows that are plainly the same sample. One of them left in training rewards memorising.
 
 use std::collections::HashSet;
-use std::ops::Range;
 
 use faer::{Mat, MatRef};
-use twolayer_linalg::{column, column_squares, product, select_columns, spread};
+use twolayer_linalg::{column, column_squares, product, select_columns, stack};
 
-use super::prints::{hashes, points};
+use super::prints::{identities, points};
 use crate::constants::{MEMORABLE_ROWS_PER_INPUT, MIN_SAMPLES, PLATEAU_GROWTH, SCAN_DISTANCE};
 use crate::folds::{gathered, numbered};
 use crate::monitor::{BATCH, batches};
@@ -24,19 +23,21 @@ pub(super) fn same_sample(
     rows: &[usize],
     standards: Option<&[(f64, f64)]>,
 ) -> Option<Vec<usize>> {
-    let [inputs, outputs] = [x, y].map(|matrix| hashes(matrix, rows));
+    let [inputs, outputs] = [x, y].map(|matrix| identities(matrix, rows));
     let (n, count) =
         (rows.len(), |numbers: &[usize]| numbers.iter().max().map_or(0, |last| last + 1));
-    let (copies, equal_outputs) = (numbered(inputs.iter().zip(&outputs)), numbered(&outputs));
-    let measured = measured_output(y, rows, count(&equal_outputs));
+    let measured = measured_output(y, rows, count(&outputs));
     let mut samples = Vec::from_iter(0..n);
-    if measured.is_some() || count(&copies) < MEMORABLE_ROWS_PER_INPUT * x.ncols() {
-        samples = copies;
+    if count(&inputs).max(count(&outputs)) < n {
+        let copies = numbered(inputs.iter().zip(&outputs));
+        if measured.is_some() || count(&copies) < MEMORABLE_ROWS_PER_INPUT * x.ncols() {
+            samples = copies;
+        }
     }
     if standards.is_some() && n >= 2 * MIN_SAMPLES {
         let x_points = points((x, rows), standards);
         let order = measured.map(|j| rows.iter().map(|&row| y[(row, j)]).collect::<Vec<_>>());
-        let found = order.and_then(|order| scans(&x_points, &equal_outputs, &order));
+        let found = order.and_then(|order| scans(&x_points, &outputs, &order));
         let found = found
             .or_else(|| near_copies(&x_points, || points((y, rows), None), (&inputs, &outputs)));
         let helps = |found: &Vec<usize>| (MIN_SAMPLES..count(&samples)).contains(&count(found));
@@ -66,19 +67,17 @@ fn distance(points: &Mat<f64>, a: usize, b: usize, limit: f64) -> f64 {
     sum
 }
 
-/// The number of pairs of an anchor and a point whose squared distance is at most `limit`.
-fn pairs_within(points: &Mat<f64>, anchors: &[usize], limit: f64) -> usize {
-    let anchors = select_columns(points.as_ref(), anchors);
-    let sizes = column_squares(anchors.as_ref());
-    let count = |some: Range<usize>| {
-        let products = product(anchors.transpose(), points.get(.., some.clone()));
-        let near = |(j, own): (usize, f64)| {
-            let pairs = column(&products, j).iter().zip(&sizes);
-            pairs.filter(|&(product, size)| own + size - 2.0 * product <= limit).count()
-        };
-        column_squares(points.get(.., some)).into_iter().enumerate().map(near).sum::<usize>()
-    };
-    batches(points.ncols(), BATCH).map(count).sum()
+/// Visits each anchor and each point, with their squared distance.
+fn for_each_pair(points: &Mat<f64>, anchors: &[usize], mut visit: impl FnMut(usize, usize, f64)) {
+    let (chosen, sizes) =
+        (select_columns(points.as_ref(), anchors), column_squares(points.as_ref()));
+    for some in batches(points.ncols(), BATCH) {
+        let products = product(points.get(.., some.clone()).transpose(), chosen.as_ref());
+        for (k, &a) in anchors.iter().enumerate() {
+            let pairs = some.clone().zip(column(&products, k));
+            pairs.for_each(|(b, product)| visit(a, b, sizes[a] + sizes[b] - 2.0 * product));
+        }
+    }
 }
 
 /// Rows that share their reference values, and whose inputs are clearly closer than those of rows
@@ -106,14 +105,16 @@ fn scans(x: &Mat<f64>, equal_outputs: &[usize], order: &[f64]) -> Option<Vec<usi
 fn near_copies(
     x: &Mat<f64>,
     y: impl FnOnce() -> Mat<f64>,
-    (inputs, outputs): (&[u64], &[u64]),
+    (inputs, outputs): (&[usize], &[usize]),
 ) -> Option<Vec<usize>> {
     let n = x.ncols();
     let anchors = (TRIED_PAIRS / n).clamp(16, 128).min(n);
     let (anchors, enough) =
         (Vec::from_iter((0..anchors).map(|k| k * n / anchors)), 2 * MIN_SAMPLES + anchors / 10);
     // The widest radius that can count is a quarter, and each anchor is that near to itself.
-    if pairs_within(x, &anchors, 0.25) < enough + anchors.len() {
+    let mut count = 0;
+    for_each_pair(x, &anchors, |_, _, near| count += usize::from(near <= 0.25));
+    if count < enough + anchors.len() {
         return None;
     }
     let y = &y();
@@ -123,19 +124,15 @@ fn near_copies(
         }
         _ => f64::INFINITY,
     };
-    // within[k] counts the pairs whose squared distance is at most 2⁻ᵏ. A typical one is four.
-    let counts = spread(anchors.len(), |k| {
-        let (a, mut within) = (anchors[k], [0_usize; RADII]);
-        let others = (0..n).filter(|&b| inputs[a] != inputs[b] || outputs[a] != outputs[b]);
-        for near in others.map(|b| apart(a, b, 1.0)).filter(|&near| near <= 1.0) {
-            within
-                .iter_mut()
-                .take(1 + (-near.log2()).min(RADII as f64) as usize)
-                .for_each(|c| *c += 1);
+    // counts[k] is for squared distances from 2⁻ᵏ⁻¹ up to 2⁻ᵏ. A typical one is four.
+    let mut counts = [0_usize; RADII];
+    for_each_pair(&stack(&[x.as_ref(), y.as_ref()]), &anchors, |a, b, near| {
+        if near < 1.0 && inputs[a] != inputs[b] {
+            let exponent = (near.max(0.0).to_bits() >> 52) as usize;
+            counts[(1022 - exponent).min(RADII - 1)] += 1;
         }
-        within
     });
-    let within = |k: usize| counts.iter().map(|within| within[k]).sum::<usize>() as f64;
+    let within = |k: usize| counts[k..].iter().sum::<usize>() as f64;
     let is_plateau = |&k: &usize| {
         within(k) >= enough as f64 && within(k - 2) <= (1.0 + PLATEAU_GROWTH) * within(k)
     };

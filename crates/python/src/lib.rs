@@ -6,10 +6,6 @@ mod model;
 mod papers;
 mod work;
 
-/// Fits make and drop many matrices, and the system allocator pages each one in afresh.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[pyo3::pymodule]
 mod _native {
     use pyo3::prelude::*;

@@ -80,6 +80,9 @@ pub(crate) const LATE_STEPS: [f64; 3] = [1.5, 3.0, 6.0];
 pub(crate) const BLOCK_STEPS: [f64; 6] = [1.0, 1.0, 1.5, 2.0, 2.0, 2.0];
 /// In an output's own layer, a block that is not its favourite keeps this share, or none.
 pub(crate) const OTHER_BLOCKS: f64 = 0.1;
+/// With so many blocks, it may also leave just one out. Of two that is the other alone, and of more
+/// it changes too little to pay for its decomposition.
+pub(crate) const OMITTED_BLOCKS: RangeInclusive<usize> = 3..=4;
 /// The number of columns over which smooth coefficients stay alike.
 pub(crate) const SMOOTH_LENGTH: f64 = 7.0;
 /// A few outputs are enough to tell whether the inputs have an order.

@@ -47,7 +47,7 @@ pub(crate) enum Layer {
     Relevance(Stage),
     /// A moving average over about so many columns.
     Smooth(f64),
-    /// Each block alone; or else also the base, and layers that only favour one block.
+    /// Each block alone; or else also the base, and layers that favour one block or leave one out.
     Blocks { alone: bool },
     /// A layer in front of a kernel.
     Kernel(Metric),

@@ -7,6 +7,7 @@ use twolayer_model::{Data, Features, Model, Record, Schema};
 use twolayer_spectral::Summary;
 
 use crate::error::Result;
+use crate::fold::is_summarised;
 use crate::monitor::Watch;
 use crate::search::{self, Outcome, Request};
 use crate::study::{Study, Treatment};
@@ -16,7 +17,7 @@ use crate::{
     trust,
 };
 
-/// A blend copies outputs into column order up to this many cells.
+/// Up to this many cells, outputs are always copied into column order.
 const COPIED_CELLS: usize = 1 << 22;
 
 /// A method, and how to treat the data.
@@ -88,8 +89,10 @@ impl Tuner {
         }
         let (features, watch) = (self.features(data)?, Watch::new(monitor));
         let mut study = self.study((data, &features), Vec::from_iter(0..data.y().nrows()), &watch);
-        // The outputs are read many times, one after another. Beside a large blend that costs nothing.
-        let is_large = self.method.is_blend() && study.y.nrows() * study.y.ncols() > COPIED_CELLS;
+        // The outputs are read many times, one after another. A copy of many pays only where the
+        // fit is quick and copies them anyway.
+        let ((n, m), d) = (study.y.shape(), study.n_features());
+        let is_large = n * m > COPIED_CELLS && (self.method.is_blend() || is_summarised(n, d));
         let in_columns = (study.y.row_stride() != 1 && !is_large).then(|| copy(study.y));
         study.y = in_columns.as_ref().map_or(study.y, Mat::as_ref);
         let Outcome { plan, mut model, mut record, held_out } =

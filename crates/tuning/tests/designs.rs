@@ -242,3 +242,20 @@ fn each_output_finds_its_own_block() {
     }
     assert!(matches!(ridge.fit_data(&data, UNWATCHED), Err(TuningError::Conflict(_))));
 }
+
+#[test]
+fn an_output_that_needs_two_blocks_of_three_leaves_the_third_out() {
+    let (n, d, m) = (200, 150, 60);
+    let (x, dense) = (normal(n + FRESH, d, 10), normal(d, m, 11));
+    let signal = Mat::from_fn(d, m, |i, j| f64::from(i / 50 != j / 20) * 0.1 * dense[(i, j)]);
+    let problem = Problem { n, y: &x * signal + normal(n + FRESH, m, 12) * Scale(0.5), x };
+    let schema = Schema::default().with_block("a", 0..50).with_block("b", 50..100);
+    let data = problem.data().with_schema(schema).unwrap();
+    let errors =
+        problem.errors(&Tuner::new(Method::Auto).fit_data(&data, UNWATCHED).unwrap().model);
+    let told =
+        Problem { n, x: problem.x.get(.., 50..).to_owned(), y: problem.y.get(.., ..20).to_owned() };
+    let ratio =
+        errors[..20].iter().sum::<f64>() / 20.0 / told.error(&told.fit(Method::RIDGE).model);
+    assert!(ratio < 1.03, "{ratio}");
+}

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use twolayer_linalg::reciprocals;
 
-use crate::constants::OTHER_BLOCKS;
+use crate::constants::{OMITTED_BLOCKS, OTHER_BLOCKS};
 use crate::error::Result;
 use crate::first_layer::FirstLayer;
 use crate::prepared::Prepared;
@@ -52,13 +52,16 @@ pub(crate) fn of_recipe(rows: &Prepared<'_>, recipe: &Recipe) -> Result<(Vec<Fir
         Layer::Plain | Layer::Kernel(_) => (vec![base], penalty),
         Layer::Blocks { alone } => {
             let plain = of_base(rows, Base { banded: false, ..recipe.base })?;
-            let mut layers = favouring_blocks(rows, &plain, 0.0);
+            let by_block = |shares| for_each_block(rows, &plain, shares);
+            let mut layers = Vec::new();
             if !alone {
-                layers.splice(
-                    0..0,
-                    [base].into_iter().chain(favouring_blocks(rows, &plain, OTHER_BLOCKS)),
-                );
+                layers.push(base);
+                layers.extend(by_block([1.0, OTHER_BLOCKS]));
+                if OMITTED_BLOCKS.contains(&rows.study.features.map().block_names().len()) {
+                    layers.extend(by_block([0.0, 1.0]));
+                }
             }
+            layers.extend(by_block([1.0, 0.0]));
             (layers, penalty)
         }
         Layer::Relevance(stage) => {
@@ -82,12 +85,12 @@ pub(crate) fn of_recipe(rows: &Prepared<'_>, recipe: &Recipe) -> Result<(Vec<Fir
     })
 }
 
-/// For each block, the layer in which the others have this share of its variance.
-fn favouring_blocks(rows: &Prepared<'_>, plain: &FirstLayer, others: f64) -> Vec<FirstLayer> {
+/// For each block, the layer in which it and each of the others have these shares of the variance.
+fn for_each_block(rows: &Prepared<'_>, plain: &FirstLayer, shares: [f64; 2]) -> Vec<FirstLayer> {
     let (balanced, blocks) = (relevance::balanced(rows, plain), &rows.study.blocks);
-    let layer = |favourite: usize| {
-        let share = |j: usize| if blocks[j] == Some(favourite) { 1.0 } else { others.sqrt() };
-        scales::normalised(rows, (0..blocks.len()).map(|j| share(j) * balanced[j]).collect())
+    let layer = |own: usize| {
+        let weight = |j: usize| shares[usize::from(blocks[j] != Some(own))].sqrt() * balanced[j];
+        scales::normalised(rows, (0..blocks.len()).map(weight).collect())
     };
     (0..rows.study.features.map().block_names().len()).map(layer).collect()
 }

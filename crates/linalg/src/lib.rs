@@ -26,7 +26,7 @@ pub use faer;
 pub use leading::{leading_right_vector, refine_right_vectors, sketch_right_vectors};
 pub use parallel::{spread, threads, try_spread};
 pub use product::{
-    add_lower_gram, gram, lower_kernel, multiply_add, multiply_into, product,
+    add_lower_gram, batches, gram, lower_kernel, multiply_add, multiply_into, product,
     symmetric_product_into, triangular_product,
 };
 pub use random::{Stream, gaussian, random_orthogonal, stream};

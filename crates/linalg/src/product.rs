@@ -115,7 +115,7 @@ pub fn gram(a: MatRef<'_, f64>) -> Mat<f64> {
     if a.row_stride() == 1 || a.ncols() < COPIED_WIDTH {
         lower_product(out.as_mut(), Accum::Replace, a.transpose(), a);
     } else {
-        for rows in panels(a.nrows()).map(|rows| a.get(rows, ..)) {
+        for rows in batches(a.nrows(), PANEL).map(|rows| a.get(rows, ..)) {
             lower_product(out.as_mut(), Accum::Add, rows.transpose(), copy(rows).as_ref());
         }
     }
@@ -126,7 +126,7 @@ pub fn gram(a: MatRef<'_, f64>) -> Mat<f64> {
 /// `a diag(weights) aᵀ` on and below the diagonal, which is all that a Cholesky factorisation reads.
 pub fn lower_kernel(a: MatRef<'_, f64>, weights: &[f64]) -> Mat<f64> {
     let mut out = zeros(a.nrows(), a.nrows());
-    for columns in panels(a.ncols()) {
+    for columns in batches(a.ncols(), PANEL) {
         let (left, weights) = (a.get(.., columns.clone()), &weights[columns]);
         let mut add = |right: MatRef<'_, f64>| lower_product(out.as_mut(), Accum::Add, left, right);
         match a.nrows() < COPIED_WIDTH {
@@ -137,8 +137,9 @@ pub fn lower_kernel(a: MatRef<'_, f64>, weights: &[f64]) -> Mat<f64> {
     out
 }
 
-fn panels(count: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
-    (0..count).step_by(PANEL).map(move |start| start..count.min(start + PANEL))
+/// `0..count`, cut into ranges of this size, which must be positive. The last may be shorter.
+pub fn batches(count: usize, size: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
+    (0..count).step_by(size).map(move |start| start..count.min(start + size))
 }
 
 /// Copies the lower triangle onto the upper one, in strips that stay in cache.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use faer::Mat;
 use twolayer_estimators::{KernelFeatures, KernelLayer};
-use twolayer_linalg::{product, row_squares, scale_columns, select_rows, zeros};
+use twolayer_linalg::{batches, product, row_squares, scale_columns, select_rows, zeros};
 use twolayer_spectral::{Sample, Summary};
 
 use crate::constants::LEAST_WEIGHTING_GAIN;
@@ -14,7 +14,7 @@ use crate::fill::{self, Changes};
 use crate::first_layer::FirstLayer;
 use crate::learned::Learned;
 use crate::memo::Memo;
-use crate::monitor::{BATCH, batches};
+use crate::monitor::BATCH;
 use crate::prepared::{Prepared, View};
 use crate::recipe::Fill;
 use crate::study::Study;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use faer::Mat;
-use twolayer_linalg::{try_spread, zeros};
+use twolayer_linalg::{batches, try_spread, zeros};
 
 use crate::TuningError;
 use crate::error::Result;
@@ -13,11 +13,6 @@ use crate::error::Result;
 /// Outputs are handled this many at a time, which bounds both the temporaries and the time
 /// between two calls of the monitor.
 pub(crate) const BATCH: usize = 512;
-
-/// `0..count`, cut into ranges of this size.
-pub(crate) fn batches(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..count).step_by(size).map(move |start| start..count.min(start + size))
-}
 
 /// How far the work has come.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use faer::Mat;
-use twolayer_linalg::{column_squares, gram, product, reciprocals};
+use twolayer_linalg::{batches, column_squares, gram, product, reciprocals};
 use twolayer_spectral::{Design, Sample, ln_evidence, total_ln_evidence};
 
 use crate::error::Result;
 use crate::first_layer::FirstLayer;
 use crate::learned::Learned;
 use crate::memo::Memo;
-use crate::monitor::{BATCH, Watch, batches};
+use crate::monitor::{BATCH, Watch};
 use crate::normal::{Normal, vertex};
 use crate::study::Study;
 

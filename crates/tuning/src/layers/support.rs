@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use faer::Mat;
 use twolayer_linalg::{
-    Cholesky, column_dots, column_squares, compress_columns, lower_kernel, product, row_squares,
-    scale_columns, scaled_rows, triangular_product,
+    Cholesky, batches, column_dots, column_squares, compress_columns, lower_kernel, product,
+    row_squares, scale_columns, scaled_rows, triangular_product,
 };
 
 use crate::error::Result;
-use crate::monitor::{BATCH, batches};
+use crate::monitor::BATCH;
 use crate::prepared::Prepared;
 
 /// With a larger entry in K, or a misfit under this share of ‖Y‖², the fit is exact to rounding.

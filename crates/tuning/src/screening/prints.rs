@@ -3,12 +3,11 @@
 use faer::{Mat, MatRef, Scale};
 use rustc_hash::FxHashSet;
 use twolayer_linalg::{
-    column, column_mut, copy, gaussian, product, select_rows, spread, stream, zeros,
+    batches, column, column_mut, copy, gaussian, product, select_rows, spread, stream, zeros,
 };
 
 use super::columns::{fold_columns, standard, standardise_by};
 use crate::folds::numbered;
-use crate::monitor::batches;
 
 /// Distances are measured in this many random directions, which keeps them to about a tenth.
 const SKETCH: usize = 48;

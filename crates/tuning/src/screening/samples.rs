@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use faer::{Mat, MatRef};
-use twolayer_linalg::{column, column_squares, product, select_columns, stack};
+use twolayer_linalg::{batches, column, column_squares, product, select_columns, stack};
 
 use super::prints::{identities, points};
 use crate::constants::{MEMORABLE_ROWS_PER_INPUT, MIN_SAMPLES, PLATEAU_GROWTH, SCAN_DISTANCE};
 use crate::folds::{gathered, numbered};
-use crate::monitor::{BATCH, batches};
+use crate::monitor::BATCH;
 
 /// Near copies are first sought for a few rows, among about this many pairs.
 const TRIED_PAIRS: usize = 1 << 21;

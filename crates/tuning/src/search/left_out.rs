@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use faer::Mat;
 use twolayer_linalg::{
-    column_mut, product, reciprocals, row_squares, scale_columns, scale_rows, select_rows,
+    batches, column_mut, product, reciprocals, row_squares, scale_columns, scale_rows, select_rows,
     try_spread, zeros,
 };
 use twolayer_spectral::LeaveOneOut;
@@ -14,7 +14,7 @@ use crate::TuningError;
 use crate::error::Result;
 use crate::fold::Fold;
 use crate::losses::HeldOut;
-use crate::monitor::{BATCH, batches};
+use crate::monitor::BATCH;
 use crate::path::totals;
 use crate::prepared::View;
 use crate::study::Study;

@@ -1,5 +1,7 @@
 //! What one cell holds.
 
+use regex::regex;
+
 /// The mark between a number's whole part and its fraction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DecimalMark {
@@ -11,54 +13,22 @@ pub enum DecimalMark {
 
 /// The finite number in a trimmed cell. Without a mark, it has a point and no thousands.
 pub(crate) fn number(cell: &str, mark: Option<DecimalMark>) -> Option<f64> {
-    let plain = match mark {
-        Some(DecimalMark::Comma) => with_comma(cell),
-        Some(DecimalMark::Point) => fast_float2::parse(cell).ok(),
-        None if cell.contains('−') => cell.replace('−', "-").parse().ok(),
-        None => fast_float2::parse(cell).ok(),
-    };
+    let plain = (mark != Some(DecimalMark::Comma)).then(|| fast_float2::parse(cell).ok()).flatten();
     let truth = || ["false", "true"].iter().position(|word| cell.eq_ignore_ascii_case(word));
-    (plain.or_else(|| mark?.parse_formatted(cell)))
-        .or_else(|| Some(truth()? as f64))
-        .filter(|value| value.is_finite())
+    let value = plain.or_else(|| formatted(cell, mark)).or_else(|| Some(truth()? as f64));
+    value.filter(|value| value.is_finite())
 }
 
-/// Reads a short number with a decimal comma, without the allocation that thousands need.
-fn with_comma(cell: &str) -> Option<f64> {
-    let mut buffer = [0; 32];
-    let digits = buffer.get_mut(..cell.len())?;
-    for (digit, byte) in digits.iter_mut().zip(cell.bytes()) {
-        *digit = match byte {
-            b',' => b'.',
-            b'.' => return None,
-            other => other,
-        };
-    }
-    fast_float2::parse(digits).ok()
-}
-
-impl DecimalMark {
-    /// Reads a typographic minus, and thousands that are set off in groups of three.
-    fn parse_formatted(self, cell: &str) -> Option<f64> {
-        let (mark, other) = if self == Self::Point { ('.', ',') } else { (',', '.') };
-        let unsigned = (cell.strip_prefix(['-', '−', '+']).or(Some(cell)))
-            .filter(|size| size.starts_with(|c: char| c.is_ascii_digit() || c == mark))?;
-        let (whole, fraction) = unsigned.split_once(mark).unwrap_or((unsigned, ""));
-        let mut groups = whole.split([other, ' ', '\u{a0}', '\u{202f}', '\'', '’']);
-        let mut plain = String::from(groups.next()?);
-        let leads = (1..=3).contains(&plain.len()) && !plain.starts_with('0');
-        for group in groups {
-            if !(leads && group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit())) {
-                return None;
-            }
-            plain.push_str(group);
-        }
-        if whole.len() < unsigned.len() {
-            plain.extend([".", fraction]);
-        }
-        let size: f64 = plain.replace('−', "-").parse().ok()?;
-        Some(if cell.starts_with(['-', '−']) { -size } else { size })
-    }
+/// Reads a decimal comma, a typographic minus, and thousands that are set off in groups of three.
+fn formatted(cell: &str, mark: Option<DecimalMark>) -> Option<f64> {
+    let (point, other) = if mark == Some(DecimalMark::Comma) { (',', '.') } else { ('.', ',') };
+    let cell = Some(cell).filter(|cell| !cell.starts_with(char::is_alphabetic))?.replace('−', "-");
+    let (whole, fraction) = cell.split_at(cell.find(point).unwrap_or(cell.len()));
+    let thousands = regex!(r"^[-+]?[1-9][0-9]{0,2}([.,'’\p{Zs}][0-9]{3})+$");
+    let is_grouped = mark.is_some() && whole.len() > 4 && thousands.is_match(whole);
+    let whole = whole.replace(|c: char| is_grouped && c != '-' && !c.is_ascii_digit(), "");
+    let plain = Some(whole + fraction).filter(|plain| !plain.contains(other))?;
+    fast_float2::parse(plain.replace(point, ".")).ok()
 }
 
 /// Whether the cell is a number under either mark.
@@ -77,9 +47,8 @@ pub(crate) fn is_missing_level(cell: &str) -> bool {
     MARKERS.iter().any(|marker| cell.eq_ignore_ascii_case(marker))
 }
 
-/// Whether the cell is text, as opposed to a number or a failed one.
+/// Whether the cell is text, as opposed to a number or a failed one such as `#DIV/0!`.
 pub(crate) fn is_word(cell: &str) -> bool {
-    let spreadsheet_error =
-        cell.starts_with('#') && cell.ends_with(['!', '?']) && !cell.contains(char::is_lowercase);
-    !(cell.parse::<f64>().is_ok() || is_missing(cell) || spreadsheet_error || is_number(cell))
+    let is_error = cell.starts_with('#') && regex!(r"^#[^a-z]*[!?]$").is_match(cell);
+    !(cell.parse::<f64>().is_ok() || is_missing(cell) || is_error || is_number(cell))
 }

@@ -9,7 +9,8 @@ use crate::error::{Fault, FileError, within};
 use crate::grid::{Grid, Samples};
 use crate::npy::{read_npy, read_npz};
 use crate::options::ReadOptions;
-use crate::sheet::{Header, Row, Sheet, read_sheet, read_words};
+use crate::roles::Purpose;
+use crate::sheet::{Row, Sheet, read_sheet, read_words};
 use crate::source::{Reader, Source};
 use crate::text::{read_text, read_text_words};
 
@@ -57,15 +58,15 @@ impl Document {
         &self,
         array: &str,
         options: &ReadOptions,
-        known: Header<'_>,
+        purpose: Purpose<'_>,
     ) -> Result<Grid, FileError> {
         let of_rows = |rows: Vec<Row>| {
             let cells = rows.iter().map(Row::len).sum();
             let sheet = Sheet { samples: Samples::Lines, decimal: None, cells };
-            Ok(read_sheet(rows.into_iter(), sheet, options, known)?.0)
+            Ok(read_sheet(rows.into_iter(), sheet, options, purpose)?.0)
         };
         within(&self.path, || match self.format {
-            Format::Text => read_text(&self.source, options, known),
+            Format::Text => read_text(&self.source, options, purpose),
             Format::Npy => {
                 read_npy(&mut self.source.reader(0), self.source.len(), options.transpose)
             }
@@ -102,7 +103,7 @@ impl Document {
             Format::Workbook => {
                 within(&self.path, || read_words(self.workbook(options)?.into_iter(), rows))
             }
-            _ => self.grid(array, options, Header::Unknown),
+            _ => self.grid(array, options, Purpose::default()),
         }
     }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use faer::{ColRef, MatRef};
 
-use crate::cell::DecimalMark;
+use crate::cell::{DecimalMark, number};
 use crate::error::Fault;
 use crate::memory::check_memory;
 use crate::spelling::{INEXACT, composed, number_key, unguarded};
@@ -120,6 +120,21 @@ impl Grid {
             true => self.spell(self.shape.0, column, unguarded(text)),
             false => Ok(()),
         }
+    }
+
+    /// Adds a row of text: a cell for each column, which keeps the text of its numbers or not.
+    pub(crate) fn push_row<'a>(
+        &mut self,
+        line: u64,
+        mut cells: impl Iterator<Item = &'a str>,
+        keeps_text: &[bool],
+    ) -> Result<(), Fault> {
+        for (column, &keep_text) in keeps_text.iter().enumerate() {
+            let cell = cells.next().unwrap_or_default();
+            self.push(column, cell, number(cell, self.decimal), keep_text)?;
+        }
+        self.end_row(line);
+        Ok(())
     }
 
     pub(crate) fn end_row(&mut self, line: u64) {

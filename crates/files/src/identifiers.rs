@@ -3,15 +3,12 @@
 use std::collections::HashSet;
 use std::mem::take;
 
-use chrono::NaiveDate;
+use regex::regex;
 
-use crate::cell::{is_missing, is_number, is_word};
+use crate::cell::{is_missing, is_word};
 use crate::grid::Grid;
 use crate::labels::{Labels, is_index_heading};
 
-/// Under one of these with one of the endings, such as `Sample No.`, even numbers are labels.
-const STEMS: [&str; 7] = ["id", "index", "name", "patient", "row", "sample", "subject"];
-const ENDINGS: [&str; 6] = ["", "id", "name", "names", "no", "number"];
 /// Enough rows to judge a column by.
 const PROBED_ROWS: usize = 1000;
 /// More levels than an index has in practice.
@@ -19,17 +16,15 @@ pub(crate) const MAX_LEVELS: usize = 6;
 /// In fewer rows than this, numbers rise or look like dates by chance.
 pub(crate) const LEAST_ROWS: usize = 6;
 
+/// Under such a heading, as `Sample No.` or pandas' `level_0`, even numbers are labels.
 pub(crate) fn is_label_heading(heading: &str) -> bool {
-    let letters = heading.chars().filter(|c| c.is_alphanumeric()).take(16);
-    let plain = letters.collect::<String>().to_lowercase();
-    let mut endings = STEMS.iter().filter_map(|stem| plain.strip_prefix(stem));
-    is_level(heading) || endings.any(|ending| ENDINGS.contains(&ending))
+    let names = regex!("^(id|index|name|patient|row|sample|subject)(id|names?|no|number)?$");
+    let plain = heading.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    is_level(heading) || names.is_match(&plain)
 }
 
-/// Whether this is what a level of an index without a name is called, in place or reset.
 fn is_level(heading: &str) -> bool {
-    let number = heading.strip_prefix("level_");
-    is_index_heading(heading) || number.is_some_and(|number| number.parse::<u8>().is_ok())
+    is_index_heading(heading) || regex!("^level_[0-9]$").is_match(heading)
 }
 
 /// The columns that label the rows. `first` is the user's word on the first, and the columns that
@@ -70,15 +65,13 @@ pub(crate) fn numbering_columns(grid: &Grid, labels: Option<&Labels>) -> Vec<usi
     let is_last_level = |&j: &usize| {
         let has_same_label = |i: usize| labels.is_none_or(|all| all.values[i] == all.values[i - 1]);
         let stands = |&i: &usize| has_same_label(i) && view.get(i, ..j) == view.get(i - 1, ..j);
-        let steps: Vec<f64> =
-            (1..rows).filter(stands).map(|i| view[(i, j)] - view[(i - 1, j)]).collect();
-        2 * steps.len() >= rows && steps.iter().all(|&step| step == 1.0) && !is_indicator(grid, j)
+        let mut steps = (1..rows).filter(stands).map(|i| view[(i, j)] - view[(i - 1, j)]);
+        2 * steps.clone().count() >= rows && steps.all(|step| step == 1.0) && !is_indicator(grid, j)
     };
-    let last_level =
-        (0..width.min(MAX_LEVELS)).take_while(|&j| is_whole(grid, j)).find(is_last_level);
-    let rises = || is_whole(grid, 0) && grid.column(0).iter().is_sorted_by(|a, b| a < b);
-    let is_numbering =
-        |j| Some(j) <= last_level || (j == 0 && rises()) || is_running_number(grid, j);
+    let rises = |j: usize| j == 0 && grid.column(0).iter().is_sorted_by(|a, b| a < b);
+    let mut leading = (0..width.min(MAX_LEVELS)).take_while(|&j| is_whole(grid, j));
+    let last_level = leading.find(|j| is_last_level(j) || rises(*j));
+    let is_numbering = |j| Some(j) <= last_level || is_running_number(grid, j);
     // The variable of a polynomial is a measurement.
     let is_squared =
         |j| j + 1 < width && (0..rows).all(|i| view[(i, j)].powi(2) == view[(i, j + 1)]);
@@ -100,9 +93,8 @@ fn is_running_number(grid: &Grid, column: usize) -> bool {
 
 /// Whether no two rows agree in all of these columns.
 pub(crate) fn are_distinct(grid: &Grid, columns: &[usize]) -> bool {
-    let mut seen = HashSet::new();
-    (0..grid.shape.0)
-        .all(|i| seen.insert(columns.iter().map(|&j| grid.text(i, j)).collect::<Vec<_>>()))
+    let texts = |i| Vec::from_iter(columns.iter().map(|&j| grid.text(i, j)));
+    HashSet::<_>::from_iter((0..grid.shape.0).map(texts)).len() == grid.shape.0
 }
 
 fn is_whole(grid: &Grid, column: usize) -> bool {
@@ -128,33 +120,18 @@ fn holds_words(grid: &Grid, column: usize) -> bool {
 
 /// Whether every cell is a date such as 20310301, with any time of day.
 fn holds_dates(grid: &Grid, column: usize) -> bool {
-    let is_day = |day: f64| NaiveDate::parse_from_str(&(day as u32).to_string(), "%Y%m%d").is_ok();
-    let days = |value: f64| [value, value / 1e4, value / 1e6].into_iter();
-    let is_date = |&v: &f64| {
-        v.fract() == 0.0 && days(v).any(|day| (17e6..22e6).contains(&day) && is_day(day))
-    };
+    let date = regex!(r"^(1[7-9]|2[01])\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?$");
+    let is_date = |value: &f64| *value > 1e7 && date.is_match(&value.to_string());
     grid.shape.0 >= LEAST_ROWS && grid.column(column).iter().take(PROBED_ROWS).all(is_date)
 }
 
-/// Whether a word is one number with a fraction, a symbol or a unit: `EUR 3.2`, `¥12` or `3 mg`,
-/// but not `B12`, `1b`, `#3` or `2031-03-01`.
+/// Whether a word is one number with a fraction, a sign or a unit, unlike `B12`, `1b` or `#3`.
 fn is_quantity(word: &str) -> bool {
-    let is_digit = |c: char| c.is_ascii_digit();
-    let (before, rest) = word.split_at(word.find(is_digit).unwrap_or(0));
-    let after =
-        rest.trim_start_matches(|c: char| is_digit(c) || c.is_whitespace() || ".,'".contains(c));
-    let digits = rest[..rest.len() - after.len()].trim_end_matches(['.', ',']);
-    let is_symbol = |c: char| !c.is_alphanumeric() && !" #_-.:/@".contains(c);
-    let has_fraction = digits.contains(['.', ',']) && !before.contains('_');
-    let is_code = before.len() == 4 && before.trim_start_matches(char::is_uppercase) == " ";
-    let has_sign = is_code || (before.contains(is_symbol) && before.chars().count() <= 4);
-    // Other single letters mark wells and replicates.
-    let is_unit = digits.ends_with(char::is_whitespace)
-        || matches!(after, "g" | "m" | "s" | "V" | "W")
-        || after.starts_with(|c: char| is_symbol(c) || !c.is_ascii())
-        || (after.len() > 1
-            && after.trim_start_matches(char::is_uppercase).starts_with(char::is_lowercase));
-    let is_alone =
-        matches!(before, "" | "-") && !after.trim_end_matches(['2', '3']).contains(is_digit);
-    is_number(digits.trim()) && (has_fraction || has_sign || (is_alone && is_unit))
+    let forms = regex!(
+        r"(?x) ^[^\d_]* \d+([\s'.,]\d{3})* [.,]\d+ [.,]?($|[^\d.,])      # kr3.2, but no 1.3.2031
+        | ^([A-Z]{3}\s | \D{0,2} [^\w\s\#.:/@-] \D?) \d                  # EUR 3, ¥12, <5
+        | ^-?\d+([\s'.,]\d{3})*                                          # 3 mg, 3g, 3%, 3Hz, 3mL
+          ([gmsVW] | ([^[:alnum:]_\#.,:/@-] | [A-Z]+[a-z] | [a-z]\D) \D* [23]?)$"
+    );
+    forms.is_match(word)
 }

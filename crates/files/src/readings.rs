@@ -50,12 +50,7 @@ impl Table {
         options: &ReadOptions,
         purpose: Purpose<'_>,
     ) -> Result<Self, FileError> {
-        Self::new(
-            &document.path,
-            document.grid(array, options, purpose.header())?,
-            options,
-            purpose,
-        )
+        Self::new(&document.path, document.grid(array, options, purpose)?, options, purpose)
     }
 
     /// As [`Table::of`]. Where the file can be read in two ways, it has this table's number of rows

@@ -13,7 +13,6 @@ use crate::grid::{Grid, Samples, pick};
 use crate::identifiers::{label_columns, numbering_columns};
 use crate::labels::Labels;
 use crate::options::ReadOptions;
-use crate::sheet::Header;
 use crate::spelling::composed;
 use crate::summary::check_summaries;
 use crate::table::{Doubt, Table};
@@ -38,13 +37,18 @@ pub(crate) struct Purpose<'a> {
     pub(crate) model: Option<Expected<'a>>,
 }
 
-impl<'a> Purpose<'a> {
-    pub(crate) fn header(self) -> Header<'a> {
-        match self.model.and_then(|model| model.names) {
-            _ if !is_by_number(self.targets) => Header::Needed,
-            Some(names) => Header::Holding(names),
-            None => Header::Unknown,
-        }
+impl Purpose<'_> {
+    /// Whether columns are asked for by name, so that there must be a header.
+    pub(crate) fn needs_names(self) -> bool {
+        !is_by_number(self.targets)
+    }
+
+    /// Whether these cells hold all of the model's names.
+    pub(crate) fn is_named_by<'a>(self, cells: impl Iterator<Item = &'a str>) -> bool {
+        let wanted = self.model.and_then(|model| model.names);
+        wanted.is_some_and(|names| {
+            Columns::of(&Vec::from_iter(cells.map(String::from))).find(names).is_ok()
+        })
     }
 }
 

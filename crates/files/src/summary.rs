@@ -2,34 +2,28 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use regex::regex;
+
 use crate::error::Fault;
 use crate::grid::Grid;
 use crate::identifiers::LEAST_ROWS;
 use crate::labels::Labels;
 
-/// The first two never name a sample. The others may.
-const WORDS: [&str; 9] =
-    ["subtotal", "grand total", "total", "totals", "sum", "mean", "average", "avg", "median"];
 /// A spreadsheet saves its totals as rounded as it shows them.
 const ROUNDING: f64 = 1e-3;
 
 /// Refuses a row that is labelled "Mean" or the like and holds such values, or a last row of sums.
 pub(crate) fn check_summaries(grid: &Grid, identifiers: &[Labels]) -> Result<(), Fault> {
-    let word = |label: &str| {
-        let label = label.strip_suffix(':').unwrap_or(label);
-        WORDS.iter().position(|word| label.eq_ignore_ascii_case(word))
-    };
+    let words = regex!("(?i-u)^(totals?|sum|mean|average|avg|median|(sub|grand )total):?$");
     let labels = identifiers.iter().flat_map(|labels| labels.values.iter().enumerate());
-    let suspects: BTreeMap<_, _> = labels.filter(|(_, label)| word(label).is_some()).collect();
+    let suspects: BTreeMap<_, _> = labels.filter(|(_, label)| words.is_match(label)).collect();
     let samples = |end: usize| Vec::from_iter((0..end).filter(|row| !suspects.contains_key(row)));
     let is_proven = |row| [row, grid.shape.0].iter().any(|&end| sums_up(grid, row, &samples(end)));
     // Only the first of each word is tried: one of a class of samples would fit by chance.
-    let mut seen = HashSet::new();
-    let mut firsts = suspects.iter().filter(|(_, label)| seen.insert(word(label)));
-    match firsts.find(|&(&row, label)| word(label) < Some(2) || is_proven(row)) {
-        Some((&row, &label)) => {
-            Err(Fault::Summary { place: grid.place(row), label: label.clone() })
-        }
+    let (mut seen, no_sample) = (HashSet::new(), regex!("(?i-u)^(sub|grand)"));
+    let mut firsts = suspects.iter().filter(|(_, label)| seen.insert(label.to_lowercase()));
+    match firsts.find(|&(&row, label)| no_sample.is_match(label) || is_proven(row)) {
+        Some((&row, &label)) => Err(Fault::Summary { place: grid.place(row), label: label.into() }),
         None if ends_in_sums(grid) => Err(Fault::Sums { place: grid.place(grid.shape.0 - 1) }),
         None => Ok(()),
     }

@@ -67,11 +67,15 @@ fn names_that_hold_digits_are_labels_as_written() {
         "run_{}.5.csv",
         "TCGA-{}",
         "203103{}",
+        "\"{}, High St\"",
     ];
     for form in forms {
         let label = |i: usize| form.replace("{}", &format!("{:02}", i + 1));
         let table = is_measurements(read(text("tag,a,b,c\n", |i| label(i) + ",")), "a,b,c");
-        assert_eq!(table.labels().unwrap().values, (0..ROWS).map(label).collect::<Vec<_>>());
+        assert_eq!(
+            table.labels().unwrap().values,
+            Vec::from_iter((0..ROWS).map(|i| label(i).replace('"', "")))
+        );
     }
     let table = read("id,a\n007,1.5\n9007199254740993,2.5\n1E5,0.5\n").unwrap();
     assert_eq!(table.labels().unwrap().values, ["007", "9007199254740993", "1E5"]);
@@ -106,6 +110,8 @@ fn a_second_line_of_header_is_refused_by_its_line() {
 #[test]
 fn numbered_columns_are_no_sample_even_above_a_few_rows() {
     refused(read("1,2,3\n1.5,0.5,2.5\n2.5,3.5,1.25\n0.75,1.5,3.5\n"), "--header");
+    refused(read("1,2,3\n4,0.5,2\n7,3.5,1\n"), "--header");
+    refused(read("1,2\n".to_string() + &"2.5,0.5\n3.5,1.5\n".repeat(6)), "--header");
 }
 
 #[test]
@@ -122,6 +128,18 @@ fn an_ordinary_first_sample_is_kept() {
     let blanks = with_line(&with_line(&plain("a,b,c\n"), 2, "0,0,0"), 14, "0,0,0");
     assert_eq!(rows(read(blanks)), ROWS + 2);
     assert_eq!(rows(read(plain("0,0,0\n"))), ROWS + 1);
+}
+
+#[test]
+fn gaps_in_the_other_rows_do_not_make_a_first_row_of_counts_odd() {
+    let row = |i: usize| {
+        let is_gap = |j: usize| i > 0 && (i + j).is_multiple_of(3);
+        let cell = |j| if is_gap(j) { "NA".into() } else { ((7 * i + j * j) % 5).to_string() };
+        Vec::from_iter((0..30).map(cell)).join(",") + "\n"
+    };
+    let names = Vec::from_iter((0..30).map(|j| format!("gene{j}"))).join(",");
+    let table = read(format!("{names}\n{}", String::from_iter((0..ROWS).map(row)))).unwrap();
+    assert_eq!(table.values_with_gaps().unwrap().shape(), (ROWS, 30));
 }
 
 #[test]

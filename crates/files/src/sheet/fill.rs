@@ -1,14 +1,15 @@
 //! Filling a grid from rows of text.
 
-use super::layout::{Header, Layout};
+use super::layout::Layout;
 use super::row::{Row, sample};
 use super::transpose::transposed;
-use crate::cell::{DecimalMark, is_word, number};
+use crate::cell::{DecimalMark, is_word};
 use crate::error::Fault;
 use crate::grid::{Gap, Grid, Samples};
 use crate::identifiers::{MAX_LEVELS, is_label_heading};
 use crate::memory::check_memory;
 use crate::options::ReadOptions;
+use crate::roles::Purpose;
 use crate::spelling::unguarded;
 use crate::wording::{counted, shortened};
 
@@ -27,15 +28,15 @@ pub(crate) fn read_sheet(
     rows: impl Iterator<Item = Row>,
     sheet: Sheet,
     options: &ReadOptions,
-    known: Header<'_>,
+    purpose: Purpose<'_>,
 ) -> Result<(Grid, Vec<bool>), Fault> {
     if !options.transpose {
-        return fill(rows, sheet, options, known);
+        return fill(rows, sheet, options, purpose);
     }
     // The rows and the columns are both held as text.
     check_memory(64.0 * sheet.cells as f64)?;
     let sheet = Sheet { samples: Samples::Columns, ..sheet };
-    fill(transposed(rows)?.into_iter(), sheet, options, known).map_err(|fault| match fault {
+    fill(transposed(rows)?.into_iter(), sheet, options, purpose).map_err(|fault| match fault {
         Fault::TwoHeaders(_, line) | Fault::OddRow { line } => Fault::OddColumn(line),
         other => other,
     })
@@ -45,13 +46,15 @@ fn fill(
     mut rows: impl Iterator<Item = Row>,
     sheet: Sheet,
     options: &ReadOptions,
-    known: Header<'_>,
+    purpose: Purpose<'_>,
 ) -> Result<(Grid, Vec<bool>), Fault> {
     let first_rows = sample(&mut rows);
-    let layout = Layout::detect(&first_rows, sheet.decimal, options, known)?;
-    let (mut grid, keeps_text) = (empty_grid(&layout, sheet)?, may_label_rows(&layout, options));
-    let (margin, end) = (layout.margin, layout.margin + layout.width);
+    let layout = Layout::detect(&first_rows, sheet.decimal, options, purpose)?;
     let above = layout.titles.iter().chain(&layout.header).map(|row| row.line).max().unwrap_or(0);
+    let below = &first_rows[first_rows.partition_point(|row| row.line <= above)..];
+    let (mut grid, keeps_text) =
+        (empty_grid(&layout, sheet)?, may_label_rows(&layout, below, options));
+    let (margin, end) = (layout.columns.start, layout.columns.end);
     let mut remarks = Vec::new();
     for row in first_rows.into_iter().chain(rows).filter(|row| row.line > above) {
         if row.is_empty() {
@@ -64,11 +67,7 @@ fn fill(
         {
             return Err(Fault::Ragged { line: row.line, found: row.len(), expected: end });
         } else {
-            for (column, &keep_text) in keeps_text.iter().enumerate() {
-                let cell = row.cell(margin + column);
-                grid.push(column, cell, number(cell, sheet.decimal), keep_text)?;
-            }
-            grid.end_row(row.line);
+            grid.push_row(row.line, row.cells().skip(margin), &keeps_text)?;
         }
     }
     if let Some(first) = remarks.first() {
@@ -78,9 +77,10 @@ fn fill(
 }
 
 fn empty_grid(layout: &Layout, sheet: Sheet) -> Result<Grid, Fault> {
-    let mut grid = Grid::new(layout.margin..layout.margin + layout.width);
-    let names =
-        |header: &Row| (0..layout.width).map(|j| unguarded(header.cell(j)).into()).collect();
+    let mut grid = Grid::new(layout.columns.clone());
+    let names = |header: &Row| {
+        (0..layout.columns.len()).map(|j| unguarded(header.cell(j)).into()).collect()
+    };
     grid.names = layout.header.as_ref().map(names);
     (grid.samples, grid.decimal) = (sheet.samples, sheet.decimal);
     check_memory(8.0 * sheet.cells as f64)?;
@@ -94,20 +94,22 @@ fn empty_grid(layout: &Layout, sheet: Sheet) -> Result<Grid, Fault> {
 }
 
 /// Labels are carried as they are written, even those such as 007 or 1E5.
-fn may_label_rows(layout: &Layout, options: &ReadOptions) -> Vec<bool> {
+fn may_label_rows(layout: &Layout, rows: &[Row], options: &ReadOptions) -> Vec<bool> {
+    let data =
+        || rows.iter().filter(|row| !row.is_hashed() || layout.tags_are_labels == Some(true));
     let may_label = |column: usize| {
         let has_heading =
             layout.header.as_ref().is_some_and(|names| is_label_heading(names.cell(column)));
-        let has_words =
-            column < MAX_LEVELS && layout.data.iter().any(|row| is_word(row.cell(column)));
+        let has_words = column < MAX_LEVELS
+            && data().any(|row| is_word(row.cell(layout.columns.start + column)));
         has_heading || has_words || (column == 0 && options.labels == Some(true))
     };
-    (0..layout.width).map(may_label).collect()
+    (0..layout.columns.len()).map(may_label).collect()
 }
 
 fn is_remark(row: &Row, layout: &Layout) -> Result<bool, Fault> {
     match layout.tags_are_labels {
-        _ if !row.is_tagged() || row.len() < layout.width => Ok(row.is_hashed()),
+        _ if !row.is_tagged() || row.len() < layout.columns.len() => Ok(row.is_hashed()),
         Some(are_labels) => Ok(!are_labels),
         None => Err(Fault::AmbiguousRemark { line: row.line, label: shortened(row.cell(0)) }),
     }

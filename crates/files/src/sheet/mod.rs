@@ -8,6 +8,5 @@ mod transpose;
 mod words;
 
 pub(crate) use fill::{Sheet, read_sheet};
-pub(crate) use layout::Header;
 pub(crate) use row::{Row, body, most, sample};
 pub(crate) use words::read_words;

@@ -85,11 +85,21 @@ impl Row {
     }
 
     /// The cells of a remark. A hash on its own is no cell, unless it heads one of `width` columns.
-    pub(crate) fn without_hash(&self, width: usize) -> Self {
+    /// NumPy writes names with spaces whatever the delimiter, so one cell is split if they are `needed`.
+    pub(crate) fn without_hash(&self, width: usize, needed: bool) -> Self {
+        let first = self.cell(0).trim_start_matches('#');
+        if self.len() == 1 && (needed || width == 1) {
+            return Self::new(self.line, first.split_whitespace());
+        }
         let is_heading = !self.is_spaced && self.used() == width;
-        let first = Some(self.cell(0).trim_start_matches('#')).filter(|rest| !rest.is_empty());
-        let cells = first.or(is_heading.then_some("#")).into_iter().chain(self.cells().skip(1));
+        let first = Some(first).filter(|rest| !rest.is_empty()).or(is_heading.then_some("#"));
+        let cells = first.into_iter().chain(self.cells().skip(1));
         Self::new(self.line, cells.map(|cell| cell.trim_end_matches(',')))
+    }
+
+    /// With an empty cell in front.
+    pub(crate) fn with_corner(&self) -> Self {
+        Self::new(self.line, [""].into_iter().chain(self.cells()))
     }
 
     pub(crate) fn is_content(&self) -> bool {

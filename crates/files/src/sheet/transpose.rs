@@ -12,7 +12,7 @@ pub(super) fn transposed(rows: impl Iterator<Item = Row>) -> Result<Vec<Row>, Fa
     rows.drain(..titles.count());
     // R writes no name above its row names.
     if let Some(first) = rows.first_mut().filter(|first| first.len() + 1 == width) {
-        *first = Row::new(first.line, [""].into_iter().chain(first.cells()));
+        *first = first.with_corner();
     }
     if let Some(row) = rows.iter().find(|row| row.len() < width || row.used() > width) {
         return Err(Fault::Ragged { line: row.line, found: row.len(), expected: width });

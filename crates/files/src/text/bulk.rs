@@ -13,7 +13,7 @@ use crate::cell::{DecimalMark, is_number, is_word, number};
 use crate::grid::Grid;
 use crate::memory::check_memory;
 use crate::options::ReadOptions;
-use crate::sheet::Header;
+use crate::roles::Purpose;
 use crate::source::Source;
 use crate::spelling::INEXACT;
 
@@ -24,7 +24,11 @@ const HEAD_BYTES: usize = 1 << 21;
 /// Longer lines may be no lines at all, and are left to a reader that asks for memory first.
 const MAX_LINE_BYTES: u64 = 1 << 24;
 
-pub(super) fn read_bulk(source: &Source, options: &ReadOptions, known: Header<'_>) -> Option<Grid> {
+pub(super) fn read_bulk(
+    source: &Source,
+    options: &ReadOptions,
+    purpose: Purpose<'_>,
+) -> Option<Grid> {
     let length =
         Some(source.len()).filter(|&length| length >= MIN_FILE_BYTES && !options.transpose)?;
     let (mut reader, mut head, mut lines) = (BufReader::new(source.reader(0)), Vec::new(), 0);
@@ -36,7 +40,7 @@ pub(super) fn read_bulk(source: &Source, options: &ReadOptions, known: Header<'_
     if head.contains(&0) || options.skip_rows.iter().any(|skipped| *skipped.end() > lines) {
         return None;
     }
-    let (mut grid, format) = read_whole(&head, options, known).ok()?;
+    let (mut grid, format) = read_whole(&head, options, purpose).ok()?;
     if grid.line(grid.shape.0 - 1) != lines || grid.places[0] != 0 {
         return None;
     }
@@ -72,7 +76,7 @@ impl Format {
     fn read_lines(&self, source: &Source, range: Range<u64>, mut part: Grid) -> Option<Grid> {
         let mut reader = BufReader::with_capacity(1 << 17, source.reader(range.start - 1));
         let mut position = range.start - 1 + reader.skip_until(b'\n').ok()? as u64;
-        let mut line = Vec::new();
+        let (mut line, mut pointed) = (Vec::new(), Vec::new());
         while position < range.end {
             // Only a line that crosses the end of the buffer is copied.
             let end = memchr::memchr(b'\n', reader.buffer());
@@ -86,14 +90,31 @@ impl Format {
             position += text.len() as u64;
             match text.strip_suffix(b"\r\n").or(text.strip_suffix(b"\n")).unwrap_or(text) {
                 [] if position == source.len() => {}
-                row => self.read_row(row, &mut part)?,
+                row if part.decimal == Some(DecimalMark::Point) => {
+                    self.read_row(row, row, &mut part)?
+                }
+                row => {
+                    pointed.clear();
+                    pointed.extend(row.iter().map(|&byte| self.with_point(byte)));
+                    self.read_row(row, &pointed, &mut part)?;
+                }
             }
             reader.consume(end.map_or(0, |end| end + 1));
         }
         Some(part)
     }
 
-    fn read_row(&self, mut row: &[u8], part: &mut Grid) -> Option<()> {
+    /// Makes a point of a decimal comma, and spoils a point, which sets off thousands.
+    fn with_point(&self, byte: u8) -> u8 {
+        match byte {
+            b',' if self.delimiter != b',' => b'.',
+            b'.' => b'\'',
+            other => other,
+        }
+    }
+
+    /// `pointed` is the same row with decimal points.
+    fn read_row(&self, mut row: &[u8], pointed: &[u8], part: &mut Grid) -> Option<()> {
         let (has_points, mut empty_cells) = (part.decimal == Some(DecimalMark::Point), 0);
         let (delimiter, first) = (self.delimiter, part.cells.len());
         while let column = part.cells.len() - first
@@ -107,12 +128,13 @@ impl Format {
             }
             // Past the last column of labels, numbers are taken in one run.
             let count = if column < self.label_columns { 1 } else { part.shape.1 - column };
-            if has_points && let Some(rest) = push_numbers(row, delimiter, count, &mut part.cells) {
+            let numbers = &pointed[pointed.len() - row.len()..];
+            if let Some(rest) = push_numbers(numbers, delimiter, count, &mut part.cells) {
+                let text;
+                (text, row) = row.split_at(row.len() - rest.len());
                 if keep_text {
-                    let text = str::from_utf8(&row[..row.len() - rest.len()]).ok()?;
-                    part.spell(part.shape.0, column, text).ok()?;
+                    part.spell(part.shape.0, column, str::from_utf8(text).ok()?).ok()?;
                 }
-                row = rest;
                 continue;
             }
             let cell;
@@ -190,7 +212,7 @@ mod tests {
     }
 
     fn bulk(text: &str) -> Option<Grid> {
-        read_bulk(&Source::Memory(text.into()), &ReadOptions::default(), Header::Unknown)
+        read_bulk(&Source::Memory(text.into()), &ReadOptions::default(), Purpose::default())
     }
 
     #[test]
@@ -198,10 +220,12 @@ mod tests {
         let odd_rows = "1,NA,3x\r\n,\"2\", 3,\r\nTrue,9007199254740993,inf\r\n";
         let spaced = text("", "").replace(',', "  ");
         let european = text("é{},", "").replace(',', ";").replace('.', ",");
-        for text in [text("", odd_rows), text("\"s,{}\",", ""), text("0{},", ""), spaced, european]
-        {
+        let european_codes =
+            text("0{},", "7,NA,1 234.5,-.5\r\n").replace(',', "\t").replace('.', ",");
+        let texts = [text("", odd_rows), text("\"s,{}\",", ""), text("0{},", "")];
+        for text in texts.into_iter().chain([spaced, european, european_codes]) {
             let options = ReadOptions::default();
-            let (expected, _) = read_whole(text.as_bytes(), &options, Header::Unknown).unwrap();
+            let (expected, _) = read_whole(text.as_bytes(), &options, Purpose::default()).unwrap();
             let describe = |grid: &Grid| {
                 let (rows, columns) = grid.shape;
                 let row = |i| {
@@ -233,5 +257,7 @@ mod tests {
         for odd_row in odd_rows {
             assert!(bulk(&text("", &format!("{odd_row}\r\n"))).is_none(), "{odd_row:?}");
         }
+        let european = text("", "1,2@345,3\r\n").replace(',', ";").replace('.', ",");
+        assert!(bulk(&european.replace('@', ".")).is_none());
     }
 }

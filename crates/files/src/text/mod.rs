@@ -10,16 +10,16 @@ pub(crate) use read::read_text_words;
 use crate::error::Fault;
 use crate::grid::Grid;
 use crate::options::ReadOptions;
-use crate::sheet::Header;
+use crate::roles::Purpose;
 use crate::source::Source;
 
 pub(crate) fn read_text(
     source: &Source,
     options: &ReadOptions,
-    known: Header<'_>,
+    purpose: Purpose<'_>,
 ) -> Result<Grid, Fault> {
-    match bulk::read_bulk(source, options, known) {
+    match bulk::read_bulk(source, options, purpose) {
         Some(grid) => Ok(grid),
-        None => Ok(read::read_whole(&source.bytes()?, options, known)?.0),
+        None => Ok(read::read_whole(&source.bytes()?, options, purpose)?.0),
     }
 }

@@ -5,13 +5,14 @@ use std::borrow::Cow;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 
-use super::dialect::{decimal_mark, delimiter, splitting_delimiter};
+use super::dialect::{decimal_mark, delimiter};
 use super::rows::Rows;
 use crate::error::Fault;
 use crate::grid::{Grid, Samples};
 use crate::memory::check_memory;
 use crate::options::ReadOptions;
-use crate::sheet::{Header, Sheet, read_sheet, read_words};
+use crate::roles::Purpose;
+use crate::sheet::{Sheet, read_sheet, read_words};
 
 /// How further lines of a text are to be read.
 pub(super) struct Format {
@@ -26,16 +27,16 @@ pub(super) struct Format {
 pub(super) fn read_whole(
     bytes: &[u8],
     options: &ReadOptions,
-    known: Header<'_>,
+    purpose: Purpose<'_>,
 ) -> Result<(Grid, Format), Fault> {
     let (text, encoding) = decode(bytes, options)?;
-    let delimiter = delimiter(&text, options)?;
+    let delimiter = delimiter(&text, options, false)?;
     let decimal = Some(decimal_mark(&text, delimiter, options)?);
     // Every cell but the last ends at a delimiter or a line break.
     let ends = memchr::memchr3_iter(delimiter, b'\n', b'\r', text.as_bytes()).count();
     let sheet = Sheet { samples: Samples::Lines, decimal, cells: ends.min(text.len() / 2) + 1 };
     let (mut grid, keeps_text) =
-        read_sheet(Rows::new(&text, delimiter, options), sheet, options, known)?;
+        read_sheet(Rows::new(&text, delimiter, options), sheet, options, purpose)?;
     if options.encoding.is_none() && encoding != UTF_8 && Encoding::for_bom(bytes).is_none() {
         let name = encoding.name();
         grid.notes.push(format!("read as {name}; if its names look wrong, give --encoding"));
@@ -44,16 +45,14 @@ pub(super) fn read_whole(
     Ok((grid, Format { is_utf8: encoding == UTF_8, delimiter, keeps_text, label_columns }))
 }
 
-/// Reads a file of groups, in which a space is part of a name.
+/// Reads a file of groups.
 pub(crate) fn read_text_words(
     bytes: &[u8],
     options: &ReadOptions,
     expected: usize,
 ) -> Result<Grid, Fault> {
     let (text, _) = decode(bytes, options)?;
-    let delimiter = Rows::declared_delimiter(&text, options)
-        .or_else(|| splitting_delimiter(&text, options, |_| true).filter(|&found| found != b' '));
-    read_words(Rows::new(&text, delimiter.unwrap_or(b'\t'), options), expected)
+    read_words(Rows::new(&text, delimiter(&text, options, true)?, options), expected)
 }
 
 fn decode<'a>(

@@ -140,6 +140,7 @@ fn gaps_in_the_other_rows_do_not_make_a_first_row_of_counts_odd() {
     let names = Vec::from_iter((0..30).map(|j| format!("gene{j}"))).join(",");
     let table = read(format!("{names}\n{}", String::from_iter((0..ROWS).map(row)))).unwrap();
     assert_eq!(table.values_with_gaps().unwrap().shape(), (ROWS, 30));
+    assert_eq!(cells(&read("a,b,c\n1,2,3\n6,NA,6\n").unwrap()).len(), 6);
 }
 
 #[test]

@@ -68,7 +68,9 @@ fn are_names(row: &Row, rest: &[Row], mark: Option<DecimalMark>, by_digits: bool
         let has_no_fraction = |row, j| is_whole(row, j) || value(row, j).is_none();
         let wholes = |j| rest.iter().filter(|row| has_no_fraction(row, j)).count() as f64;
         let share = |&j: &usize| (0.25 + wholes(j)) / (0.25 + rest.len() as f64);
-        chance *= if k > 2 && is_ordered(row) { 0.0 } else { columns.iter().map(share).product() };
+        let of_digits: f64 = columns.iter().map(share).product();
+        // Whole numbers in order above fractions are column numbers, even above a single row.
+        chance *= if of_digits < 1.0 && k > 2 && is_ordered(row) { 0.0 } else { of_digits };
     }
     (chance >= 1e-3 && (k < 2 || 2 * far <= k || rest.len() < 8)).then_some(false)
 }

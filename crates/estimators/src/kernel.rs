@@ -2,12 +2,13 @@
 
 use faer::{Mat, MatRef, Scale};
 use serde::{Deserialize, Serialize};
-use twolayer_criterion::matern::{by_distance, slope, value as matern};
+use twolayer_criterion::matern::{by_distance, from_products, slope, value as matern};
 use twolayer_linalg::{
-    Cholesky, column, copy, gram, multiply_add, product, row_squares, scale_columns, scaled_rows,
-    serde_matrix, spread, stack, subtract_from_columns,
+    Cholesky, column, column_dots, column_mut, copy, lower_product, product, row_squares,
+    scale_columns, scaled_rows, serde_matrix, spread, stack, subtract_from_columns,
+    triangular_product,
 };
-use twolayer_spectral::{Centred, Design, Preprocessing};
+use twolayer_spectral::{Design, Preprocessing};
 
 use crate::error::{check_positive, check_size};
 use crate::{FitError, Ridge};
@@ -57,9 +58,14 @@ impl KernelFeatures {
     pub fn new(layer: KernelLayer, centres: MatRef<'_, f64>) -> Result<Self, FitError> {
         check_size("the number of columns", centres.ncols(), layer.weights.len())?;
         let centres = layer.apply(centres);
-        let mut kernel = by_distance(centres.as_ref(), centres.as_ref(), matern);
-        (0..kernel.nrows()).for_each(|i| kernel[(i, i)] += JITTER);
-        Ok(Self { cholesky: Cholesky::new(kernel.as_ref())?, layer, centres })
+        let mut kernel = lower_product(centres.as_ref(), centres.transpose());
+        from_products(&mut kernel);
+        Ok(Self { cholesky: Cholesky::in_place(kernel, |_| JITTER)?, layer, centres })
+    }
+
+    /// Those of the centres themselves, which are L.
+    pub fn of_centres(&self) -> Mat<f64> {
+        self.cholesky.lower()
     }
 
     /// `k(x, centres) L⁻ᵀ`, where `LLᵀ` is the centres' own kernel matrix.
@@ -136,41 +142,75 @@ impl KernelRidge {
     /// If the data do not suit the layer, or λ is not positive.
     pub fn fit(&self, x: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Result<KernelModel, FitError> {
         let features = KernelFeatures::new(self.layer.clone(), x)?;
-        let design = Design::with(features.of(x).as_ref(), Preprocessing::NONE)?;
+        let design = Design::with(features.of_centres().as_ref(), Preprocessing::NONE)?;
         let ridge = Ridge::new(check_positive("lambda", self.penalty)?);
         Ok(features.model(ridge.solve(&design, design.outputs(y)?.values.as_ref())?.as_ref()))
     }
+}
 
-    /// Fits hidden units Z, and returns the N for which `ZᵀNZ` is a multiple of the sum of the outer products of
-    /// the fit's gradients, over the rows and outputs. Row i has the ridge `total_penalties[i]`.
-    ///
-    /// With `A = −k′(r)/r`, output c has the gradients `(A diag(α_c) − diag(Aα_c)) Z`, so
-    ///
-    /// ```text
-    /// N = AᵀA ∘ ααᵀ − A ∘ (Sαᵀ + αSᵀ) + diag(SSᵀ),   S = Aα
-    /// ```
+/// The outer products of a kernel fit's gradients, summed over the rows and the outputs, up to a factor.
+///
+/// With `A = −k′(r)/r`, output c has the gradients `(A diag(α_c) − diag(Aα_c)) Z` in the hidden units Z.
+/// So the sum is `ZᵀNZ`, where N depends only on the distances:
+///
+/// ```text
+/// N = AᵀA ∘ ααᵀ − A ∘ (Sαᵀ + αSᵀ) + diag(SSᵀ),   S = Aα
+/// ```
+pub struct GradientMoments {
+    /// The lower triangular T with `T + Tᵀ = N`.
+    half: Mat<f64>,
+}
+
+impl GradientMoments {
+    /// Fits centred outputs, given the lower triangle of `ZZᵀ`. Row i has the ridge `total_penalties[i]`.
     ///
     /// # Errors
-    /// If Z is not finite, or a penalty is not positive.
-    pub fn gradient_moments(
-        hidden: MatRef<'_, f64>,
+    /// If the sizes differ, or a penalty is not positive.
+    pub fn new(
+        mut products: Mat<f64>,
         y: MatRef<'_, f64>,
         total_penalties: &[f64],
-    ) -> Result<Mat<f64>, FitError> {
-        let (n, mut kernel) = (hidden.nrows(), by_distance(hidden, hidden, |distance| distance));
-        let slopes = Mat::from_fn(n, n, |i, j| slope(kernel[(i, j)]));
-        faer::zip!(&mut kernel, &slopes).for_each(|faer::unzip!(r, a)| *r = (1.0 + *r) * a);
-        (0..n).for_each(|i| kernel[(i, i)] += total_penalties[i]);
-        let mut duals = Cholesky::new(kernel.as_ref())?.solve(Centred::new(y).values.as_ref());
+    ) -> Result<Self, FitError> {
+        for size in [products.nrows(), products.ncols(), total_penalties.len()] {
+            check_size("the number of rows", size, y.nrows())?;
+        }
+        let slopes = from_products(&mut products);
+        let mut duals = Cholesky::in_place(products, |i| total_penalties[i])?.solve(y);
         duals *= Scale(duals.norm_max().max(f64::MIN_POSITIVE).recip());
         let sums = product(slopes.as_ref(), duals.as_ref());
-        let mut cross = product(sums.as_ref(), duals.transpose());
-        multiply_add(cross.as_mut(), duals.as_ref(), sums.transpose(), 1.0);
-        let (mut moments, products) = (gram(slopes.as_ref()), gram(duals.transpose()));
-        faer::zip!(&mut moments, &products, &slopes, &cross).for_each(
-            |faer::unzip!(entry, product, a, cross)| *entry = *entry * product - a * cross,
-        );
-        row_squares(sums.as_ref()).iter().enumerate().for_each(|(i, sum)| moments[(i, i)] += sum);
-        Ok(moments)
+        let [left, right] =
+            [[&sums, &duals], [&duals, &sums]].map(|pair| stack(&pair.map(Mat::transpose)));
+        let cross = lower_product(left.transpose(), right.as_ref());
+        let products = lower_product(duals.as_ref(), duals.transpose());
+        let mut half = lower_product(slopes.as_ref(), slopes.as_ref());
+        for (j, square) in row_squares(sums.as_ref()).into_iter().enumerate() {
+            let (above, below) = column_mut(&mut half, j).split_at_mut(j);
+            let [products, slopes, cross] =
+                [&products, &slopes, &cross].map(|all| &column(all, j)[j..]);
+            for (((entry, product), slope), cross) in
+                below.iter_mut().zip(products).zip(slopes).zip(cross)
+            {
+                *entry = *entry * product - slope * cross;
+            }
+            below[0] = 0.5 * (below[0] + square);
+            above.fill(0.0);
+        }
+        Ok(Self { half })
+    }
+
+    /// `ZᵀNZ`. Z may be the hidden units in any orthonormal basis.
+    ///
+    /// # Panics
+    /// If Z has another number of rows.
+    pub fn matrix(&self, hidden: MatRef<'_, f64>) -> Mat<f64> {
+        let pulls = triangular_product(self.half.as_ref(), true, hidden);
+        let half = product(hidden.transpose(), pulls.as_ref());
+        copy(half.transpose()) + half
+    }
+
+    /// The diagonal of [`GradientMoments::matrix`], which panics likewise.
+    pub fn diagonal(&self, hidden: MatRef<'_, f64>) -> Vec<f64> {
+        let pulls = triangular_product(self.half.as_ref(), true, hidden);
+        column_dots(hidden, pulls.as_ref()).into_iter().map(|half| 2.0 * half).collect()
     }
 }

@@ -18,7 +18,7 @@ pub use bayes::Bayes;
 pub use descent::{DescentCheckpoint, DescentTrained};
 pub use error::FitError;
 pub use faer;
-pub use kernel::{KernelFeatures, KernelLayer, KernelModel, KernelRidge};
+pub use kernel::{GradientMoments, KernelFeatures, KernelLayer, KernelModel, KernelRidge};
 pub use langevin::{LangevinCheckpoint, LangevinFit, LangevinTrained, Start};
 pub use latent::{Pcr, Pls};
 pub use model::{Estimator, LinearModel};

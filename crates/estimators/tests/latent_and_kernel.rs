@@ -39,31 +39,39 @@ fn pcr_is_least_squares_on_the_leading_scores() {
 
 #[test]
 fn kernel_ridge_and_the_moments_of_its_gradients_follow_their_formulas() {
-    let (x, new) = (normal(20, 3, 4), normal(5, 3, 5));
-    let y = twolayer_spectral::Centred::new(normal(20, 2, 6).as_ref()).values;
+    // Large products fill only a triangle, by other routines.
+    [20, 230].into_iter().for_each(check_kernel_ridge);
+}
+
+fn check_kernel_ridge(n: usize) {
+    let (x, new) = (normal(n, 3, 4), normal(5, 3, 5));
+    let y = twolayer_spectral::Centred::new(normal(n, 2, 6).as_ref()).values;
     let kernel = |a: &Mat<f64>| {
-        Mat::from_fn(a.nrows(), 20, |i, j| {
+        Mat::from_fn(a.nrows(), n, |i, j| {
             let distance = (a.row(i) - x.row(j)).norm_l2();
             (1.0 + distance) * (-distance).exp()
         })
     };
-    let duals = (kernel(&x) + Mat::<f64>::identity(20, 20) * Scale(0.2)).partial_piv_lu().solve(&y);
+    let duals = (kernel(&x) + Mat::<f64>::identity(n, n) * Scale(0.2)).partial_piv_lu().solve(&y);
     let layer = KernelLayer { means: vec![0.5; 3], weights: vec![1.0; 3], rotation: Mat::new() };
-    let model = KernelRidge { layer, penalty: 0.01 }.fit(x.as_ref(), y.as_ref()).unwrap();
+    let features = KernelFeatures::new(layer.clone(), x.as_ref()).unwrap();
+    let (of_centres, of_rows) = (features.of_centres(), features.of(x.as_ref()));
+    assert!((of_centres * of_rows.transpose() - kernel(&x)).norm_max() < 1e-12);
+    let model = KernelRidge { layer, penalty: 0.2 / n as f64 }.fit(x.as_ref(), y.as_ref()).unwrap();
     assert!((model.predict(new.as_ref()) - kernel(&new) * &duals).norm_max() < 1e-6);
 
     let slopes = [0, 1, 2].map(|j| {
         let moved = |step: f64| {
-            kernel(&Mat::from_fn(20, 3, |i, k| x[(i, k)] + f64::from(k == j) * step)) * &duals
+            kernel(&Mat::from_fn(n, 3, |i, k| x[(i, k)] + f64::from(k == j) * step)) * &duals
         };
         moved(1e-5) - moved(-1e-5)
     });
     let expected = Mat::from_fn(3, 3, |a, b| {
         (0..2).map(|c| slopes[a].col(c).transpose() * slopes[b].col(c)).sum::<f64>()
     });
-    let found = x.transpose()
-        * KernelRidge::gradient_moments(x.as_ref(), y.as_ref(), &[0.2; 20]).unwrap()
-        * &x;
+    let moments = GradientMoments::new(&x * x.transpose(), y.as_ref(), &vec![0.2; n]).unwrap();
+    let (found, diagonal) = (moments.matrix(x.as_ref()), moments.diagonal(x.as_ref()));
+    assert!((0..3).all(|j| (diagonal[j] / found[(j, j)] - 1.0).abs() < 1e-12));
     assert!(
         (&found * Scale(expected[(0, 0)] / found[(0, 0)]) - &expected).norm_l2()
             < 1e-6 * expected.norm_l2()

@@ -34,19 +34,32 @@ impl Cholesky {
     /// # Errors
     /// As [`Cholesky::new`].
     pub fn shifted(matrix: MatRef<'_, f64>, shift: f64) -> Result<Self, LinalgError> {
-        let mut cholesky = Self::with_size(check_square(matrix)?);
-        cholesky.refactor(|mut storage| {
-            storage.copy_from(matrix);
-            (0..matrix.nrows()).for_each(|i| storage[(i, i)] += shift);
-        })?;
-        Ok(cholesky)
+        Self::in_place(copy(matrix), |_| shift)
+    }
+
+    /// Factors the matrix in its own memory, after adding `shift(i)` to its diagonal.
+    ///
+    /// # Errors
+    /// As [`Cholesky::new`].
+    pub fn in_place(
+        mut lower: Mat<f64>,
+        shift: impl Fn(usize) -> f64,
+    ) -> Result<Self, LinalgError> {
+        let size = check_square(lower.as_ref())?;
+        (0..size).for_each(|i| lower[(i, i)] += shift(i));
+        let mut cholesky = Self { lower, scratch: Self::scratch(size) };
+        cholesky.factor_in_place().map(|()| cholesky)
     }
 
     /// Storage for [`Cholesky::refactor`].
     pub fn with_size(size: usize) -> Self {
-        let scratch = factor::cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default())
-            .or(inverse::inverse_scratch::<f64>(size, Par::Seq));
-        Self { lower: zeros(size, size), scratch: MemBuffer::new(scratch) }
+        Self { lower: zeros(size, size), scratch: Self::scratch(size) }
+    }
+
+    fn scratch(size: usize) -> MemBuffer {
+        let to_factor =
+            factor::cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default());
+        MemBuffer::new(to_factor.or(inverse::inverse_scratch::<f64>(size, Par::Seq)))
     }
 
     /// Factors the matrix that `write` puts into the storage.
@@ -126,6 +139,13 @@ impl Cholesky {
     }
 
     /// L, with zeros above the diagonal.
+    pub fn lower(&self) -> Mat<f64> {
+        let mut lower = zeros(self.lower.nrows(), self.lower.nrows());
+        lower.copy_from_triangular_lower(&self.lower);
+        lower
+    }
+
+    /// The same, without a copy.
     pub fn into_lower(mut self) -> Mat<f64> {
         for j in 0..self.lower.ncols() {
             column_mut(&mut self.lower, j)[..j].fill(0.0);

@@ -203,6 +203,16 @@ pub fn select_rows(matrix: MatRef<'_, f64>, rows: &[usize]) -> Mat<f64> {
     out
 }
 
+/// A matrix of this height, whose given rows are those of `matrix` and whose others are zero.
+pub fn scatter_rows(matrix: &Mat<f64>, rows: &[usize], height: usize) -> Mat<f64> {
+    let mut out = zeros(height, matrix.ncols());
+    for j in 0..matrix.ncols() {
+        let target = column_mut(&mut out, j);
+        column(matrix, j).iter().zip(rows).for_each(|(&value, &i)| target[i] = value);
+    }
+    out
+}
+
 /// The given columns, in the given order.
 pub fn select_columns(matrix: MatRef<'_, f64>, columns: &[usize]) -> Mat<f64> {
     let mut out = zeros(matrix.nrows(), columns.len());

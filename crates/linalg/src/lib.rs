@@ -18,7 +18,7 @@ pub use cholesky::{Cholesky, compress_columns, semidefinite_root};
 pub use eigen::{Eigen, symmetric_eigen, symmetric_eigenvalues};
 pub use elementwise::{
     column, column_dots, column_mut, column_norms, column_squares, copy, dot, ln_product,
-    reciprocals, row_squares, scale_columns, scale_rows, scaled_columns, scaled_rows,
+    reciprocals, row_squares, scale_columns, scale_rows, scaled_columns, scaled_rows, scatter_rows,
     select_columns, select_rows, stack, subtract_from_columns, zeros,
 };
 pub use error::{LinalgError, check_finite};
@@ -26,8 +26,8 @@ pub use faer;
 pub use leading::{leading_right_vector, refine_right_vectors, sketch_right_vectors};
 pub use parallel::{spread, threads, try_spread};
 pub use product::{
-    add_lower_gram, batches, gram, lower_kernel, multiply_add, multiply_into, product,
-    symmetric_product_into, triangular_product,
+    add_lower_gram, batches, gram, lower_kernel, lower_product, mirror_lower, multiply_add,
+    multiply_into, product, symmetric_product_into, triangular_product,
 };
 pub use random::{Stream, gaussian, random_orthogonal, stream};
 pub use svd::{Qr, Svd, thin_svd};

@@ -61,17 +61,27 @@ pub fn multiply_add(out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>
 
 /// `out = a b` for a product known to be symmetric, at half the cost.
 pub fn symmetric_product_into(mut out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
-    lower_product(out.rb_mut(), Accum::Replace, a, b);
+    accumulate_lower(out.rb_mut(), Accum::Replace, a, b);
     mirror_lower(out);
+}
+
+/// `a b` on and below the diagonal, for a square product. Entries above it are arbitrary.
+pub fn lower_product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
+    let mut out = zeros(a.nrows(), b.ncols());
+    match b.row_stride() == 1 || b.ncols() < COPIED_WIDTH {
+        true => accumulate_lower(out.as_mut(), Accum::Replace, a, b),
+        false => accumulate_lower(out.as_mut(), Accum::Replace, a, copy(b).as_ref()),
+    }
+    out
 }
 
 /// `out += aᵀa` on and below the diagonal, which is all that a Cholesky factorisation reads.
 /// Entries above it may change.
 pub fn add_lower_gram(out: MatMut<'_, f64>, a: MatRef<'_, f64>) {
-    lower_product(out, Accum::Add, a.transpose(), a);
+    accumulate_lower(out, Accum::Add, a.transpose(), a);
 }
 
-fn lower_product(mut out: MatMut<'_, f64>, how: Accum, a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
+fn accumulate_lower(mut out: MatMut<'_, f64>, how: Accum, a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
     use BlockStructure::{Rectangular as Full, TriangularLower as Lower};
     if out.nrows() < STRIPPED_SIZE || b.nrows() * b.ncols() > STRIPPED_CELLS {
         let par = parallelism(a.nrows(), a.ncols(), b.ncols());
@@ -113,10 +123,10 @@ pub fn triangular_product(a: MatRef<'_, f64>, is_lower: bool, b: MatRef<'_, f64>
 pub fn gram(a: MatRef<'_, f64>) -> Mat<f64> {
     let mut out = zeros(a.ncols(), a.ncols());
     if a.row_stride() == 1 || a.ncols() < COPIED_WIDTH {
-        lower_product(out.as_mut(), Accum::Replace, a.transpose(), a);
+        accumulate_lower(out.as_mut(), Accum::Replace, a.transpose(), a);
     } else {
         for rows in batches(a.nrows(), PANEL).map(|rows| a.get(rows, ..)) {
-            lower_product(out.as_mut(), Accum::Add, rows.transpose(), copy(rows).as_ref());
+            accumulate_lower(out.as_mut(), Accum::Add, rows.transpose(), copy(rows).as_ref());
         }
     }
     mirror_lower(out.as_mut());
@@ -128,7 +138,8 @@ pub fn lower_kernel(a: MatRef<'_, f64>, weights: &[f64]) -> Mat<f64> {
     let mut out = zeros(a.nrows(), a.nrows());
     for columns in batches(a.ncols(), PANEL) {
         let (left, weights) = (a.get(.., columns.clone()), &weights[columns]);
-        let mut add = |right: MatRef<'_, f64>| lower_product(out.as_mut(), Accum::Add, left, right);
+        let mut add =
+            |right: MatRef<'_, f64>| accumulate_lower(out.as_mut(), Accum::Add, left, right);
         match a.nrows() < COPIED_WIDTH {
             true => add(scaled_columns(left, weights).transpose()),
             false => add(scaled_rows(left.transpose(), weights).as_ref()),
@@ -143,7 +154,7 @@ pub fn batches(count: usize, size: usize) -> impl Iterator<Item = std::ops::Rang
 }
 
 /// Copies the lower triangle onto the upper one, in strips that stay in cache.
-pub(crate) fn mirror_lower(mut matrix: MatMut<'_, f64>) {
+pub fn mirror_lower(mut matrix: MatMut<'_, f64>) {
     const STRIP: usize = 8;
     let size = matrix.nrows();
     for start in (0..size).step_by(STRIP) {

@@ -2,9 +2,9 @@
 
 use faer::{ColRef, Mat, MatRef};
 use twolayer_linalg::{
-    Eigen, LinalgError, Qr, Svd, column, column_mut, column_norms, copy, gram, multiply_add,
-    product, reciprocals, scale_columns, scale_rows, scaled_columns, select_columns,
-    symmetric_eigen, thin_svd, zeros,
+    Eigen, LinalgError, Qr, Svd, column_norms, copy, gram, multiply_add, product, reciprocals,
+    scale_columns, scale_rows, scaled_columns, scatter_rows, select_columns, symmetric_eigen,
+    thin_svd,
 };
 
 /// A Gram matrix squares the condition number. Up to this one, ten digits survive.
@@ -69,11 +69,7 @@ fn from_gram_alone(
         return Ok(Some(Svd { left: vectors, values, right: Mat::zeros(0, found) }));
     }
     let left = product(tall, scaled_columns(vectors.as_ref(), &reciprocals(&values)).as_ref());
-    let mut right = zeros(x.ncols(), found);
-    for k in 0..found {
-        let target = column_mut(&mut right, k);
-        column(&vectors, k).iter().zip(&varying).for_each(|(&value, &j)| target[j] = value);
-    }
+    let right = scatter_rows(&vectors, &varying, x.ncols());
     Ok(Some(rounding.truncate(Svd { left, values, right }, rank, 0.0)))
 }
 

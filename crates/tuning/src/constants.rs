@@ -139,6 +139,9 @@ pub(crate) const KERNEL_DISTANCE: f64 = 0.577;
 /// overfits with few rows.
 pub(crate) const KERNEL_ROUNDS: usize = 4;
 pub(crate) const KERNEL_POWER: f64 = 0.25;
+/// Of more outputs, so many principal components teach it. The others cost time, and add more noise
+/// than signal.
+pub(crate) const KERNEL_OUTPUTS: usize = 16;
 
 // The blend.
 

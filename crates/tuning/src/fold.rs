@@ -12,11 +12,12 @@ use crate::constants::LEAST_WEIGHTING_GAIN;
 use crate::error::Result;
 use crate::fill::{self, Changes};
 use crate::first_layer::FirstLayer;
+use crate::layers::kernel::Start;
 use crate::learned::Learned;
 use crate::memo::Memo;
 use crate::monitor::BATCH;
 use crate::prepared::{Prepared, View};
-use crate::recipe::Fill;
+use crate::recipe::{Base, Fill};
 use crate::study::Study;
 use crate::training::{Level, Missing, Route, RowMap, Training};
 
@@ -43,6 +44,7 @@ pub(crate) struct Fold<'a> {
     /// For each layer, the factors that weight rows by their size.
     size_factors: Memo<FirstLayer, Vec<f64>>,
     pub(crate) kernel_rows: Memo<(Fill, KernelLayer), (KernelFeatures, Prepared<'a>)>,
+    pub(crate) kernel_start: Memo<Base, Start>,
     pub(crate) test_rows: Vec<usize>,
     /// The test rows' prepared inputs, and their centred covariates.
     pub(crate) test_x: Mat<f64>,
@@ -75,7 +77,7 @@ impl<'a> Fold<'a> {
         }
         let (test_x, test_covariates) =
             sample.unpenalised().free(study.features.rows(test_rows, &training.lag_fill));
-        let (others, size_factors, kernel_rows) = Default::default();
+        let (others, size_factors, kernel_rows, kernel_start) = Default::default();
         let (plain, test_rows) =
             (Arc::new(Prepared::new(study, (sample, scales), learned)), test_rows.to_vec());
         Ok(Self {
@@ -87,6 +89,7 @@ impl<'a> Fold<'a> {
             others,
             size_factors,
             kernel_rows,
+            kernel_start,
             test_rows,
             test_x,
             test_covariates,
@@ -208,28 +211,30 @@ impl<'a> Fold<'a> {
         Ok(self.prepare(sample, Arc::default()))
     }
 
-    /// The features of the training rows at these positions, and their prepared outputs without weights.
-    pub(crate) fn some_rows(
+    /// The features of the training rows at these positions.
+    pub(crate) fn some_inputs(&self, positions: &[usize]) -> Mat<f64> {
+        let rows: Vec<usize> = positions.iter().map(|&i| self.training.rows[i]).collect();
+        self.study.features.rows(&rows, &self.training.lag_fill)
+    }
+
+    /// Their prepared outputs, without weights.
+    pub(crate) fn some_outputs(
         &self,
         fill: Fill,
         positions: &[usize],
-    ) -> Result<(Mat<f64>, Mat<f64>)> {
+        x: Mat<f64>,
+    ) -> Result<Mat<f64>> {
         let rows: Vec<usize> = positions.iter().map(|&i| self.training.rows[i]).collect();
-        let (x, prepared) =
-            (self.study.features.rows(&rows, &self.training.lag_fill), self.prepared(fill)?);
+        let prepared = self.prepared(fill)?;
         let mut y = self.with_filled(fill, |y| {
             Ok(y.map_or_else(
                 || select_rows(self.study.y, &rows),
                 |y| select_rows(y.as_ref(), positions),
             ))
         })?;
-        Level::of(&prepared.sample).add_to(
-            &mut y,
-            &prepared.sample.unpenalised().free(x.clone()).1,
-            -1.0,
-        );
+        Level::of(&prepared.sample).add_to(&mut y, &prepared.sample.unpenalised().free(x).1, -1.0);
         scale_columns(y.as_mut(), &twolayer_linalg::reciprocals(&prepared.scales));
-        Ok((x, y))
+        Ok(y)
     }
 
     /// The training outputs after these changes to `Fill::Level`.
@@ -240,6 +245,7 @@ impl<'a> Fold<'a> {
     /// Drops all that was prepared for other layers than these.
     pub(crate) fn keep_only(&self, layers: &[&FirstLayer], kernel: Option<&KernelLayer>) {
         self.kernel_rows.entries().retain(|((_, layer), _)| Some(layer) == kernel);
+        self.kernel_start.entries().retain(|_| kernel.is_some());
         self.others.entries().iter().for_each(|(_, rows)| rows.keep_views(layers));
         self.plain.keep_views(layers);
     }

@@ -3,8 +3,8 @@
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    Cholesky, column, column_mut, column_squares, copy, gram, lower_kernel, product, scale_columns,
-    scale_rows, scaled_rows, select_columns, select_rows, zeros,
+    Cholesky, column_squares, copy, gram, lower_kernel, product, scale_columns, scale_rows,
+    scaled_rows, scatter_rows, select_columns, select_rows,
 };
 use twolayer_spectral::{Sample, ln_likelihood};
 
@@ -70,11 +70,8 @@ impl Normal {
                 return Ok(all);
             };
             let hidden = cholesky.solve(cross.get(.., outputs));
-            let mut all = zeros(self.weights.len(), hidden.ncols());
-            for k in 0..hidden.ncols() {
-                let (target, own) = (column_mut(&mut all, k), column(&hidden, k).iter().zip(used));
-                own.for_each(|(value, &j)| target[j] = self.weights[j] * value);
-            }
+            let mut all = scatter_rows(&hidden, used, self.weights.len());
+            scale_rows(all.as_mut(), &self.weights);
             Ok(all)
         })
     }

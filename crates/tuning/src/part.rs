@@ -105,7 +105,7 @@ impl Recipe {
             return Ok(Some(part));
         }
         if let (Layer::Kernel(metric), &Rule::Filter(multiple)) = (self.layer, &self.rule) {
-            let layer = kernel::layer(fold, self.base, metric)?;
+            let layer = layers::kernel::layer(fold, self.base, metric)?;
             let total_penalty = multiple * kernel::likeliest(fold, fill, &layer)?;
             return Ok(Some(Part {
                 total_penalty,
@@ -187,6 +187,7 @@ impl Recipe {
         match self.layer {
             _ if self.rule == Rule::Mean => Ok(()),
             Layer::Relevance(_) => layers::of_recipe(&rows, self).map(drop),
+            Layer::Kernel(_) => self.learn(fold).map(drop),
             _ => rows.view(&layers::of_base(&rows, self.base)?).map(drop),
         }
     }

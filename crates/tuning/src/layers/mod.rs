@@ -1,5 +1,6 @@
 //! The first layers of `auto`, each learned from one fold's training rows.
 
+pub(crate) mod kernel;
 mod relevance;
 mod scales;
 mod smooth;

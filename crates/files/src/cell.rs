@@ -13,22 +13,23 @@ pub enum DecimalMark {
 
 /// The finite number in a trimmed cell. Without a mark, it has a point and no thousands.
 pub(crate) fn number(cell: &str, mark: Option<DecimalMark>) -> Option<f64> {
-    let plain = (mark != Some(DecimalMark::Comma)).then(|| fast_float2::parse(cell).ok()).flatten();
+    let plain = (mark != Some(DecimalMark::Comma)).then(|| cell.parse().ok()).flatten();
     let truth = || ["false", "true"].iter().position(|word| cell.eq_ignore_ascii_case(word));
     let value = plain.or_else(|| formatted(cell, mark)).or_else(|| Some(truth()? as f64));
-    value.filter(|value| value.is_finite())
+    value.filter(|value: &f64| value.is_finite())
 }
 
 /// Reads a decimal comma, a typographic minus, and thousands that are set off in groups of three.
 fn formatted(cell: &str, mark: Option<DecimalMark>) -> Option<f64> {
     let (point, other) = if mark == Some(DecimalMark::Comma) { (',', '.') } else { ('.', ',') };
-    let cell = Some(cell).filter(|cell| !cell.starts_with(char::is_alphabetic))?.replace('−', "-");
-    let (whole, fraction) = cell.split_at(cell.find(point).unwrap_or(cell.len()));
-    let thousands = regex!(r"^[-+]?[1-9][0-9]{0,2}([.,'’\p{Zs}][0-9]{3})+$");
-    let is_grouped = mark.is_some() && whole.len() > 4 && thousands.is_match(whole);
-    let whole = whole.replace(|c: char| is_grouped && c != '-' && !c.is_ascii_digit(), "");
-    let plain = Some(whole + fraction).filter(|plain| !plain.contains(other))?;
-    fast_float2::parse(plain.replace(point, ".")).ok()
+    let cell = Some(cell).filter(|cell| !cell.starts_with(char::is_alphabetic))?;
+    let (whole, fraction) = cell.split_at(cell.find([point]).unwrap_or(cell.len()));
+    let thousands = || regex!(r"^[-−+]?[1-9][0-9]{0,2}([.,'’\p{Zs}][0-9]{3})+$").is_match(whole);
+    let is_grouped = mark.is_some() && whole.len() > 4 && thousands();
+    let digits = whole.chars().filter(|&c| !is_grouped || matches!(c, '0'..='9' | '-' | '−'));
+    let changes = [(point, '.'), (other, '?'), ('−', '-')];
+    let plain = |c| changes.iter().find(|change| change.0 == c).map_or(c, |change| change.1);
+    String::from_iter(digits.chain(fraction.chars()).map(plain)).parse().ok()
 }
 
 /// Whether the cell is a number under either mark.

@@ -11,6 +11,17 @@ pub(crate) const INEXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 /// A spreadsheet takes a cell that starts with one of these for a formula.
 const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
+/// `trim`, but quicker for the usual cell, which has nothing to trim.
+#[inline]
+pub(crate) fn trimmed(cell: &str) -> &str {
+    let is_bare = |byte: Option<&u8>| byte.is_none_or(u8::is_ascii_graphic);
+    if is_bare(cell.as_bytes().first()) && is_bare(cell.as_bytes().last()) {
+        cell
+    } else {
+        cell.trim()
+    }
+}
+
 /// One spelling for all that are the same number: 7 for 7.0 and 007. Whole numbers keep every digit.
 pub(crate) fn key(cell: &str) -> Cow<'_, str> {
     number(cell, None).map_or_else(|| composed(cell), |value| number_key(value, cell).into())

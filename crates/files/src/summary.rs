@@ -16,7 +16,8 @@ const ROUNDING: f64 = 1e-3;
 pub(crate) fn check_summaries(grid: &Grid, identifiers: &[Labels]) -> Result<(), Fault> {
     let words = regex!("(?i-u)^(totals?|sum|mean|average|avg|median|(sub|grand )total):?$");
     let labels = identifiers.iter().flat_map(|labels| labels.values.iter().enumerate());
-    let suspects: BTreeMap<_, _> = labels.filter(|(_, label)| words.is_match(label)).collect();
+    let is_summary = |label: &str| !label.ends_with(char::is_numeric) && words.is_match(label);
+    let suspects: BTreeMap<_, _> = labels.filter(|(_, label)| is_summary(label)).collect();
     let samples = |end: usize| Vec::from_iter((0..end).filter(|row| !suspects.contains_key(row)));
     let is_proven = |row| [row, grid.shape.0].iter().any(|&end| sums_up(grid, row, &samples(end)));
     // Only the first of each word is tried: one of a class of samples would fit by chance.

@@ -1,6 +1,7 @@
 //! One row of text cells, and the first rows of a file.
 
 use crate::cell::is_word;
+use crate::spelling::trimmed;
 
 /// Enough rows to see past any title and judge the columns.
 const SAMPLE_ROWS: usize = 200;
@@ -34,9 +35,7 @@ impl Row {
     }
 
     pub(crate) fn push(&mut self, cell: &str) {
-        let is_bare = |byte: Option<&u8>| byte.is_none_or(u8::is_ascii_graphic);
-        let is_trimmed = is_bare(cell.as_bytes().first()) && is_bare(cell.as_bytes().last());
-        self.text.push_str(if is_trimmed { cell } else { cell.trim() });
+        self.text.push_str(trimmed(cell));
         self.ends.push(self.text.len());
     }
 

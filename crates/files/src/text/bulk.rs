@@ -15,7 +15,7 @@ use crate::memory::check_memory;
 use crate::options::ReadOptions;
 use crate::roles::Purpose;
 use crate::source::Source;
-use crate::spelling::INEXACT;
+use crate::spelling::{INEXACT, trimmed};
 
 const MIN_FILE_BYTES: u64 = 1 << 22;
 /// The general reader gets this many lines, or fewer if they are very long.
@@ -76,7 +76,7 @@ impl Format {
     fn read_lines(&self, source: &Source, range: Range<u64>, mut part: Grid) -> Option<Grid> {
         let mut reader = BufReader::with_capacity(1 << 17, source.reader(range.start - 1));
         let mut position = range.start - 1 + reader.skip_until(b'\n').ok()? as u64;
-        let (mut line, mut pointed) = (Vec::new(), Vec::new());
+        let (mut line, mut scratch) = (Vec::new(), Vec::new());
         while position < range.end {
             // Only a line that crosses the end of the buffer is copied.
             let end = memchr::memchr(b'\n', reader.buffer());
@@ -90,14 +90,7 @@ impl Format {
             position += text.len() as u64;
             match text.strip_suffix(b"\r\n").or(text.strip_suffix(b"\n")).unwrap_or(text) {
                 [] if position == source.len() => {}
-                row if part.decimal == Some(DecimalMark::Point) => {
-                    self.read_row(row, row, &mut part)?
-                }
-                row => {
-                    pointed.clear();
-                    pointed.extend(row.iter().map(|&byte| self.with_point(byte)));
-                    self.read_row(row, &pointed, &mut part)?;
-                }
+                row => self.read_row(row, &mut scratch, &mut part)?,
             }
             reader.consume(end.map_or(0, |end| end + 1));
         }
@@ -113,9 +106,14 @@ impl Format {
         }
     }
 
-    /// `pointed` is the same row with decimal points.
-    fn read_row(&self, mut row: &[u8], pointed: &[u8], part: &mut Grid) -> Option<()> {
+    /// `scratch` is room for a copy of the row with decimal points.
+    fn read_row(&self, mut row: &[u8], scratch: &mut Vec<u8>, part: &mut Grid) -> Option<()> {
         let (has_points, mut empty_cells) = (part.decimal == Some(DecimalMark::Point), 0);
+        if !has_points {
+            scratch.clear();
+            scratch.extend(row.iter().map(|&byte| self.with_point(byte)));
+        }
+        let pointed = if has_points { row } else { scratch };
         let (delimiter, first) = (self.delimiter, part.cells.len());
         while let column = part.cells.len() - first
             && let Some(&keep_text) = self.keeps_text.get(column)
@@ -129,7 +127,10 @@ impl Format {
             // Past the last column of labels, numbers are taken in one run.
             let count = if column < self.label_columns { 1 } else { part.shape.1 - column };
             let numbers = &pointed[pointed.len() - row.len()..];
-            if let Some(rest) = push_numbers(numbers, delimiter, count, &mut part.cells) {
+            let is_label = keep_text && starts_as_no_number(row, delimiter);
+            if !is_label
+                && let Some(rest) = push_numbers(numbers, delimiter, count, &mut part.cells)
+            {
                 let text;
                 (text, row) = row.split_at(row.len() - rest.len());
                 if keep_text {
@@ -139,11 +140,12 @@ impl Format {
             }
             let cell;
             (cell, row) = self.split_cell(row)?;
-            let value = number(cell, part.decimal);
+            let value = if is_label { None } else { number(cell, part.decimal) };
             // What the other mark reads too may change the file's, and a hash may start a remark.
             let other_mark = if has_points { b',' } else { b'.' };
             let is_remark = column == 0 && cell.starts_with('#') && is_word(cell);
-            if is_remark || (cell.bytes().any(|byte| byte == other_mark) && is_number(cell)) {
+            let has_other_mark = !is_label && cell.as_bytes().contains(&other_mark);
+            if is_remark || (has_other_mark && is_number(cell)) {
                 return None;
             }
             empty_cells += usize::from(cell.is_empty());
@@ -155,21 +157,34 @@ impl Format {
 
     /// The text of the first cell, and what follows it.
     fn split_cell<'a>(&self, row: &'a [u8]) -> Option<(&'a str, &'a [u8])> {
-        let end_at = |bytes: &[u8], end: u8| bytes.iter().position(|&byte| byte == end);
         let (cell, rest) = match row {
             [b'"', quoted @ ..] => {
-                end_at(quoted, b'"').map(|end| (&quoted[..end], &quoted[end + 1..]))?
+                memchr::memchr(b'"', quoted).map(|end| (&quoted[..end], &quoted[end + 1..]))?
             }
-            _ => row.split_at(end_at(row, self.delimiter).unwrap_or(row.len())),
+            _ => row.split_at(memchr::memchr(self.delimiter, row).unwrap_or(row.len())),
         };
         let is_plain =
-            |&byte: &u8| byte >= b' ' && byte != b'"' && (self.is_utf8 || byte.is_ascii());
-        Some((str::from_utf8(cell).ok().filter(|_| cell.iter().all(is_plain))?.trim(), rest))
+            |&byte: &u8| (byte >= b' ') & (byte != b'"') & (self.is_utf8 | byte.is_ascii());
+        // Without an early exit, the check is vectorised.
+        let are_plain = cell.iter().fold(true, |so_far, byte| so_far & is_plain(byte));
+        Some((trimmed(str::from_utf8(cell).ok().filter(|_| are_plain)?), rest))
+    }
+}
+
+/// Whether the first cell of a row plainly is a name or a date, which spares the parsers a try.
+fn starts_as_no_number(row: &[u8], delimiter: u8) -> bool {
+    match row.iter().position(|byte| !byte.is_ascii_digit()).map(|place| (place, row[place])) {
+        Some((_, next)) if next == delimiter => false,
+        // These may start `true` and `false`.
+        Some((0, first)) => first.is_ascii_alphabetic() && !b"tTfF".contains(&first),
+        Some((_, next)) => b"-/:_".contains(&next),
+        None => false,
     }
 }
 
 /// Adds the plain numbers that start a row, up to so many, and returns what follows the last.
-#[inline]
+// On its own, this loop has the parser inlined, which saves a fifth of the time.
+#[inline(never)]
 fn push_numbers<'a>(
     mut row: &'a [u8],
     delimiter: u8,
@@ -186,7 +201,7 @@ fn push_numbers<'a>(
 }
 
 /// The number that fills the first cell, and what follows it.
-#[inline]
+#[inline(always)]
 fn plain_number(row: &[u8], delimiter: u8) -> Option<(f64, &[u8])> {
     // The sign is taken without a branch, which would be mispredicted half the time.
     let negative = *row.first()? == b'-';
@@ -223,7 +238,10 @@ mod tests {
         let european_codes =
             text("0{},", "7,NA,1 234.5,-.5\r\n").replace(',', "\t").replace('.', ",");
         let texts = [text("", odd_rows), text("\"s,{}\",", ""), text("0{},", "")];
-        for text in texts.into_iter().chain([spaced, european, european_codes]) {
+        let labels =
+            ["true", "1e3", "-4", "7-1", "e5", "2 500"].map(|label| format!("{label},1,2,3\r\n"));
+        let named = text("s{},", &labels.concat());
+        for text in texts.into_iter().chain([spaced, european, european_codes, named]) {
             let options = ReadOptions::default();
             let (expected, _) = read_whole(text.as_bytes(), &options, Purpose::default()).unwrap();
             let describe = |grid: &Grid| {
@@ -235,6 +253,7 @@ mod tests {
                     (0..rows).map(row).collect::<Vec<(_, Vec<_>)>>(),
                     grid.names.clone(),
                     grid.notes.clone(),
+                    Vec::from_iter(grid.cells.iter().map(|value| value.to_bits())),
                 )
             };
             assert!(describe(&bulk(&text).unwrap()) == describe(&expected), "{}", &text[..99]);

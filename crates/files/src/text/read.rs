@@ -62,8 +62,9 @@ fn decode<'a>(
     let encoding = options.encoding.unwrap_or_else(|| {
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         // It is slow, and learns nothing from digits.
+        let rest = &bytes[Encoding::ascii_valid_up_to(bytes).saturating_sub(64)..];
         for line in
-            bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| !line.is_ascii()).take(256)
+            rest.split_inclusive(|&byte| byte == b'\n').filter(|line| !line.is_ascii()).take(256)
         {
             detector.feed(line, false);
         }
@@ -74,7 +75,7 @@ fn decode<'a>(
         check_memory(3.0 * bytes.len() as f64)?;
     }
     match encoding.decode(bytes) {
-        (text, ..) if text.contains('\0') => {
+        (text, ..) if memchr::memchr(0, text.as_bytes()).is_some() => {
             Err(Fault::Format("it is binary, or UTF-16 without a mark, which needs --encoding"))
         }
         (_, used, true) => Err(Fault::Encoding(used.name())),

@@ -297,6 +297,12 @@ fn a_sample_may_be_called_mean() {
 }
 
 #[test]
+fn one_quoted_name_heads_one_column_of_decimal_commas() {
+    let table = read("\"mg,dry\"\n3,25\n4,5\n").unwrap();
+    assert_eq!(table.values().unwrap(), faer::mat![[3.25], [4.5]]);
+}
+
+#[test]
 fn true_and_false_are_numbers() {
     let table = read("wet,b\nTrue,FALSE\nfalse,TRUE\n").unwrap();
     assert_eq!(table.values().unwrap(), faer::mat![[1.0, 0.0], [0.0, 1.0]]);

@@ -27,14 +27,14 @@ pub(super) fn delimiter(text: &str, options: &ReadOptions, words: bool) -> Resul
         present.find(|&by| most(body(&rows(by)), splits))
     };
     match first(&DELIMITERS, |cell| !cell.is_empty() && !is_word(cell)).filter(|_| !words) {
-        Some(b',') if !text.contains("\",") && is_one_column(&rows(b';'), options)? => Ok(b';'),
+        Some(b',') if !text.contains("\",") && is_one_column(b";,".map(rows), options)? => Ok(b';'),
         found => Ok(found.or_else(|| first(&DELIMITERS[..4], |_| true)).unwrap_or(b'\t')),
     }
 }
 
 /// Whether lines such as `3,25` are one number rather than two.
-fn is_one_column(rows: &[Row], options: &ReadOptions) -> Result<bool, Fault> {
-    let lines = Vec::from_iter(rows.iter().map(|row| row.cell(0)));
+fn is_one_column([whole, split]: [Vec<Row>; 2], options: &ReadOptions) -> Result<bool, Fault> {
+    let lines = Vec::from_iter(whole.iter().map(|row| row.cell(0)));
     let above = lines.iter().take_while(|line| !line.split(',').any(is_number)).count();
     let (words, numbers) = lines.split_at(above);
     let could_be = |line: &&str| number(line, Some(Comma)).is_some() || is_missing(line);
@@ -43,7 +43,7 @@ fn is_one_column(rows: &[Row], options: &ReadOptions) -> Result<bool, Fault> {
     match (options.decimal, words.last().filter(|heading| !heading.contains(", "))) {
         _ if numbers.is_empty() || !numbers.iter().all(could_be) => Ok(false),
         (Some(decimal), _) => Ok(decimal == Comma),
-        (None, Some(heading)) => Ok(!heading.contains(',')),
+        (None, Some(_)) => Ok(split.get(above - 1).is_some_and(|heading| heading.len() == 1)),
         _ if numbers.iter().any(|line| line.contains('.')) => Ok(false),
         _ if numbers.iter().any(only_one) => Ok(true),
         _ => Err(Fault::AmbiguousDelimiter { example: numbers[0].into() }),

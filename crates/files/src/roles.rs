@@ -1,5 +1,6 @@
 //! Giving each column of a grid its role: label, side column, category or number.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
@@ -13,7 +14,7 @@ use crate::grid::{Grid, Samples, pick};
 use crate::identifiers::{label_columns, numbering_columns};
 use crate::labels::Labels;
 use crate::options::ReadOptions;
-use crate::spelling::composed;
+use crate::spelling::{composed, group_key};
 use crate::summary::check_summaries;
 use crate::table::{Doubt, Table};
 use crate::wording::quoted;
@@ -92,7 +93,7 @@ impl Table {
         if purpose.model.is_none() && !self.options.categorical.is_empty() {
             let columns = select_columns(&self.column_names(), &self.options.categorical)?;
             let notes: Vec<_> =
-                columns.iter().filter_map(|&j| note_on_twins(&self.grid, j)).collect();
+                columns.iter().filter_map(|&j| note_on_twins(&self.grid, j, composed)).collect();
             self.grid.notes.extend(notes);
             self.categories = Categories::encode(&mut self.grid, &columns);
         }
@@ -152,7 +153,9 @@ impl Table {
         let found: Vec<usize> = found.into_iter().collect();
         self.aside = self.grid.columns(&found)?;
         self.aside.names = Some(pick(&names, &found));
-        self.grid.notes.extend((0..found.len()).filter_map(|j| note_on_twins(&self.aside, j)));
+        self.grid
+            .notes
+            .extend((0..found.len()).filter_map(|j| note_on_twins(&self.aside, j, group_key)));
         Ok(self.aside.places.iter().copied().collect())
     }
 
@@ -239,14 +242,14 @@ impl Table {
 }
 
 /// Points out two keys that differ only in letter case, width or a final stop.
-fn note_on_twins(grid: &Grid, column: usize) -> Option<String> {
+fn note_on_twins(grid: &Grid, column: usize, key: fn(&str) -> Cow<'_, str>) -> Option<String> {
     let mut seen = HashMap::new();
     let mut words = grid.spellings(column).iter().filter(|text| is_word(text));
     words.find_map(|word| {
         let plain = if word.is_ascii() { word.clone() } else { word.nfkc().collect() };
         let first = *seen.entry(plain.trim_end_matches('.').to_lowercase()).or_insert(word);
         let both = || quoted(&[first.clone(), word.clone()]);
-        (composed(first) != composed(word))
+        (key(first) != key(word))
             .then(|| format!("in column {}, {} are kept apart", grid.heading(column), both()))
     })
 }

@@ -13,6 +13,7 @@ use crate::options::ReadOptions;
 use crate::pairing::{Keys, Pairing};
 use crate::roles::Purpose;
 use crate::source::is_standard_stream;
+use crate::spelling::group_key;
 use crate::table::Table;
 use crate::wording::quoted;
 
@@ -155,7 +156,7 @@ fn within_file<T>(
 fn keys(grid: &Grid, column: usize) -> Result<Vec<String>, Fault> {
     let key = |row| match grid.key(row, column) {
         key if is_missing(&key) => Err(grid.bad_cell(row, column, "")),
-        key => Ok(key.into_owned()),
+        key => Ok(group_key(&key).into_owned()),
     };
     (0..grid.shape.0).map(key).collect()
 }

@@ -32,6 +32,16 @@ pub(crate) fn composed(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { text.into() } else { text.nfc().collect() }
 }
 
+/// The key of a group or a fold, in which a no-break space is a space. A level keeps its own,
+/// since saved models hold it.
+pub(crate) fn group_key(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        text.into()
+    } else {
+        composed(text).replace(['\u{a0}', '\u{202f}'], " ").into()
+    }
+}
+
 /// [`key`] of a number that has been read from this spelling.
 pub(crate) fn number_key(value: f64, spelling: &str) -> String {
     let unsigned = spelling.trim_start_matches(['+', '-']);

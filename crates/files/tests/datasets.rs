@@ -255,6 +255,13 @@ fn labels_pair_exactly_and_only_once() {
 }
 
 #[test]
+fn a_no_break_space_does_not_split_a_group() {
+    let table = read_with("site,a\nfarm 1,1.5\nfarm\u{a0}1,2.5\n", &aside("site")).unwrap();
+    assert_eq!(table.keys("site", "groups").unwrap(), ["farm 1", "farm 1"]);
+    assert!(table.notes().is_empty());
+}
+
+#[test]
 fn an_accent_is_the_same_however_it_is_encoded() {
     let x = "id,co\u{302}te,a\nZoe\u{308},e\u{301}te\u{301},1.5\nNoé,été,2.5\n";
     let y = "id,p\nNoe\u{301},2\nZoë,1\n";

@@ -50,6 +50,14 @@ fn version_2_models_open_whole() {
 }
 
 #[test]
+fn a_kernel_keeps_its_reach() {
+    let mut file = ModelFile::load(&fixture("model-v2").join("nonlinear.safetensors")).unwrap();
+    assert_eq!(file.model.kernels[0].reach, f64::INFINITY);
+    file.model.kernels[0].reach = 1.25;
+    assert_eq!(ModelFile::from_bytes(&file.to_bytes().unwrap()).unwrap(), file);
+}
+
+#[test]
 fn only_a_plain_model_has_the_tensors_that_an_old_script_reads() {
     for (name, is_plain) in [("plain", true), ("design", false), ("nonlinear", false)] {
         let bytes = std::fs::read(fixture("model-v2").join(format!("{name}.safetensors"))).unwrap();

@@ -4,9 +4,9 @@ use faer::{Mat, MatRef, Scale};
 use serde::{Deserialize, Serialize};
 use twolayer_criterion::matern::{by_distance, from_products, slope, value as matern};
 use twolayer_linalg::{
-    Cholesky, column, column_dots, column_mut, copy, lower_product, product, row_squares,
-    scale_columns, scaled_rows, serde_matrix, spread, stack, subtract_from_columns,
-    triangular_product,
+    Cholesky, column, column_dots, column_mut, copy, lower_product, product, reciprocals,
+    row_squares, scale_columns, scale_rows, scaled_rows, serde_matrix, spread, stack,
+    subtract_from_columns, triangular_product, zeros,
 };
 use twolayer_spectral::{Design, Preprocessing};
 
@@ -80,11 +80,15 @@ impl KernelFeatures {
             layer: self.layer.clone(),
             centres: self.centres.clone(),
             duals: self.cholesky.unwhiten(copy(coefficients)),
+            reach: f64::INFINITY,
         }
     }
 }
 
-/// `x ↦ Σⱼ k(‖Wx − centreⱼ‖) dualsⱼ`, with `k(r) = (1 + r)e⁻ʳ`.
+/// `f(z) = Σⱼ k(‖z − centreⱼ‖) dualsⱼ` of `z = Wx`, with `k(r) = (1 + r)e⁻ʳ`.
+///
+/// That fades far from the centres. So where z is s > 1 times as long as the reach, the function
+/// goes on in a straight line, as `f(0) + s(f(z/s) − f(0))`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct KernelModel {
     /// W.
@@ -93,29 +97,62 @@ pub struct KernelModel {
     pub centres: Mat<f64>,
     /// Centres by outputs.
     pub duals: Mat<f64>,
+    /// A positive length of z, which may be infinite.
+    pub reach: f64,
 }
 
 impl KernelModel {
     /// The function at each row.
     pub fn predict(&self, x: MatRef<'_, f64>) -> Mat<f64> {
+        let origin = self.at(&zeros(1, self.centres.ncols()));
         let blocks = spread(x.nrows().div_ceil(BLOCK_ROWS).max(1), |block| {
             let rows = BLOCK_ROWS * block..x.nrows().min(BLOCK_ROWS * (block + 1));
-            let hidden = self.layer.apply(x.get(rows, ..));
-            let kernel = by_distance(hidden.as_ref(), self.centres.as_ref(), matern);
-            product(kernel.as_ref(), self.duals.as_ref())
+            let (hidden, stretches) = self.within_reach(x.get(rows, ..));
+            let mut values = self.at(&hidden);
+            for (i, stretch) in stretches.into_iter().enumerate().filter(|own| own.1 > 1.0) {
+                let rise = values.row(i) - origin.row(0);
+                values.row_mut(i).copy_from(origin.row(0) + rise * Scale(stretch));
+            }
+            values
         });
         stack(&blocks.iter().map(Mat::as_ref).collect::<Vec<_>>())
     }
 
+    /// f.
+    fn at(&self, hidden: &Mat<f64>) -> Mat<f64> {
+        let kernel = by_distance(hidden.as_ref(), self.centres.as_ref(), matern);
+        product(kernel.as_ref(), self.duals.as_ref())
+    }
+
+    /// For each row, z/s and s, which is one within the reach.
+    fn within_reach(&self, x: MatRef<'_, f64>) -> (Mat<f64>, Vec<f64>) {
+        let mut hidden = self.layer.apply(x);
+        let stretch = |square: f64| (square.sqrt() / self.reach).max(1.0);
+        let stretches = Vec::from_iter(row_squares(hidden.as_ref()).into_iter().map(stretch));
+        scale_rows(hidden.as_mut(), &reciprocals(&stretches));
+        (hidden, stretches)
+    }
+
     /// For each column of `mixing`, the gradient at each row of that combination of the outputs.
     pub fn gradients(&self, x: MatRef<'_, f64>, mixing: MatRef<'_, f64>) -> Vec<Mat<f64>> {
-        let (hidden, duals) = (self.layer.apply(x), product(self.duals.as_ref(), mixing));
+        let ((hidden, stretches), duals) =
+            (self.within_reach(x), product(self.duals.as_ref(), mixing));
+        let [values, origin] =
+            [&hidden, &zeros(1, hidden.ncols())].map(|z| product(self.at(z).as_ref(), mixing));
         let slopes = by_distance(hidden.as_ref(), self.centres.as_ref(), slope);
         let totals = product(slopes.as_ref(), duals.as_ref());
         let gradient = |k: usize| {
             let pulls = scaled_rows(self.centres.as_ref(), column(&duals, k));
             let mut gradient = product(slopes.as_ref(), pulls.as_ref())
                 - scaled_rows(hidden.as_ref(), column(&totals, k));
+            // Beyond the reach, the slope along z is that of the straight line.
+            for i in (0..x.nrows()).filter(|&i| stretches[i] > 1.0) {
+                let (z, rise) = (hidden.row(i), values[(i, k)] - origin[(0, k)]);
+                let change =
+                    z * Scale((rise - gradient.row(i) * z.transpose()) / self.reach.powi(2));
+                let changed = gradient.row(i) + change;
+                gradient.row_mut(i).copy_from(changed);
+            }
             if self.layer.rotation.nrows() > 0 {
                 gradient = product(gradient.as_ref(), self.layer.rotation.transpose());
             }

@@ -79,6 +79,31 @@ fn check_kernel_ridge(n: usize) {
 }
 
 #[test]
+fn beyond_its_reach_a_kernel_model_goes_on_in_a_straight_line() {
+    let layer =
+        KernelLayer { means: vec![0.0; 3], weights: vec![0.5; 3], rotation: normal(3, 2, 1) };
+    let (centres, duals) = (normal(15, 2, 2), normal(15, 2, 3));
+    let fading = KernelModel { layer, centres, duals, reach: f64::INFINITY };
+    let model = KernelModel { reach: 1.5, ..fading.clone() };
+    let row = normal(1, 3, 4);
+    let length = model.layer.apply(row.as_ref()).norm_l2();
+    let at = |model: &KernelModel, z: f64| model.predict((&row * Scale(z / length)).as_ref());
+    assert_eq!(at(&model, 1.4), at(&fading, 1.4));
+    let line = at(&fading, 0.0) + (at(&fading, 1.5) - at(&fading, 0.0)) * Scale(20.0);
+    assert!((at(&model, 30.0) - line).norm_max() < 1e-11);
+
+    let x = Mat::from_fn(2, 3, |i, j| row[(0, j)] * [0.7, 4.0][i] / length);
+    let gradients = model.gradients(x.as_ref(), Mat::identity(2, 2).as_ref());
+    for j in 0..3 {
+        let moved = |step: f64| {
+            model.predict(Mat::from_fn(2, 3, |i, k| x[(i, k)] + f64::from(k == j) * step).as_ref())
+        };
+        let slopes = (moved(1e-5) - moved(-1e-5)) * Scale(0.5e5);
+        assert!((0..2).all(|c| (gradients[c].col(j) - slopes.col(c)).norm_max() < 1e-7));
+    }
+}
+
+#[test]
 fn the_profile_of_a_large_model_of_low_rank_needs_no_whole_decomposition() {
     let model =
         LinearModel::new(normal(300, 6, 7) * normal(6, 200, 8), vec![0.0; 300], vec![0.0; 200])

@@ -116,11 +116,12 @@ impl Model {
         let sizes = |sizes: &[f64], count: usize| {
             sizes.len() == count && sizes.iter().all(|size| (0.0..f64::INFINITY).contains(size))
         };
-        let kernel_suits = |KernelModel { layer, centres, duals }: &KernelModel| {
+        let kernel_suits = |KernelModel { layer, centres, duals, reach }: &KernelModel| {
             let width = if layer.rotation.nrows() == 0 { d } else { layer.rotation.ncols() };
             [layer.means.len(), layer.weights.len()] == [d; 2]
                 && [0, d].contains(&layer.rotation.nrows())
                 && (centres.ncols(), duals.shape()) == (width, (centres.nrows(), m))
+                && *reach > 0.0
         };
         let checks = [
             ("features", self.features.n_features() == d && self.features.check_fill()),

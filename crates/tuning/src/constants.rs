@@ -133,6 +133,8 @@ pub(crate) const BORROWED_COMPONENTS: usize = 24;
 
 /// Beyond this many rows, a random subset are the centres, so that the cost grows linearly.
 pub(crate) const MAX_CENTRES: usize = 1000;
+/// At most so many of them lie beyond a kernel's reach.
+pub(crate) const OUTER_CENTRES: usize = 5;
 /// The root mean square distance between rows behind the layer: √3 over a length scale of three.
 pub(crate) const KERNEL_DISTANCE: f64 = 0.577;
 /// The layer is learned in so many rounds, as this power of the gradients' moments. The usual ½

@@ -145,6 +145,16 @@ fn unusable_folds_are_refused() {
 }
 
 #[test]
+fn a_nonlinear_fit_does_not_fade_to_the_mean_far_from_its_rows() {
+    let x = normal(200, 2, 73);
+    let y = Mat::from_fn(200, 1, |i, _| 3.0 * x[(i, 0)] + (2.0 * x[(i, 1)]).cos() - 1.0);
+    let tuned = Tuner::new(Method::Nonlinear).fit(x.as_ref(), y.as_ref()).unwrap();
+    assert!(tuned.record.gain_over_linear.unwrap() > 0.9);
+    let far = tuned.model.predict(faer::mat![[40.0, 0.0]].as_ref()).unwrap()[(0, 0)];
+    assert!((far / 120.0 - 1.0).abs() < 0.2, "{far}");
+}
+
+#[test]
 fn the_nonlinear_layer_finds_hidden_directions_and_costs_linear_data_nothing() {
     let linear = Problem::linear([300, 12, 2], 0.3, 6);
     let hidden = &linear.x * normal(12, 2, 71) * faer::Scale(0.3);

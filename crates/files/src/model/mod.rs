@@ -123,7 +123,7 @@ impl ModelFile {
         }
         let mut tensors: Vec<_> =
             tensors.into_iter().map(|(name, tensor)| (name.to_string(), tensor)).collect();
-        for (k, KernelModel { layer, centres, duals }) in model.kernels.iter().enumerate() {
+        for (k, KernelModel { layer, centres, duals, reach }) in model.kernels.iter().enumerate() {
             let own = [
                 ("means", Vector(&layer.means)),
                 ("weights", Vector(&layer.weights)),
@@ -132,9 +132,11 @@ impl ModelFile {
             ];
             let rotation = (layer.rotation.nrows() > 0)
                 .then(|| ("rotation", Transposed(layer.rotation.as_ref())));
+            let reach = reach.is_finite().then(|| ("reach", Vector(std::slice::from_ref(reach))));
             tensors.extend(
                 own.into_iter()
                     .chain(rotation)
+                    .chain(reach)
                     .map(|(name, tensor)| (format!("kernel.{k}.{name}"), tensor)),
             );
         }
@@ -232,6 +234,10 @@ fn read_kernel(file: &Container<'_>, kernel: &str) -> Result<KernelModel, Fault>
         layer,
         centres: file.transposed(&name("centres"))?,
         duals: file.transposed(&name("duals"))?,
+        reach: match file.has(&name("reach")) {
+            true => file.array::<1>(&name("reach"))?[0],
+            false => f64::INFINITY,
+        },
     })
 }
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use faer::Mat;
 use rand::seq::index;
 use twolayer_estimators::{KernelFeatures, KernelLayer, KernelModel};
-use twolayer_linalg::{copy, scale_columns, select_columns, stack, stream};
+use twolayer_linalg::{copy, row_squares, scale_columns, select_columns, stack, stream};
 
-use crate::constants::MAX_CENTRES;
+use crate::constants::{MAX_CENTRES, OUTER_CENTRES};
 use crate::error::Result;
 use crate::first_layer::FirstLayer;
 use crate::fold::Fold;
@@ -80,5 +80,15 @@ pub(crate) fn solve(
     let centre = faer::RowRef::from_slice(&unpenalised.input_means[..own.nrows()]);
     let means =
         own.col_iter().zip(&unpenalised.output_means).map(|(slopes, mean)| mean - centre * slopes);
-    Ok((features.model(own), Level { means: means.collect(), slopes: copy(of_covariates) }))
+    let mut model = features.model(own);
+    model.reach = reach(&model.centres);
+    Ok((model, Level { means: means.collect(), slopes: copy(of_covariates) }))
+}
+
+/// The length of the hidden units beyond which the centres are too few to hold the function up.
+/// Up to a length of one, the kernel has hardly begun to fade.
+fn reach(centres: &Mat<f64>) -> f64 {
+    let mut squares = row_squares(centres.as_ref());
+    squares.sort_unstable_by(|a, b| b.total_cmp(a));
+    squares.get(OUTER_CENTRES).map_or(1.0, |square| square.sqrt().max(1.0))
 }

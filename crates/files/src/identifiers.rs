@@ -93,8 +93,8 @@ fn is_running_number(grid: &Grid, column: usize) -> bool {
 
 /// Whether no two rows agree in all of these columns.
 pub(crate) fn are_distinct(grid: &Grid, columns: &[usize]) -> bool {
-    let texts = |i| Vec::from_iter(columns.iter().map(|&j| grid.text(i, j)));
-    HashSet::<_>::from_iter((0..grid.shape.0).map(texts)).len() == grid.shape.0
+    let mut seen = HashSet::new();
+    (0..grid.shape.0).all(|i| seen.insert(Vec::from_iter(columns.iter().map(|&j| grid.text(i, j)))))
 }
 
 fn is_whole(grid: &Grid, column: usize) -> bool {

@@ -25,6 +25,7 @@ pub use twolayer_linalg as linalg;
 pub use twolayer_model as model;
 pub use twolayer_model::{Category, Data, FeatureMap, Inputs, Model, Record, Schema, Scores, Step};
 pub use twolayer_optim as optim;
+pub use twolayer_resampling as resampling;
 pub use twolayer_rmt as rmt;
 pub use twolayer_spectral as spectral;
 pub use twolayer_spectral::Summary;

@@ -1,7 +1,7 @@
 //! Results as tables of text, and as JSON.
 
 use serde_json::{Value, json};
-use twolayer_model::{Scores, counted, digits, printable};
+use twolayer_model::{Scores, Spelling, counted, digits, printable};
 use twolayer_tuning::{Evaluation, Folds, Score};
 
 /// A table shows this many outputs; JSON has them all.
@@ -74,10 +74,24 @@ pub fn scores_json(scores: &Scores, names: &[String]) -> Value {
     all
 }
 
+/// The rows that an evaluation's scores cover: "120 rows", or "118 of 120 rows".
+pub(crate) fn rows_scored(evaluation: &Evaluation) -> String {
+    let all = counted(evaluation.predictions.nrows(), "row");
+    match evaluation.rows_scored < evaluation.predictions.nrows() {
+        true => format!("{} of {all}", evaluation.rows_scored),
+        false => all,
+    }
+}
+
 /// The methods side by side, and the chosen one's score on each output.
 pub fn evaluation(evaluation: &Evaluation, folds: &Folds) -> String {
+    evaluation_spelled(evaluation, folds, Spelling::Command)
+}
+
+/// [`evaluation`], with its advice as this front end spells it.
+pub fn evaluation_spelled(evaluation: &Evaluation, folds: &Folds, spelling: Spelling) -> String {
     let Evaluation { methods, scores, block_shares, .. } = evaluation;
-    let (chosen, n) = (&methods[0], evaluation.predictions.nrows());
+    let chosen = &methods[0];
     let row = |(k, score): (usize, &Score)| {
         let against = format!(
             "{:+.4} ± {:.4}",
@@ -97,6 +111,10 @@ pub fn evaluation(evaluation: &Evaluation, folds: &Folds) -> String {
                     .chain(methods.iter().enumerate().map(row))
                     .collect::<Vec<_>>(),
             ) + "± is one standard error; differences are paired.\n"
+                + &evaluation
+                    .apart
+                    .as_ref()
+                    .map_or(String::new(), |apart| format!("{}\n", apart.describe(spelling)))
         }
     };
     let header = [format!("R² of {}", chosen.name), "RMSE".into()]
@@ -112,7 +130,7 @@ pub fn evaluation(evaluation: &Evaluation, folds: &Folds) -> String {
     let means = means.collect::<Vec<_>>().join(", ");
     format!(
         "Nested cross-validation of {}: {}\n{}\n{comparison}\n{}{}",
-        counted(n, "row"),
+        rows_scored(evaluation),
         folds.how(),
         folds.reason().map_or(String::new(), |reason| format!("Folds: {reason}\n")),
         by_output(header.collect(), &evaluation.typical.output_names(), cells),
@@ -146,6 +164,8 @@ pub fn evaluation_json(evaluation: &Evaluation, folds: &Folds, seed: u64) -> Val
         "split": folds.split_name(),
         "grouped": folds.groups().is_some(),
         "reason": folds.reason(),
+        "apart": evaluation.apart,
+        "rows_scored": evaluation.rows_scored,
         "seed": seed,
         "outputs": evaluation.typical.output_names(),
         "methods": evaluation.methods.iter().map(method).collect::<Value>(),

@@ -21,8 +21,9 @@ fn axis(model: &Model, names: &[String]) -> Option<Vec<(usize, f64)>> {
             .ok()
             .filter(|x| x.is_finite())
     };
+    let inputs = model.features.sources().into_iter().map(|input| model.schema().input_name(input));
     let named: Vec<(usize, f64)> =
-        names.iter().enumerate().filter_map(|(j, name)| Some((j, number(name)?))).collect();
+        inputs.enumerate().filter_map(|(j, name)| Some((j, number(&name)?))).collect();
     let in_order = named.is_sorted_by(|a, b| a.1 < b.1) || named.is_sorted_by(|a, b| a.1 > b.1);
     let steps = &model.schema().steps;
     let is_spectrum =
@@ -42,12 +43,7 @@ fn axis(model: &Model, names: &[String]) -> Option<Vec<(usize, f64)>> {
     }
 }
 
-pub(super) fn section(
-    page: &mut Page,
-    model: &Model,
-    std_devs: Option<&Mat<f64>>,
-    scores: &Scores,
-) {
+pub(super) fn section(page: &mut Page, model: &Model, stderrs: Option<&Mat<f64>>, scores: &Scores) {
     let (names, slopes) = (model.features.names(), model.coefficients());
     let output = |j: usize| Page::name(&model.schema().output_name(j));
     page.heading("Coefficients");
@@ -64,7 +60,7 @@ pub(super) fn section(
         let curve = |&j: &usize| {
             let line = |side: f64, style, colour| {
                 let at = |&(i, x): &(usize, f64)| {
-                    (x, slopes[(i, j)] + side * std_devs.map_or(0.0, |own| own[(i, j)]))
+                    (x, slopes[(i, j)] + side * stderrs.map_or(0.0, |own| own[(i, j)]))
                 };
                 series(
                     style,
@@ -74,7 +70,7 @@ pub(super) fn section(
             };
             let band = [-1.0, 1.0]
                 .into_iter()
-                .filter(|_| std_devs.is_some())
+                .filter(|_| stderrs.is_some())
                 .map(|side| line(side, Style::Dashed, Colour::Orange));
             chart(
                 output(j),
@@ -83,10 +79,8 @@ pub(super) fn section(
             )
         };
         page.charts(drawn.iter().take(CURVES).map(curve));
-        if std_devs.is_some() {
-            page.paragraph(
-                "The dashed lines lie one standard deviation between folds to either side.",
-            );
+        if stderrs.is_some() {
+            page.paragraph("The dashed lines lie one standard error to either side.");
         }
     }
     if axis.is_some_and(|axis| axis.len() == names.len()) && model.kernels.is_empty() {
@@ -98,7 +92,7 @@ pub(super) fn section(
     let row = |&i: &usize| {
         let size = |j: usize| (slopes[(i, j)] / model.output_std_devs[j]).abs().max(0.0);
         let j = (0..model.n_outputs()).max_by(|&a, &b| size(a).total_cmp(&size(b))).unwrap_or(0);
-        let spread = std_devs.map_or(String::new(), |own| format!(" ± {}", digits(own[(i, j)])));
+        let spread = stderrs.map_or(String::new(), |own| format!(" ± {}", digits(own[(i, j)])));
         vec![
             Page::name(&names[i]),
             format!("{:.3}", importances[i]),
@@ -112,6 +106,10 @@ pub(super) fn section(
     );
     page.paragraph(&format!(
         "Importance is by how many standard deviations the outputs move, for one of the input.{}",
-        if std_devs.is_some() { " ± is the standard deviation between folds." } else { "" }
+        if stderrs.is_some() {
+            " ± is one standard error, by the jackknife over the folds."
+        } else {
+            ""
+        }
     ));
 }

@@ -6,7 +6,9 @@ mod outputs;
 mod rows;
 
 use faer::{Mat, MatRef};
-use twolayer_model::{BlendPart, BlockShares, Data, Model, ModelError, Record, Scores, counted};
+use twolayer_model::{
+    Apart, BlendPart, BlockShares, Data, Model, ModelError, Record, Scores, counted,
+};
 use twolayer_plot::Page;
 use twolayer_tuning::{Evaluation, Folds, Monitor, Tuned, TuningError};
 
@@ -34,7 +36,6 @@ impl Report<'_> {
     pub fn of_fit(&self, tuned: &Tuned, monitor: Monitor<'_>) -> Result<String, TuningError> {
         let (record, mut page) =
             (&tuned.record, Page::new(&format!("twolayer fit: {}", self.sizes())));
-        let mut std_devs = None;
         match (&record.validation, &tuned.held_out, &tuned.folds) {
             (Some(validation), Some(held_out), Some(folds)) => {
                 let scores = self.scores(held_out.as_ref(), &record.wild_rows);
@@ -49,14 +50,16 @@ impl Report<'_> {
                 };
                 let gains: String = gains.map(sentence).collect();
                 page.lead(&format!(
-                    "{}, measured by {}.{gains}",
+                    "{}, measured{} by {}.{}{gains}",
                     verdict(&record.method, validation.r2, &scores),
-                    validation.how()
+                    validation.coverage(),
+                    validation.how(),
+                    second_score(validation.apart.as_ref()),
                 ));
                 let caveat = validation.chose_settings.then(|| {
                     "These rows also chose the settings, so this is slightly optimistic.".into()
                 });
-                notes(&mut page, caveat.into_iter().chain(reason(folds)), &record.notes);
+                notes(&mut page, caveat.into_iter().chain(reason(folds)), &tuned.notes);
                 outputs::section(
                     &mut page,
                     "Held-out predictions",
@@ -64,13 +67,13 @@ impl Report<'_> {
                     &scores,
                 );
                 self.rows(&mut page, held_out.as_ref(), &scores, &record.wild_rows);
-                std_devs = Some(tuned.plan.coefficient_std_devs(self.data, folds, monitor)?);
-                inputs::section(&mut page, &tuned.model, std_devs.as_ref(), &scores);
+                let stderrs = tuned.plan.coefficient_stderrs(self.data, folds, monitor)?;
+                inputs::section(&mut page, &tuned.model, stderrs.as_ref(), &scores);
             }
-            _ => page.lead("There are too few rows to say how well this model predicts."),
-        }
-        if std_devs.is_none() {
-            inputs::section(&mut page, &tuned.model, None, &Scores::default());
+            _ => {
+                page.lead("There are too few rows to say how well this model predicts.");
+                inputs::section(&mut page, &tuned.model, None, &Scores::default());
+            }
         }
         learned(&mut page, Some(record), &record.blend);
         blocks(&mut page, &self.block_shares(&tuned.model)?, "on the training rows");
@@ -102,8 +105,10 @@ impl Report<'_> {
             });
         let verdict = verdict(&chosen.name, scores.mean_r2(), scores);
         page.lead(&format!(
-            "{verdict}, measured by nested cross-validation with {}.{comparison}",
-            folds.how()
+            "{verdict}, measured on {} by nested cross-validation with {}.{}{comparison}",
+            crate::text::rows_scored(evaluation),
+            folds.how(),
+            second_score(evaluation.apart.as_ref()),
         ));
         notes(&mut page, reason(folds), &evaluation.notes);
         outputs::section(
@@ -134,7 +139,7 @@ impl Report<'_> {
         inputs::section(
             &mut page,
             &evaluation.typical,
-            Some(&evaluation.coefficient_std_devs),
+            evaluation.coefficient_stderrs.as_ref(),
             scores,
         );
         learned(&mut page, None, &evaluation.blend);
@@ -163,9 +168,8 @@ impl Report<'_> {
             verdict(&record.method, scores.mean_r2(), scores),
             counted(n, "test row")
         ));
-        let outside =
-            model.outside(self.data.inputs())?.map(|found| found.describe(n, model.schema()));
-        notes(&mut page, None, &Vec::from_iter(outside));
+        let novelty = model.novelty(self.data.inputs())?;
+        notes(&mut page, None, &novelty.warnings(n, model.schema(), self.labels));
         outputs::section(&mut page, "Predictions", (self.data, predictions.as_ref()), scores);
         self.rows(&mut page, predictions.as_ref(), scores, &[]);
         inputs::section(&mut page, model, None, scores);
@@ -248,6 +252,12 @@ fn verdict(method: &str, r2: Option<f64>, scores: &Scores) -> String {
             100.0 * r2
         ),
     }
+}
+
+fn second_score(apart: Option<&Apart>) -> String {
+    apart.map_or(String::new(), |Apart { r2, by }| {
+        format!(" That is for a new row from among these. With {by} held out whole, R² = {r2:.3}.")
+    })
 }
 
 fn reason(folds: &Folds) -> Option<String> {

@@ -11,6 +11,7 @@ mod product;
 mod random;
 #[cfg(feature = "serde")]
 pub mod serde_matrix;
+mod simd;
 mod svd;
 
 pub use block_inverse::{MAX_BLOCK_CONDITION, invert_by_blocks};
@@ -30,4 +31,5 @@ pub use product::{
     multiply_into, product, symmetric_product_into, triangular_product,
 };
 pub use random::{Stream, gaussian, random_orthogonal, stream};
+pub use simd::{LANES, lanes, vectorised};
 pub use svd::{Qr, Svd, thin_svd};

@@ -1,7 +1,11 @@
 //! Prediction intervals from held-out residuals. `docs/intervals.md` explains the method.
 
+use std::ops::Range;
+
 use faer::{Mat, MatRef};
-use twolayer_linalg::{column, copy, dot, ln_product, spread};
+use twolayer_linalg::{
+    LANES, batches, column, column_mut, dot, ln_product, select_rows, spread, zeros,
+};
 
 use crate::Distances;
 
@@ -11,6 +15,8 @@ const KNOTS: usize = 41;
 const TREND_RANGE: f64 = 2.5;
 /// A fixed number of parts, so that sums do not depend on the threads.
 const GROWTH_PARTS: usize = 4;
+/// Outputs are read about this many cells at a time.
+const BATCH_CELLS: usize = 1 << 14;
 /// The rows of [`Calibration::table`] that come before the quantiles.
 const SUPPORT: usize = 0;
 const CENTRE: usize = 1;
@@ -18,18 +24,21 @@ const UNIT: usize = 2;
 const TREND: usize = 3;
 const QUANTILES: usize = 4;
 
-/// Held-out predictions, with what is known of their rows. Every slice has an entry for each row.
+/// Held-out predictions, with what is known of their rows.
 #[derive(Debug, Clone, Copy)]
 pub struct Residuals<'a> {
     /// The observed outputs; NaN where missing.
     pub y: MatRef<'a, f64>,
     /// The predictions; NaN where there are none.
     pub predictions: MatRef<'a, f64>,
-    /// The weights; zero for a row that does not count.
-    pub weights: &'a [f64],
-    /// Each row's group, numbered from zero.
+    /// The rows that count, in order. Each counts once: a new row is like any of them, whatever
+    /// their weights in the fit.
+    pub rows: &'a [usize],
+    /// Whether they are a series, in which neighbouring residuals depend on each other.
+    pub is_series: bool,
+    /// The group of every row of the data, numbered from zero.
     pub groups: Option<&'a [usize]>,
-    /// Each row's distances from its fold's training rows.
+    /// For each of the rows that count, its distances from other rows.
     pub distances: &'a [Distances],
     /// The number of directions that the first distance covers.
     pub n_directions: usize,
@@ -48,14 +57,34 @@ pub struct Calibration {
     pub table: Mat<f64>,
 }
 
+impl Residuals<'_> {
+    fn batches(&self) -> Vec<Range<usize>> {
+        batches(self.y.ncols(), (BATCH_CELLS / self.rows.len().max(1)).max(8)).collect()
+    }
+}
+
 impl Calibration {
     /// Calibrates on held-out predictions.
     pub fn learn(residuals: &Residuals<'_>) -> Self {
         let growth = growth(residuals);
         let per_scale =
             Vec::from_iter(residuals.distances.iter().map(|&at| scale(growth, at).recip()));
-        let columns = spread(residuals.y.ncols(), |j| of_output(residuals, j, &per_scale));
-        Self { growth, table: Mat::from_fn(QUANTILES + KNOTS, columns.len(), |i, j| columns[j][i]) }
+        let outputs = residuals.batches();
+        let parts = spread(outputs.len(), |k| {
+            let mut table = zeros(QUANTILES + KNOTS, outputs[k].len());
+            for (j, cells) in
+                Cells::of_outputs(residuals, outputs[k].clone(), &per_scale).enumerate()
+            {
+                calibrate(residuals, cells, column_mut(&mut table, j));
+            }
+            table
+        });
+        let mut table = zeros(QUANTILES + KNOTS, residuals.y.ncols());
+        outputs
+            .into_iter()
+            .zip(parts)
+            .for_each(|(some, part)| table.get_mut(.., some).copy_from(part));
+        Self { growth, table }
     }
 
     /// The number of independent residuals behind an output's quantiles.
@@ -103,29 +132,26 @@ fn interpolate(values: &[f64], position: f64) -> f64 {
 /// The error of the coefficients grows as the squared distance, so its share of the whole is the
 /// least that the variance can grow by. Noise that grows too, as in skewed data, adds to it.
 fn growth(residuals: &Residuals<'_>) -> [f64; 3] {
-    let Residuals { y, distances, .. } = *residuals;
-    let ones = vec![1.0; y.nrows()];
-    let parts = spread(GROWTH_PARTS, |part| {
-        let [mut energies, mut counts] = [(); 2].map(|()| vec![0.0; y.nrows()]);
-        for j in (part..y.ncols()).step_by(GROWTH_PARTS) {
-            let cells = Cells::new(residuals, j, &ones);
-            let sizes = cells.map(|_, residual| residual.abs());
-            let per_mean = cells.counted().count() as f64 / dot(&sizes, &ones);
-            if !per_mean.is_finite() {
-                continue;
-            }
-            let sums = energies.iter_mut().zip(&mut counts);
-            for ((energy, count), (size, &weight)) in sums.zip(sizes.iter().zip(&cells.weights)) {
-                *energy += size * per_mean;
-                *count += if weight > 0.0 { 1.0 } else { 0.0 };
+    let (distances, count) = (residuals.distances, residuals.rows.len());
+    let (ones, outputs) = (vec![1.0; count], residuals.batches());
+    let parts = spread(GROWTH_PARTS.min(outputs.len()), |part| {
+        let [mut energies, mut counts] = [(); 2].map(|()| vec![0.0; count]);
+        let batches = outputs.iter().skip(part).step_by(GROWTH_PARTS);
+        for cells in batches.flat_map(|some| Cells::of_outputs(residuals, some.clone(), &ones)) {
+            let per_mean = cells.mean(|_, residual| residual.abs()).recip();
+            for (&i, residual) in
+                cells.positions.iter().zip(&cells.residuals).filter(|_| per_mean.is_finite())
+            {
+                energies[i] += residual.abs() * per_mean;
+                counts[i] += 1.0;
             }
         }
         [energies, counts]
     });
     let [energies, counts] = [0, 1].map(|side| {
-        Vec::from_iter((0..y.nrows()).map(|i| parts.iter().map(|part| part[side][i]).sum::<f64>()))
+        Vec::from_iter((0..count).map(|i| parts.iter().map(|part| part[side][i]).sum::<f64>()))
     });
-    let rows: Vec<usize> = (0..y.nrows()).filter(|&i| counts[i] > 0.0).collect();
+    let rows: Vec<usize> = (0..count).filter(|&i| counts[i] > 0.0).collect();
     let n = rows.len() as f64;
     let sorted = [0, 1].map(|side| {
         let mut sorted: Vec<f64> = rows.iter().map(|&i| distances[i][side]).collect();
@@ -164,112 +190,126 @@ fn growth(residuals: &Residuals<'_>) -> [f64; 3] {
     scored.fold(default, |best, other| if other.0 < best.0 { other } else { best }).1
 }
 
-/// One output's cells. One that does not count has a weight of zero, and no NaN.
+/// The cells of one output that are both observed and predicted.
 struct Cells {
-    weights: Vec<f64>,
+    /// Their positions among the rows that count.
+    positions: Vec<usize>,
     predictions: Vec<f64>,
     /// Divided by the scale of their rows.
     residuals: Vec<f64>,
 }
 
 impl Cells {
-    fn new(residuals: &Residuals<'_>, output: usize, per_scale: &[f64]) -> Self {
-        let of = |matrix: MatRef<'_, f64>| column(&copy(matrix.subcols(output, 1)), 0).to_vec();
-        let (mut predictions, mut errors) = (of(residuals.predictions), of(residuals.y));
-        let mut weights = residuals.weights.to_vec();
-        for (((error, predicted), weight), factor) in
-            errors.iter_mut().zip(&mut predictions).zip(&mut weights).zip(per_scale)
-        {
-            let own = (*error - *predicted) * factor;
-            let counts = *weight > 0.0 && !own.is_nan();
-            (*error, *predicted, *weight) =
-                if counts { (own, *predicted, *weight) } else { (0.0, 0.0, 0.0) };
+    fn of_outputs(
+        all: &Residuals<'_>,
+        outputs: Range<usize>,
+        per_scale: &[f64],
+    ) -> impl Iterator<Item = Self> {
+        let [y, predicted] = [all.y, all.predictions]
+            .map(|matrix| select_rows(matrix.get(.., outputs.clone()), all.rows));
+        (0..outputs.len()).map(move |j| {
+            let mut predictions = column(&predicted, j).to_vec();
+            let cells = column(&y, j).iter().zip(&predictions).zip(per_scale);
+            let mut residuals = Vec::from_iter(cells.map(|((y, p), factor)| (y - p) * factor));
+            let mut positions = Vec::from_iter(0..residuals.len());
+            if dot(&residuals, &residuals).is_nan() {
+                positions.retain(|&i| !residuals[i].is_nan());
+                predictions = positions.iter().map(|&i| predictions[i]).collect();
+                residuals.retain(|residual| !residual.is_nan());
+            }
+            Self { positions, predictions, residuals }
+        })
+    }
+
+    /// The mean of a term of each prediction and residual.
+    #[inline]
+    fn mean(&self, term: impl Fn(f64, f64) -> f64) -> f64 {
+        let mut sums = [0.0; LANES];
+        let (predictions, last_predictions) = self.predictions.as_chunks::<LANES>();
+        let (residuals, last_residuals) = self.residuals.as_chunks::<LANES>();
+        for (p, r) in predictions.iter().zip(residuals) {
+            (0..LANES).for_each(|lane| sums[lane] += term(p[lane], r[lane]));
         }
-        Self { weights, predictions, residuals: errors }
+        let last = last_predictions.iter().zip(last_residuals).map(|(&p, &r)| term(p, r));
+        sums.into_iter().chain(last).sum::<f64>() / self.residuals.len() as f64
     }
 
-    /// `term` of each prediction and residual.
-    fn map(&self, term: impl Fn(f64, f64) -> f64) -> Vec<f64> {
-        self.predictions.iter().zip(&self.residuals).map(|(&p, &r)| term(p, r)).collect()
-    }
-
-    /// The rows that count, with their residuals.
-    fn counted(&self) -> impl Iterator<Item = (usize, f64)> + Clone {
-        self.residuals.iter().copied().enumerate().filter(|&(i, _)| self.weights[i] > 0.0)
-    }
-
-    /// The rows that count, in order of their residuals to single precision. Integers sort much
-    /// faster than pairs.
-    fn order(&self, per_size: f64) -> Vec<usize> {
-        let key = |(row, residual): (usize, f64)| {
-            let bits = ((residual * per_size) as f32).to_bits() as i32;
-            (i64::from(bits ^ ((bits >> 31) & i32::MAX)) << 32) | row as i64
-        };
-        let mut keys = Vec::with_capacity(self.weights.len());
-        self.counted().for_each(|cell| keys.push(key(cell)));
+    /// The residuals in order, to single precision in units of this size. Integers sort fastest.
+    fn sorted(&self, size: f64) -> impl Fn(usize) -> f64 {
+        let flip = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
+        let per_size = size.max(f64::MIN_POSITIVE).recip();
+        let key = |residual: &f64| flip(((residual * per_size) as f32).to_bits() as i32);
+        let mut keys = Vec::from_iter(self.residuals.iter().map(key));
         keys.sort_unstable();
-        keys.into_iter().map(|key| key as u32 as usize).collect()
+        move |k| size * f64::from(f32::from_bits(flip(keys[k]) as u32))
     }
 
     /// How many rows are worth one independent row: `1 + (s − 1)ρ`, for groups of about s rows
     /// within which `f` of the residuals has the correlation ρ.
-    fn design_effect(&self, groups: &[usize], f: impl Fn(f64) -> f64) -> f64 {
-        let n = self.counted().count() as f64;
-        let mean = self.counted().map(|cell| f(cell.1)).sum::<f64>() / n;
-        let (mut sums, mut all) =
-            (vec![(0.0, 0.0); groups.iter().max().map_or(0, |last| last + 1)], 0.0);
-        for (row, residual) in self.counted() {
-            let ((sum, count), deviation) = (&mut sums[groups[row]], f(residual) - mean);
+    fn effect_of_groups(&self, group: impl Fn(usize) -> usize, f: impl Fn(f64) -> f64) -> f64 {
+        let (mean, n) = (self.mean(|_, residual| f(residual)), self.residuals.len() as f64);
+        let (mut sums, mut all) = (Vec::new(), 0.0);
+        for (&i, &residual) in self.positions.iter().zip(&self.residuals) {
+            sums.resize(sums.len().max(group(i) + 1), (0.0, 0.0));
+            let ((sum, count), deviation) = (&mut sums[group(i)], f(residual) - mean);
             (*sum, *count, all) = (*sum + deviation, *count + 1.0, all + deviation * deviation);
         }
         let between: f64 = sums.iter().map(|(sum, _)| sum * sum).sum();
         let most = sums.iter().map(|(_, count)| count * count).sum::<f64>() / n;
         if all > 0.0 { (between / all).clamp(1.0, most) } else { 1.0 }
     }
+
+    /// The same for a series: `(1 + ρ²)/(1 − ρ²)`. Where neighbouring residuals have the
+    /// correlation ρ, their sizes have about ρ².
+    fn effect_of_order(&self) -> f64 {
+        let (residuals, n) = (&self.residuals, self.residuals.len());
+        let square = dot(residuals, residuals).max(f64::MIN_POSITIVE);
+        let of_sizes = (dot(&residuals[1..], &residuals[..n - 1]) / square).max(0.0).powi(2);
+        (1.0 + of_sizes) / (1.0 - of_sizes)
+    }
+
+    /// The number of independent residuals that these are worth.
+    fn support(&self, all: &Residuals<'_>) -> f64 {
+        let of_groups = all.groups.map_or(1.0, |groups| {
+            let group = |i: usize| groups[all.rows[i]];
+            self.effect_of_groups(group, |r| r).max(self.effect_of_groups(group, f64::abs))
+        });
+        let of_order = if all.is_series { self.effect_of_order() } else { 1.0 };
+        (self.residuals.len() as f64 / of_groups.max(of_order)).max(1.0)
+    }
 }
 
-fn of_output(residuals: &Residuals<'_>, output: usize, per_scale: &[f64]) -> Vec<f64> {
-    let (mut cells, mut table) =
-        (Cells::new(residuals, output, per_scale), vec![0.0; QUANTILES + KNOTS]);
-    if cells.counted().nth(1).is_none() {
-        return table;
+/// Fills one output's column of the table.
+fn calibrate(all: &Residuals<'_>, mut cells: Cells, table: &mut [f64]) {
+    let count = cells.residuals.len();
+    if count < 2 {
+        return;
     }
-    let total = faer::ColRef::from_slice(&cells.weights).sum();
-    let mean = |values: &[f64]| dot(&cells.weights, values) / total;
-    let (centre, size) = (mean(&cells.predictions), mean(&cells.map(|_, r| r.abs())));
-    let dependence = residuals.groups.map_or(1.0, |groups| {
-        cells.design_effect(groups, |r| r).max(cells.design_effect(groups, f64::abs))
-    });
-    let support = (total / mean(&cells.weights) / dependence).max(1.0);
-
-    let std_dev = mean(&cells.map(|p, _| (p - centre).powi(2))).sqrt();
-    let per_size = size.max(f64::MIN_POSITIVE).recip();
+    let (centre, size) = (cells.mean(|p, _| p), cells.mean(|_, r| r.abs()));
+    let (std_dev, support) = (cells.mean(|p, _| (p - centre).powi(2)).sqrt(), cells.support(all));
     table[..TREND].copy_from_slice(&[support, centre, 0.0]);
     if size > 0.0 && std_dev > 1e-6 * size {
         table[UNIT] = std_dev.recip();
-        let own = [0.0, centre, table[UNIT]];
-        let terms = cells.map(|p, r| standardised(&own, p) * (r.abs() * per_size - 1.0));
-        let (slope, scatter) = (mean(&terms), mean(&Vec::from_iter(terms.iter().map(|t| t * t))));
+        let (head, per_size) = ([support, centre, table[UNIT]], size.recip());
+        let term = |p: f64, r: f64| standardised(&head, p) * (r.abs() * per_size - 1.0);
+        let (slope, scatter) = (cells.mean(term), cells.mean(|p, r| term(p, r).powi(2)));
         // A slope within two standard errors of zero is none.
         table[TREND] = slope * (1.0 - 4.0 * scatter / support / (slope * slope)).max(0.0);
     }
     if table[TREND] != 0.0 {
-        cells.residuals = cells.map(|p, r| r * (-table[TREND] * standardised(&table, p)).exp());
+        for (residual, &prediction) in cells.residuals.iter_mut().zip(&cells.predictions) {
+            *residual *= (-table[TREND] * standardised(table, prediction)).exp();
+        }
     }
 
-    // The k-th of n sorted residuals has k/(n + 1) below it, and sits at (k − ½)/n of their weight.
-    let order = cells.order(per_size);
-    let step = |k: usize| (cells.weights[order[k]] + cells.weights[order[k + 1]]) / 2.0;
-    let (mut k, mut middle) = (0, cells.weights[order[0]] / 2.0);
+    // The k-th of s sorted residuals has k/(s + 1) below it, and sits at (k − ½)/s of them.
+    let sorted = cells.sorted(size);
     let ratio = support.powf(2.0 / (KNOTS - 1) as f64);
     let all_odds = std::iter::successors(Some(support.recip()), |odds| Some(odds * ratio));
     for (odds, quantile) in all_odds.zip(&mut table[QUANTILES..]) {
-        let target = total * ((support + 1.0) * odds / (1.0 + odds) - 0.5) / support;
-        while k + 2 < order.len() && middle + step(k) < target {
-            (middle, k) = (middle + step(k), k + 1);
-        }
-        let [low, high] = [k, k + 1].map(|k| cells.residuals[order[k]]);
-        *quantile = low + ((target - middle) / step(k)).clamp(0.0, 1.0) * (high - low);
+        let share = ((support + 1.0) * odds / (1.0 + odds) - 0.5) / support;
+        let position = (share * count as f64 - 0.5).clamp(0.0, (count - 1) as f64);
+        let below = (position as usize).min(count - 2);
+        *quantile = sorted(below) + (position - below as f64) * (sorted(below + 1) - sorted(below));
     }
-    table
 }

@@ -71,6 +71,8 @@ pub struct Data<'a> {
     has_gaps: bool,
     weights: Option<&'a [f64]>,
     schema: Schema,
+    labels: Option<&'a [String]>,
+    is_as_given: bool,
 }
 
 impl<'a> Data<'a> {
@@ -86,7 +88,8 @@ impl<'a> Data<'a> {
         check_matrix("x", inputs.x)?;
         inputs.check_labels()?;
         let has_gaps = check_matrix_with_gaps("y", y)?;
-        Ok(Self { inputs, y, has_gaps, weights: None, schema: Schema::default() })
+        let schema = Schema::default();
+        Ok(Self { inputs, y, has_gaps, weights: None, schema, labels: None, is_as_given: false })
     }
 
     /// With a weight for each row, or none. Only their ratios matter, and a row of weight zero is absent.
@@ -112,6 +115,32 @@ impl<'a> Data<'a> {
     pub fn with_schema(self, schema: Schema) -> Result<Self> {
         schema.check(self.inputs.x.ncols(), self.y.ncols())?;
         Ok(Self { schema, ..self })
+    }
+
+    /// With a label for each row, by which messages name it. No model keeps them.
+    ///
+    /// # Errors
+    /// If there are too few or too many.
+    pub fn with_labels(self, labels: impl Into<Option<&'a [String]>>) -> Result<Self> {
+        let labels = labels.into();
+        check_count("row labels", labels.map_or(self.y.nrows(), <[_]>::len), self.y.nrows())?;
+        Ok(Self { labels, ..self })
+    }
+
+    /// If `true`, every row and value is used as it stands: no row is left out for its inputs, and
+    /// no value is refused as a code for "missing".
+    pub fn taken_as_given(self, is_as_given: bool) -> Self {
+        Self { is_as_given, ..self }
+    }
+
+    /// Whether every row and value is to be used as it stands.
+    pub fn is_as_given(&self) -> bool {
+        self.is_as_given
+    }
+
+    /// The label of each row.
+    pub fn labels(&self) -> Option<&'a [String]> {
+        self.labels
     }
 
     /// The inputs.

@@ -2,15 +2,17 @@
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    Eigen, column_mut, copy, multiply_add, product, reciprocals, row_squares, scale_columns,
-    scaled_columns, sketch_right_vectors,
+    Eigen, column_mut, column_squares, copy, multiply_add, product, reciprocals, row_squares,
+    scale_rows, scaled_columns, select_columns, sketch_right_vectors, zeros,
 };
-use twolayer_spectral::Centred;
+use twolayer_spectral::Standard;
 
 use crate::error::Result;
 
-/// A domain keeps at most this many directions, and one for every four rows.
+/// A domain keeps at most this many directions, and one for every two rows that it is learned from.
 const MAX_DIRECTIONS: usize = 16;
+/// Other rows share a direction if they vary along it by this share of what its own rows do.
+const SHARED_VARIANCE: f64 = 0.5;
 /// Each distance has its limit at this quantile of the held-out rows, times this margin, so that
 /// under one usual row in a hundred is flagged.
 const LIMIT_QUANTILE: f64 = 0.996;
@@ -29,54 +31,98 @@ pub struct Domain {
     pub std_devs: Vec<f64>,
     /// The largest usual [`Distances`].
     pub limits: Distances,
+    /// The median ones, where they are known.
+    pub typical: Option<Distances>,
 }
 
 /// Two squared distances of a row: Hotelling's T² within the directions, and Q away from them.
 pub type Distances = [f64; 2];
 
 impl Domain {
-    /// The domain of these rows of features, as yet without limits.
+    /// A domain from each of two independent halves of the rows of features. Each keeps only the
+    /// directions that the other half shares, so none is a likeness of one row. They have as many
+    /// directions as each other, and as yet no limits.
     ///
     /// # Errors
-    /// If they are not finite.
-    pub fn learn(rows: Mat<f64>) -> Result<Self> {
-        let (n, centred) = (rows.nrows(), Centred::weighted(rows, None));
-        let (mut sizes, Centred { mut values, means }) = (centred.std_devs(), centred);
-        // A feature that never moved is measured against a typical one.
-        let mut varying: Vec<f64> = sizes.iter().copied().filter(|&size| size > 0.0).collect();
-        varying.sort_by(f64::total_cmp);
-        let typical = varying.get(varying.len() / 2).copied().unwrap_or(1.0);
-        sizes.iter_mut().filter(|size| **size == 0.0).for_each(|size| *size = typical);
-        let multipliers = reciprocals(&sizes);
-        scale_columns(values.as_mut(), &multipliers);
-        let Eigen { values, vectors } =
-            sketch_right_vectors(values.as_ref(), MAX_DIRECTIONS.min(n / 4), 1)?;
-        let real = values.iter().take_while(|&&value| value > 1e-12 * values[0]);
-        let std_devs: Vec<f64> = real.map(|value| (value / n as f64).sqrt()).collect();
-        let directions = copy(vectors.subcols(0, std_devs.len()));
-        Ok(Self { means, multipliers, directions, std_devs, limits: [0.0; 2] })
+    /// If the rows are not finite.
+    pub fn of_halves(halves: [MatRef<'_, f64>; 2]) -> Result<[Self; 2]> {
+        let [first, second] = halves.map(|half| Standard::new(half, None));
+        let share = halves[0].nrows() as f64 / (halves[0].nrows() + halves[1].nrows()) as f64;
+        let pairs = first.means.iter().zip(&second.means);
+        let means = Vec::from_iter(pairs.map(|(first, second)| second + share * (first - second)));
+        let mut domains = [
+            Self::learn(means.clone(), first.std_devs, halves[0], halves[1])?,
+            Self::learn(means, second.std_devs, halves[1], halves[0])?,
+        ];
+        let count = domains[0].std_devs.len().min(domains[1].std_devs.len());
+        for domain in &mut domains {
+            domain.std_devs.truncate(count);
+            domain.directions.truncate(domain.means.len(), count);
+        }
+        Ok(domains)
     }
 
-    /// With limits from the distances of held-out rows, each from its own fold's domain.
+    fn learn(
+        means: Vec<f64>,
+        mut sizes: Vec<f64>,
+        rows: MatRef<'_, f64>,
+        others: MatRef<'_, f64>,
+    ) -> Result<Self> {
+        // A feature that never moved is measured against a typical one.
+        let varying = Vec::from_iter(sizes.iter().copied().filter(|&size| size > 0.0));
+        let typical = quantile(varying, 0.5).unwrap_or(1.0);
+        sizes.iter_mut().filter(|size| **size == 0.0).for_each(|size| *size = typical);
+        let mut domain = Self {
+            directions: zeros(means.len(), 0),
+            means,
+            multipliers: reciprocals(&sizes),
+            std_devs: Vec::new(),
+            limits: [0.0; 2],
+            typical: None,
+        };
+        let [rows, others] = [rows, others].map(|half| shortened(domain.standardised(copy(half))));
+        let Eigen { values, vectors } =
+            sketch_right_vectors(rows.as_ref(), MAX_DIRECTIONS.min(rows.nrows() / 2), 1)?;
+        let of_others = column_squares(product(others.as_ref(), vectors.as_ref()).as_ref());
+        let variance = |k: usize| values[k] / rows.nrows() as f64;
+        let is_shared = |&k: &usize| {
+            values[k] > 1e-12 * values[0]
+                && of_others[k] / others.nrows() as f64 > SHARED_VARIANCE * variance(k)
+        };
+        let shared = Vec::from_iter((0..values.len()).filter(is_shared));
+        domain.std_devs = shared.iter().map(|&k| variance(k).sqrt()).collect();
+        domain.directions = select_columns(vectors.as_ref(), &shared);
+        Ok(domain)
+    }
+
+    /// With limits from the distances of held-out rows, each from the other half's domain.
     pub fn with_limits(self, held_out: &[Distances]) -> Self {
+        let at = |side: usize, share: f64| {
+            quantile(held_out.iter().map(|distances| distances[side]).collect(), share)
+        };
         let limit = |side: usize| {
-            let mut sorted: Vec<f64> = held_out.iter().map(|distances| distances[side]).collect();
-            sorted.sort_unstable_by(f64::total_cmp);
-            let rank = (LIMIT_QUANTILE * (sorted.len() + 1) as f64) as usize;
-            let Some(&last) = sorted.get(rank).or(sorted.last()) else { return f64::MAX };
+            let Some((middle, last)) = at(side, 0.5).zip(at(side, LIMIT_QUANTILE)) else {
+                return f64::MAX;
+            };
             // Few rows do not reach that quantile. Their upper half is extended as an exponential tail.
-            let (middle, half) = (sorted[sorted.len() / 2], sorted.len() as f64 / 2.0);
+            let half = held_out.len() as f64 / 2.0;
             let beyond = (0.5 / (1.0 - LIMIT_QUANTILE)).ln() / (half + 1.0).ln().max(1.0);
             (LIMIT_MARGIN * (middle + (last - middle) * beyond.max(1.0))).clamp(1e-9, f64::MAX)
         };
-        Self { limits: [limit(0), limit(1)], ..self }
+        let typical = at(0, 0.5).zip(at(1, 0.5)).map(Distances::from);
+        Self { limits: [limit(0), limit(1)], typical, ..self }
     }
 
-    /// The scores of each row over their standard deviations, and what the directions leave of it.
-    fn split(&self, mut rows: Mat<f64>) -> [Mat<f64>; 2] {
+    fn standardised(&self, mut rows: Mat<f64>) -> Mat<f64> {
         for (j, (mean, multiplier)) in self.means.iter().zip(&self.multipliers).enumerate() {
             column_mut(&mut rows, j).iter_mut().for_each(|x| *x = (*x - mean) * multiplier);
         }
+        rows
+    }
+
+    /// The scores of each row over their standard deviations, and what the directions leave of it.
+    pub(crate) fn split(&self, rows: Mat<f64>) -> [Mat<f64>; 2] {
+        let mut rows = self.standardised(rows);
         let scores = product(rows.as_ref(), self.directions.as_ref());
         multiply_add(rows.as_mut(), scores.as_ref(), self.directions.transpose(), -1.0);
         [scaled_columns(scores.as_ref(), &reciprocals(&self.std_devs)), rows]
@@ -115,9 +161,25 @@ impl Domain {
 
     pub(crate) fn suits(&self, n_features: usize) -> bool {
         let numbers = self.means.iter().chain(&self.multipliers).chain(&self.std_devs);
+        let distances = self.limits.iter().chain(self.typical.iter().flatten());
         [self.means.len(), self.multipliers.len(), self.directions.nrows()] == [n_features; 3]
             && self.directions.ncols() == self.std_devs.len()
             && self.directions.is_all_finite()
-            && numbers.chain(&self.limits).all(|value| value.is_finite())
+            && numbers.chain(distances).all(|value| value.is_finite())
     }
+}
+
+/// The rows, cut to the length of their upper quartile, so that no long one has a direction to itself.
+fn shortened(mut rows: Mat<f64>) -> Mat<f64> {
+    let squares = row_squares(rows.as_ref());
+    let limit = quantile(squares.clone(), 0.75).unwrap_or(0.0);
+    let factor = |&square: &f64| if square > limit { (limit / square).sqrt() } else { 1.0 };
+    scale_rows(rows.as_mut(), &Vec::from_iter(squares.iter().map(factor)));
+    rows
+}
+
+/// The value that has about this share of the others below it.
+fn quantile(mut values: Vec<f64>, share: f64) -> Option<f64> {
+    let rank = ((share * (values.len() + 1) as f64) as usize).min(values.len().checked_sub(1)?);
+    Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
 }

@@ -2,15 +2,17 @@
 
 use faer::{Mat, MatRef};
 use twolayer_estimators::{FitError, KernelModel, LinearModel, Profile};
-use twolayer_linalg::{spread, stack, try_spread};
+use twolayer_linalg::{batches, product, spread, stack, try_spread, zeros};
+use twolayer_spectral::Source;
 
 use crate::error::{Result, check_count};
 use crate::{
-    Calibration, Data, Distances, Domain, FeatureMap, Features, Inputs, ModelError, Schema, Scores,
+    Calibration, Data, Distances, Domain, Drift, FeatureMap, Features, Inputs, ModelError, Novelty,
+    Schema, Scores, Unfamiliar,
 };
 
 /// Rows are mapped to features in blocks of about this many cells.
-const BLOCK_CELLS: usize = 1 << 21;
+const BLOCK_CELLS: usize = 1 << 18;
 
 /// A feature map, and a function of the features: linear, plus any kernels.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,7 +30,7 @@ pub struct Model {
     pub input_std_devs: Vec<f64>,
     /// The same for each output.
     pub output_std_devs: Vec<f64>,
-    /// Where the training rows lie, and how large the errors are. Neither holds a training row.
+    /// Where the training rows lie, and how large the errors are.
     pub trust: Option<(Domain, Calibration)>,
 }
 
@@ -44,16 +46,6 @@ pub struct Interval {
     pub upper: Mat<f64>,
     /// For each row, whether it is unlike the training rows.
     pub outside: Vec<bool>,
-}
-
-/// Rows that are unlike the training rows.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Unfamiliar {
-    /// Those rows, from zero.
-    pub rows: Vec<usize>,
-    /// The input that is most to blame.
-    pub input: usize,
 }
 
 impl Model {
@@ -200,15 +192,16 @@ impl Model {
     /// # Errors
     /// If the inputs have other columns, missing cells or new levels, or a prediction overflows.
     pub fn predict<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Mat<f64>> {
-        self.predict_features(&Features::new(self.features.clone(), inputs.into())?)
+        self.predict_features(&Features::new(&self.features, inputs.into())?)
     }
 
     fn predict_features(&self, features: &Features<'_>) -> Result<Mat<f64>> {
-        if self.schema().lags().is_none() {
-            return self.predict_rows(features.before_lags());
+        if let Some(rows) = features.in_place() {
+            return self.predict_rows(rows);
         }
-        let (count, block) = self.blocks(features);
-        let parts = try_spread(count, |k| self.predict_rows(block(k).as_ref()))?;
+        let blocks = self.blocks(features);
+        let parts =
+            try_spread(blocks.len(), |k| self.predict_rows(features.rows(&blocks[k]).as_ref()))?;
         Ok(stack(&parts.iter().map(Mat::as_ref).collect::<Vec<_>>()))
     }
 
@@ -222,16 +215,26 @@ impl Model {
         finite(predictions, "predictions")
     }
 
-    /// The number of blocks of rows, and the features of each.
-    fn blocks(&self, features: &Features<'_>) -> (usize, impl Fn(usize) -> Mat<f64>) {
-        let (n, height) = (features.n_rows(), (BLOCK_CELLS / self.n_features()).max(64));
-        let rows = move |k: usize| Vec::from_iter(k * height..n.min((k + 1) * height));
-        (n.div_ceil(height).max(1), move |k| features.rows(&rows(k), self.features.lag_fill()))
+    /// The rows, in blocks whose features are small enough to hold. There is at least one.
+    fn blocks(&self, features: &Features<'_>) -> Vec<Vec<usize>> {
+        let height = (BLOCK_CELLS / self.n_features()).max(16);
+        let blocks = Vec::from_iter(batches(features.n_rows(), height).map(Vec::from_iter));
+        if blocks.is_empty() { vec![Vec::new()] } else { blocks }
     }
 
     fn distances(&self, domain: &Domain, features: &Features<'_>) -> Vec<Distances> {
-        let (count, block) = self.blocks(features);
-        spread(count, |k| domain.distances(block(k))).concat()
+        let blocks = self.blocks(features);
+        spread(blocks.len(), |k| domain.distances(features.rows(&blocks[k]))).concat()
+    }
+
+    /// About how many bytes it takes to predict so many rows, with or without intervals.
+    pub fn memory_needed(&self, n_rows: usize, has_intervals: bool) -> f64 {
+        let map = &self.features;
+        let of_outputs = self.n_outputs() * if has_intervals { 6 } else { 2 };
+        let of_steps = map.steps_along_rows().next().map_or(0, |_| 4 * map.n_inputs());
+        let of_lags = 2 * self.schema().lags().map_or(0, <[usize]>::len);
+        let of_row = of_outputs + of_steps + of_lags + map.categories().len() + 4;
+        8.0 * n_rows as f64 * of_row as f64
     }
 
     /// Predicts each row, with bounds that hold a new observation with the probability `level`.
@@ -250,7 +253,7 @@ impl Model {
                 (self.schema().output_name(j), calibration.support(j).round() as usize);
             return Err(ModelError::LevelTooHigh { level, name, found, needed: needed as u64 });
         }
-        let features = Features::new(self.features.clone(), inputs.into())?;
+        let features = Features::new(&self.features, inputs.into())?;
         let prediction = self.predict_features(&features)?;
         let distances = self.distances(domain, &features);
         let bound =
@@ -265,17 +268,50 @@ impl Model {
     /// # Errors
     /// As [`Model::predict`].
     pub fn outside<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Option<Unfamiliar>> {
-        let Some((domain, _)) = &self.trust else { return Ok(None) };
-        let features = Features::new(self.features.clone(), inputs.into())?;
+        Ok(self.novelty(inputs)?.unfamiliar)
+    }
+
+    /// How these rows differ from the training rows, as far as the model can tell.
+    ///
+    /// # Errors
+    /// As [`Model::predict`].
+    pub fn novelty<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Novelty> {
+        let Some((domain, _)) = &self.trust else { return Ok(Novelty::default()) };
+        let features = Features::new(&self.features, inputs.into())?;
         let distances = self.distances(domain, &features);
-        let rows: Vec<usize> =
-            (0..distances.len()).filter(|&i| domain.is_outside(distances[i])).collect();
-        let some: Vec<usize> = rows.iter().copied().step_by(rows.len() / 256 + 1).collect();
+        let drift = Drift::can_show(domain, &distances)
+            .then(|| Drift::new(self, domain, self.mean_row(&features), &distances));
+        Ok(Novelty {
+            unfamiliar: self.unfamiliar(domain, &features, &distances),
+            drift: drift.flatten(),
+        })
+    }
+
+    fn mean_row(&self, features: &Features<'_>) -> Mat<f64> {
+        let blocks = self.blocks(features);
+        let shares = spread(blocks.len(), |k| {
+            let weights = Mat::full(1, blocks[k].len(), (features.n_rows() as f64).recip());
+            product(weights.as_ref(), features.rows(&blocks[k]).as_ref())
+        });
+        shares.into_iter().fold(zeros(1, self.n_features()), |sum, share| sum + share)
+    }
+
+    fn unfamiliar(
+        &self,
+        domain: &Domain,
+        features: &Features<'_>,
+        distances: &[Distances],
+    ) -> Option<Unfamiliar> {
+        let rows =
+            Vec::from_iter((0..distances.len()).filter(|&i| domain.is_outside(distances[i])));
+        rows.first()?;
+        let blamed = (BLOCK_CELLS / self.n_features()).clamp(8, 256);
+        let some = Vec::from_iter(rows.iter().copied().step_by(rows.len().div_ceil(blamed)));
         let mut blame = vec![0.0; self.features.n_inputs()];
-        let by_feature = domain.blame(features.rows(&some, self.features.lag_fill()).as_ref());
+        let by_feature = domain.blame(features.rows(&some).as_ref());
         self.features.sources().iter().zip(by_feature).for_each(|(&j, share)| blame[j] += share);
-        let input = (0..blame.len()).max_by(|&a, &b| blame[a].total_cmp(&blame[b])).unwrap_or(0);
-        Ok((!rows.is_empty()).then_some(Unfamiliar { rows, input }))
+        let input = (0..blame.len()).max_by(|&a, &b| blame[a].total_cmp(&blame[b]))?;
+        Some(Unfamiliar { rows, input })
     }
 
     /// Scores the model on a test set, over its observed cells. Also returns the predictions.
@@ -288,22 +324,6 @@ impl Model {
             (self.predict(data.inputs())?, Vec::from_iter(0..data.y().nrows()));
         let parts = [(rows.as_slice(), predictions.as_ref())];
         Ok((Scores::new(data.y(), &data.relative_weights(), &parts), predictions))
-    }
-}
-
-impl Unfamiliar {
-    /// The warning for users, out of so many rows.
-    pub fn describe(&self, n_rows: usize, schema: &Schema) -> String {
-        format!(
-            "{} of {} {} unlike the training rows, so trust {} less: {} {}. The input most to blame is {:?}",
-            self.rows.len(),
-            crate::counted(n_rows, "row"),
-            if self.rows.len() == 1 { "is" } else { "are" },
-            if self.rows.len() == 1 { "its prediction" } else { "their predictions" },
-            if self.rows.len() == 1 { "row" } else { "rows" },
-            crate::listed(self.rows.iter().map(|row| row + 1)),
-            schema.input_name(self.input),
-        )
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{counted, digits, printable};
+use crate::{Schema, Setting, Spelling, counted, digits, listed, printable};
 
 /// Below this many rows, a held-out error is itself mostly noise.
 const FEW_ROWS: usize = 30;
@@ -65,9 +65,15 @@ pub struct Record {
     pub linear_gain_stderr: Option<f64>,
     /// The held-out error, unless every setting was given and there were too few rows for one.
     pub validation: Option<Validation>,
-    /// Rows, from one, that lie so far from the others that no choice rests on them.
+    /// Why there is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unvalidated: Option<String>,
+    /// Rows, from one, that the others contradict, and that were left out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub wild_rows: Vec<usize>,
+    /// The outputs, from one, that held only two values. Their intervals say little.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub two_valued_outputs: Vec<usize>,
     /// What the user should know. They name columns and rows by number, and hold no values of the data.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -119,6 +125,51 @@ pub struct Validation {
     /// Why rows were held out in this way, if the user did not say.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The number of rows that it covers, if some were left out or no fold predicts them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows_scored: Option<usize>,
+    /// The number of rows that it would otherwise cover.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows_given: Option<usize>,
+    /// A second score, where the rows come in runs or clusters and it is clearly lower.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub apart: Option<Apart>,
+}
+
+/// The score with runs or clusters of rows held out whole, or with later rows held out.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Apart {
+    /// The mean over the outputs of 1 − MSE ÷ variance.
+    pub r2: f64,
+    /// What was held out: [`Apart::STRETCHES`], [`Apart::CLUSTERS`] or [`Apart::LATER_ROWS`].
+    pub by: String,
+}
+
+impl Apart {
+    /// Consecutive rows were held out.
+    pub const STRETCHES: &str = "stretches";
+    /// Rows with nearly the same inputs were held out.
+    pub const CLUSTERS: &str = "clusters";
+    /// The later half of a series was predicted from the rows before.
+    pub const LATER_ROWS: &str = "later rows";
+
+    /// The score in words, with what to do about it.
+    pub fn describe(&self, spelling: Spelling) -> String {
+        let (r2, groups) = (self.r2, spelling.of(Setting::Groups));
+        match self.by.as_str() {
+            Self::LATER_ROWS => format!(
+                "R² = {r2:.3} for later rows, from those before them. If you will forecast, give {}",
+                spelling.of(Setting::ForwardFolds)
+            ),
+            Self::STRETCHES => format!(
+                "R² = {r2:.3} for a new stretch of rows. If your rows come in batches, give {groups} or {}",
+                spelling.of(Setting::ConsecutiveFolds)
+            ),
+            _ => format!(
+                "R² = {r2:.3} for a new cluster of rows. If each cluster is one sample or batch, give {groups}"
+            ),
+        }
+    }
 }
 
 impl Validation {
@@ -132,7 +183,13 @@ impl Validation {
         Self::describe_folds(self.folds, &self.split, self.grouped)
     }
 
-    /// The same for so many folds of this split.
+    /// Such as " on 118 of 120 rows"; nothing if the score covers them all.
+    pub fn coverage(&self) -> String {
+        let counts = self.rows_scored.zip(self.rows_given);
+        counts.map_or(String::new(), |(scored, given)| format!(" on {scored} of {given} rows"))
+    }
+
+    /// How rows are held out by so many folds of this split.
     pub fn describe_folds(folds: Option<usize>, split: &str, grouped: bool) -> String {
         let split = printable(split).replace("blocks", "consecutive");
         let folds = folds.map_or("leave-one-out".into(), |n| counted(n, &format!("{split} fold")));
@@ -171,6 +228,18 @@ impl Record {
         lines
     }
 
+    /// What the user of its intervals should know, if anything.
+    pub fn interval_warning(&self, schema: &Schema) -> Option<String> {
+        let name = |&j: &usize| format!("{:?}", schema.output_name(j.saturating_sub(1)));
+        let names = listed(self.two_valued_outputs.iter().map(name));
+        (!names.is_empty()).then(|| {
+            format!(
+                "an output with only two values has an interval that holds its level over all rows, \
+                 but can miss most rows with the rarer value. Read its prediction as a share instead: {names}"
+            )
+        })
+    }
+
     fn gain(&self, gain: f64, stderr: Option<f64>, other: &str) -> String {
         if gain < LEAST_GAIN {
             return format!("none: {other} does as well");
@@ -188,7 +257,9 @@ impl Record {
 
     fn held_out(&self) -> Vec<String> {
         let Some(validation) = &self.validation else {
-            return vec!["too few rows to validate".into()];
+            return vec![printable(
+                self.unvalidated.as_deref().unwrap_or("too few rows to validate"),
+            )];
         };
         let (how, over) = (validation.how(), " averaged over the outputs,");
         let mut lines = vec![match (validation.pooled_r2, validation.r2) {
@@ -197,10 +268,14 @@ impl Record {
                 100.0 * pooled
             ),
             (_, Some(r2)) => {
-                format!("R² = {r2:.3},{} by {how}", if self.n_outputs > 1 { over } else { "" })
+                let scope =
+                    validation.apart.as_ref().map_or("", |_| " for a new row from among these");
+                let over = if self.n_outputs > 1 { over } else { "" };
+                format!("R² = {r2:.3}{}{scope},{over} by {how}", validation.coverage())
             }
             _ => "every output is constant".into(),
         }];
+        lines.extend(validation.apart.iter().map(|apart| apart.describe(Spelling::Command)));
         if validation.chose_settings {
             let caveat =
                 "slightly optimistic, since these rows chose the settings; `evaluate` is not";

@@ -29,3 +29,11 @@ pub fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
+
+/// A row's number from one, with its label if the rows have any: `17 ("s17")`.
+pub fn row_name(row: usize, labels: Option<&[String]>) -> String {
+    match labels.and_then(|labels| labels.get(row)) {
+        Some(label) => format!("{} ({label:?})", row + 1),
+        None => (row + 1).to_string(),
+    }
+}

@@ -8,6 +8,7 @@ mod evidence;
 mod gaps;
 mod leave_one_out;
 mod sample;
+mod source;
 mod summary;
 
 pub use centring::{Centred, Standard};
@@ -19,5 +20,6 @@ pub use faer;
 pub use gaps::{Completion, Gaps, Pattern, patterns};
 pub use leave_one_out::LeaveOneOut;
 pub use sample::{Sample, Unpenalised};
+pub use source::Source;
 pub use summary::{Summary, reduce_rows};
 pub use twolayer_linalg::Svd;

@@ -3,42 +3,6 @@
 
 use std::ops::{Range, RangeInclusive};
 
-// Folds.
-
-/// The fewest rows that leave something to train on when one is held out.
-pub(crate) const MIN_ROWS: usize = 3;
-/// Folds and repeats for tuning, below each number of rows. Few rows make each one precious, and
-/// each fit cheap.
-pub(crate) const TUNING_FOLDS: [(usize, usize, usize); 3] =
-    [(25, 10, 2), (200, 10, 1), (usize::MAX, 5, 1)];
-/// Holding out a group with more than this share of the rows leaves too few to learn from.
-pub(crate) const DOMINANT_GROUP: f64 = 0.8;
-
-// Screening.
-
-/// A wild row's squared standardised distance is at least this, and this many times that of any
-/// usual row. Continuous tails, even heavy ones, seldom have such a gap.
-pub(crate) const WILD_DISTANCE: f64 = 100.0;
-pub(crate) const WILD_GAP: f64 = 8.0;
-/// More than this share of the rows are a population, not accidents.
-pub(crate) const WILD_SHARE: f64 = 0.1;
-/// A column's usual values are those that remain after clipping at this many standard deviations.
-pub(crate) const CLIP: f64 = 3.0;
-/// With discrete outputs, copies of rows arise by chance. Beyond this many distinct rows for each
-/// input, a linear model cannot memorise them either.
-pub(crate) const MEMORABLE_ROWS_PER_INPUT: usize = 10;
-/// Fewer samples than this are classes or levels of a design.
-pub(crate) const MIN_SAMPLES: usize = 10;
-/// Scans with the same outputs are at most this far apart, as a share of the squared distance
-/// between rows whose outputs are merely similar.
-pub(crate) const SCAN_DISTANCE: f64 = 0.6;
-/// Doubling the radius around near copies adds at most this share of pairs. Among distinct rows it
-/// adds at least as many again.
-pub(crate) const PLATEAU_GROWTH: f64 = 0.2;
-/// A column is slow from this correlation between neighbouring rows on. A random split flatters R²
-/// by about the product of the inputs' and the outputs'.
-pub(crate) const SLOW_CORRELATION: f64 = 0.3;
-
 // Penalties.
 
 /// `auto`'s layers give a row a mean square of one, so these quarter decades of nλ cover any data.
@@ -163,6 +127,6 @@ pub(crate) const OWN_BLEND_MARGIN: f64 = 4.0;
 // Intervals.
 
 /// A domain's few directions are learned from at most this many evenly spaced rows.
-pub(crate) const DOMAIN_ROWS: usize = 1024;
+pub(crate) const DOMAIN_ROWS: usize = 512;
 /// Training errors are compared with held-out ones on at most this many.
 pub(crate) const COMPARED_ROWS: usize = 128;

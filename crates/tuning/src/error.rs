@@ -1,7 +1,8 @@
 use twolayer_criterion::CriterionError;
 use twolayer_estimators::FitError;
 use twolayer_linalg::LinalgError;
-use twolayer_model::ModelError;
+use twolayer_model::{ModelError, Setting, Spelling};
+use twolayer_resampling::ResamplingError;
 use twolayer_spectral::DesignError;
 
 /// Why settings could not be chosen or a model validated. Rows and folds count from one.
@@ -29,6 +30,15 @@ pub enum TuningError {
     /// Two options have no meaning together.
     #[error("{0}")]
     Conflict(String),
+    /// Blocks were given to a method that makes no use of them.
+    #[error("{}", self.spelled(Spelling::Command))]
+    IdleBlocks { method: &'static str },
+    /// A column holds what looks like a code for "missing". `rows` lists them in words.
+    #[error("{}", self.spelled(Spelling::Command))]
+    MissingCode { name: String, is_input: bool, code: f64, rows: String },
+    /// A categorical input has a level for nearly every row.
+    #[error("{}", self.spelled(Spelling::Command))]
+    Identifier { name: String, alone: usize, rows: usize },
     /// The training rows of one fold could not be fitted.
     #[error("within fold {fold}: {cause}")]
     InFold { fold: usize, cause: Box<TuningError> },
@@ -41,6 +51,52 @@ pub enum TuningError {
     /// The columns cannot be used as the schema says.
     #[error(transparent)]
     Model(ModelError),
+}
+
+impl TuningError {
+    /// The message, with the settings that it advises as this front end spells them.
+    pub fn spelled(&self, spelling: Spelling) -> String {
+        let as_given = spelling.of(Setting::AsGiven);
+        match self {
+            Self::IdleBlocks { method } => format!(
+                "{method} gives every block the same weight, so {} would change nothing in its fit; \
+                 auto and nonlinear learn the weights",
+                spelling.of(Setting::Blocks)
+            ),
+            Self::MissingCode { name, is_input, code, rows } => {
+                let (role, remedy) = match is_input {
+                    true => (
+                        "input",
+                        "fill those cells or remove their rows, as no input may be missing".into(),
+                    ),
+                    false => ("output", format!("give {}", spelling.of(Setting::Missing(*code)))),
+                };
+                format!(
+                    "{role} {name:?} has {code} in {rows}, far from its other values. If that means \
+                     \"missing\", {remedy}. If it is a real value, give {as_given}"
+                )
+            }
+            Self::Identifier { name, alone, rows } => format!(
+                "input {name:?} has a level of its own in {alone} of the {rows} rows, so it could \
+                 predict nothing, and the model would hold every name. Leave it out, or give {as_given}"
+            ),
+            other => other.to_string(),
+        }
+    }
+}
+
+impl From<ResamplingError> for TuningError {
+    fn from(error: ResamplingError) -> Self {
+        use ResamplingError as Cause;
+        match error {
+            Cause::TooFew { units, found, needed } => Self::TooFew { units, found, needed },
+            Cause::GroupCount { groups, rows } => Self::GroupCount { groups, rows },
+            Cause::GroupsOverlap { row } => Self::GroupsOverlap { row },
+            Cause::Count { name, value, range } => Self::Count { name, value, range },
+            Cause::Fold { fold, problem } => Self::Fold { fold, problem },
+            Cause::RowCount { .. } => Self::Conflict(error.to_string()),
+        }
+    }
 }
 
 impl From<ModelError> for TuningError {

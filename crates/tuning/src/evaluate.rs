@@ -4,19 +4,18 @@ use std::ops::ControlFlow;
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::select_rows;
-use twolayer_model::{BlendPart, BlockShares, Data, Features, Model, Scores};
+use twolayer_model::{Apart, BlendPart, BlockShares, Data, Features, Model, Scores};
 
 use crate::error::Result;
-use crate::losses::{HeldOut, clustered_mean};
+use crate::held_out::{HeldOut, RowLosses};
+use crate::jackknife::Jackknife;
 use crate::monitor::Watch;
-use crate::plan::Spread;
-use crate::resampling::check_rows;
+use crate::screening::Findings;
 use crate::search::{self, Request};
 use crate::study::{Study, Treatment};
+use crate::tuner::second_score;
 use crate::visits::side_by_side;
 use crate::{Folds, Method, Monitor, Resampling, Split, Tuner, TuningError};
-
-const MAX_REPEATS: usize = 1000;
 
 /// How well one method predicts rows that it did not see.
 #[derive(Debug, Clone, PartialEq)]
@@ -54,9 +53,13 @@ pub struct Evaluation {
     pub blend: Vec<BlendPart>,
     /// The chosen method's model on the first fold, with the mean coefficients of all folds.
     pub typical: Model,
-    /// The standard deviation of those coefficients between the folds.
-    pub coefficient_std_devs: Mat<f64>,
-    /// Rows, from one, that are too far from the others to be scored.
+    /// The standard errors of those coefficients, by the jackknife. One fold gives none.
+    pub coefficient_stderrs: Option<Mat<f64>>,
+    /// The chosen method's score with runs or clusters held out whole, where it is clearly lower.
+    pub apart: Option<Apart>,
+    /// The number of rows that the scores cover.
+    pub rows_scored: usize,
+    /// Rows, from one, that the others contradict, and that are not scored.
     pub wild_rows: Vec<usize>,
     /// What the user should know.
     pub notes: Vec<String>,
@@ -70,35 +73,8 @@ impl Tuner {
     /// If there are too few rows or groups, or repeats of folds that do not vary.
     pub fn folds(&self, data: &Data<'_>, count: usize, repeats: usize) -> Result<Folds> {
         let (features, watch) = (self.features(data)?, Watch::new(crate::UNWATCHED));
-        let study = Study::new(
-            (data, &features),
-            Vec::from_iter(0..data.y().nrows()),
-            self.treatment(),
-            &watch,
-        );
-        let refuse = |name, value, range| Err(TuningError::Count { name, value, range });
-        let structure = self.resampling.structure(&study);
-        match repeats {
-            _ if count < 2 => return refuse("the number of folds", count, "2 or more"),
-            2.. if structure.split == Some(Split::Blocks) && structure.reason.is_some() => {
-                let range = "1, since neighbouring rows resemble each other and so are held out in blocks; \
-                             ask for a random split to overrule that";
-                return refuse("the number of repeats", repeats, range);
-            }
-            2.. if structure.split != Some(Split::Random) => {
-                return refuse(
-                    "the number of repeats",
-                    repeats,
-                    "1, since these folds do not vary",
-                );
-            }
-            1..=MAX_REPEATS => {}
-            _ => return refuse("the number of repeats", repeats, "from 1 to 1000"),
-        }
-        match structure.split {
-            Some(_) => structure.deal((&study.rows, &study.active), (count, repeats), self.seed),
-            None => self.resampling.tuning_folds(&study),
-        }
+        let study = self.study((data, &features), &watch);
+        Ok(self.resampling.outer_folds(&study.table, count, repeats, self.seed)?)
     }
 
     /// [`Tuner::evaluate_data`] for bare matrices. `progress` is called after each fit, with the
@@ -136,10 +112,12 @@ impl Tuner {
         outer: &Folds,
         monitor: Monitor<'_>,
     ) -> Result<Evaluation> {
-        check_rows(outer, data.y().nrows())?;
+        outer.check_rows(data.y().nrows())?;
         let (features, watch) = (self.features(data)?, Watch::new(monitor));
-        let whole = Study::new((data, &features), outer.rows().to_vec(), self.treatment(), &watch);
+        let whole = Study::new((data, &features), outer.rows().to_vec(), self.treatment(), &watch)
+            .screened(data);
         whole.check_outputs()?;
+        let findings = Findings::new(&whole, data)?;
         let baselines =
             [Method::RIDGE, Method::REDUCED_RANK, Method::PLS, Method::PCR, Method::Mean];
         let methods: Vec<Method> = [self.method.clone()]
@@ -161,23 +139,25 @@ impl Tuner {
                     TuningError::InFold { fold: fold % outer.per_repeat() + 1, cause: cause.into() }
                 }
             })?;
-            let x = features.rows(outer.test_rows(fold), model.features.lag_fill());
+            let x = features.filled_rows(outer.test_rows(fold), model.features.lag_fill());
             let predictions = model.predict_rows(x.as_ref())?;
             watch.step().map(|()| (predictions, (method == 0).then_some((model, blend))))
         };
-        let (mut held_out, mut spread) =
-            (Vec::from_iter(methods.iter().map(|_| HeldOut::default())), Spread::default());
+        let mut held_out = Vec::from_iter(methods.iter().map(|_| HeldOut::default()));
+        let mut jackknife = Jackknife::new(whole.n_features(), whole.n_outputs());
         let (mut shares, mut blend, mut typical) = (BlockShares::default(), Vec::new(), None);
         let cells =
             2 * (whole.rows.len() + whole.n_features()) * (whole.n_features() + whole.n_outputs());
         side_by_side((outer.count() * methods.len(), cells), run, |k, (predictions, chosen)| {
             let rows = outer.test_rows(k / methods.len());
             if let Some((model, own)) = chosen {
-                let (x, y) =
-                    (features.rows(rows, model.features.lag_fill()), select_rows(data.y(), rows));
+                let (x, y) = (
+                    features.filled_rows(rows, model.features.lag_fill()),
+                    select_rows(data.y(), rows),
+                );
                 let weights = Vec::from_iter(rows.iter().map(|&row| whole.score_weights[row]));
                 shares.add(&model, (x, y.as_ref()), &weights, predictions.as_ref());
-                spread.add(model.coefficients());
+                jackknife.add(model.coefficients());
                 add_blend(&mut blend, own, (outer.count() as f64).recip());
                 typical.get_or_insert(model);
             }
@@ -186,11 +166,27 @@ impl Tuner {
 
         let (y, weights) = (data.y(), &whole.score_weights);
         let scores: Vec<Scores> = held_out.iter().map(|own| own.scores(y, weights)).collect();
-        let losses: Vec<Vec<f64>> =
-            held_out.iter().map(|own| own.row_losses(y, weights, &scores[0].variance)).collect();
-        let methods = compare(&whole, outer, methods, (&scores, &losses));
-        let (mut typical, (means, coefficient_std_devs)) =
-            (typical.expect("there is a fold"), spread.finish());
+        let losses = Vec::from_iter(
+            held_out.iter().zip(&scores).map(|(side, scores)| side.losses(y, weights, scores)),
+        );
+        let methods = compare(&outer.units(), methods, &scores, &losses);
+        let apart = second_score(&whole, outer, &held_out[0], |apart| {
+            let predict = |k: usize| {
+                let (model, _) = self.fit_fold(
+                    (data, &features),
+                    apart.training_rows(k),
+                    (&self.method, false),
+                    &watch,
+                )?;
+                let x = features.filled_rows(apart.test_rows(k), model.features.lag_fill());
+                Ok((apart.test_rows(k).to_vec(), model.predict_rows(x.as_ref())?))
+            };
+            let mut parts = Vec::new();
+            side_by_side((apart.count(), cells), predict, |_, part| parts.push(part))?;
+            Ok(HeldOut { parts })
+        })?;
+        let mut typical = typical.expect("there is a fold");
+        let (means, coefficient_stderrs) = jackknife.finish(outer);
         let (_, input_means, output_means) = typical.linear.clone().into_parts();
         typical.linear = crate::LinearModel::new(means, input_means, output_means)?;
         Ok(Evaluation {
@@ -198,11 +194,13 @@ impl Tuner {
             block_shares: shares.finish(&scores[0]),
             blend,
             scores: scores[0].clone(),
+            rows_scored: held_out[0].count(weights),
             predictions: held_out.swap_remove(0).into_matrix(y.shape()),
             typical,
-            coefficient_std_devs,
-            wild_rows: whole.wild.rows.iter().map(|(row, _)| row + 1).collect(),
-            notes: whole.notes(),
+            coefficient_stderrs,
+            apart,
+            wild_rows: whole.wild.iter().map(|wild| wild.row + 1).collect(),
+            notes: findings.notes(data.labels()),
         })
     }
 
@@ -216,9 +214,11 @@ impl Tuner {
         let quiet = |_| outer.flow();
         let (watch, resampling, blend) =
             (Watch::new(&quiet), self.resampling.nested(), method.is_blend());
-        let treatment =
-            Treatment { scale_outputs: blend || is_baseline, blend, ..self.treatment() };
-        let study = Study::new(data, rows, treatment, &watch);
+        let treatment = Treatment {
+            scale_outputs: blend || is_baseline,
+            ..Tuner { method: method.clone(), ..self.clone() }.treatment()
+        };
+        let study = Study::new(data, rows, treatment, &watch).screened(data.0);
         let both = is_baseline && !self.preprocessing.scale && *method != Method::Mean;
         let fit = |scale: bool| {
             let request = Request { method, scale, resampling: &resampling, validate: both };
@@ -243,25 +243,12 @@ impl Tuner {
 }
 
 fn compare(
-    study: &Study<'_>,
-    outer: &Folds,
+    units: &[Vec<usize>],
     methods: Vec<Method>,
-    (scores, losses): (&[Scores], &[Vec<f64>]),
+    scores: &[Scores],
+    losses: &[RowLosses],
 ) -> Vec<Score> {
-    let by_fold = || (0..outer.count()).map(|fold| outer.test_rows(fold).to_vec()).collect();
-    let units = match outer.structure.split {
-        Some(Split::Random) => outer.structure.units(outer.rows()),
-        None if outer.is_partial() => outer.structure.units(outer.rows()),
-        _ => by_fold(),
-    };
-    let mut tested = vec![0.0; study.y.nrows()];
-    (0..outer.count())
-        .flat_map(|fold| outer.test_rows(fold))
-        .for_each(|&row| tested[row] = study.score_weights[row]);
-    let (total, chosen) = (tested.iter().sum::<f64>(), methods[0].name());
-    let stderr = |loss: &dyn Fn(usize) -> f64| {
-        clustered_mean(&units, |row| (total * loss(row), tested[row])).1
-    };
+    let chosen = methods[0].name();
     let score = |(k, method): (usize, Method)| Score {
         name: format!(
             "{}{}",
@@ -269,9 +256,9 @@ fn compare(
             if k > 0 && method.name() == chosen { "-tuned" } else { "" }
         ),
         method,
-        relative_error: losses[k].iter().sum(),
-        stderr: stderr(&|row| losses[k][row]),
-        paired_stderr: stderr(&|row| losses[k][row] - losses[0][row]),
+        relative_error: losses[k].total(),
+        stderr: losses[k].stderr(units),
+        paired_stderr: losses[k].stderr_against(&losses[0], units),
         rmse: scores[k].rmse.iter().map(|rmse| rmse.unwrap_or(0.0)).collect(),
         r_squared: scores[k].r2.clone(),
     };

@@ -76,7 +76,7 @@ impl<'a> Fold<'a> {
             scales.fill(1.0);
         }
         let (test_x, test_covariates) =
-            sample.unpenalised().free(study.features.rows(test_rows, &training.lag_fill));
+            sample.unpenalised().free(study.features.filled_rows(test_rows, &training.lag_fill));
         let (others, size_factors, kernel_rows, kernel_start) = Default::default();
         let (plain, test_rows) =
             (Arc::new(Prepared::new(study, (sample, scales), learned)), test_rows.to_vec());
@@ -214,7 +214,7 @@ impl<'a> Fold<'a> {
     /// The features of the training rows at these positions.
     pub(crate) fn some_inputs(&self, positions: &[usize]) -> Mat<f64> {
         let rows: Vec<usize> = positions.iter().map(|&i| self.training.rows[i]).collect();
-        self.study.features.rows(&rows, &self.training.lag_fill)
+        self.study.features.filled_rows(&rows, &self.training.lag_fill)
     }
 
     /// Their prepared outputs, without weights.

@@ -17,9 +17,15 @@ impl Tuner {
                 let kernel =
                     f64::from(self.method == Method::Nonlinear) * 60.0 * n.min(1000.0).powi(2);
                 let of_fold = rank * (4.0 * (d + m) + 8.0 * rank) + n * (0.5 * d + 4.0 * m);
+                // Outputs choose among up to three layers for each block, which are held together.
+                let blocks = data.schema().blocks.len() as f64;
+                let layers = if blocks > 0.0 { 3.0 * blocks + 4.0 } else { 0.0 };
+                let of_views =
+                    (layers * (n.min(2.0 * d) * (2.0 * d + m))).min(1.4e8 + n * (2.0 * d + m));
+                let of_blocks = of_views + layers * (2.0 * rank * rank + 110.0 * m);
                 let side_by_side = (6.7e7 / (n * (d + m))).floor().clamp(1.0, threads);
                 let predictions = (20.0 * n * m).min(8.4e6 + 4.0 * n * m);
-                side_by_side * (of_fold + kernel + of_gaps) + 3.0 * d * m + predictions
+                side_by_side * (of_fold + of_blocks + kernel + of_gaps) + 3.0 * d * m + predictions
             }
             _ if is_summarised(sizes[0], sizes[1]) && !data.has_gaps() => {
                 n * (3.0 * m + 100.0) + (threads * 20.0 * d.max(128.0) + 0.3 * n) * (d + m)

@@ -67,6 +67,17 @@ impl Method {
         }
     }
 
+    /// Whether it leaves nothing to choose from the data, and so is one textbook estimator.
+    pub fn has_all_settings(&self) -> bool {
+        match self {
+            Self::Auto | Self::Nonlinear | Self::Criterion { .. } => false,
+            Self::Ridge { penalties } => penalties.len() == 1,
+            Self::ReducedRank { penalty, n_hidden } => penalty.is_some() && n_hidden.is_some(),
+            Self::Pls { n_hidden } | Self::Pcr { n_hidden } => n_hidden.is_some(),
+            Self::Mean => true,
+        }
+    }
+
     /// Whether it is a blend, which has no settings and decides the scaling itself.
     pub fn is_blend(&self) -> bool {
         matches!(self, Self::Auto | Self::Nonlinear)

@@ -27,6 +27,8 @@ pub(crate) struct Part {
     layers: Vec<FirstLayer>,
     total_penalty: f64,
     pub(crate) second: SecondLayer,
+    /// Whether it is plain ridge, in place of a recipe whose structure the rows do not show.
+    pub(crate) stands_in: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -100,6 +102,7 @@ impl Recipe {
             layers: Vec::new(),
             total_penalty: 0.0,
             second: SecondLayer::Nothing,
+            stands_in: false,
         };
         if self.rule == Rule::Mean {
             return Ok(Some(part));
@@ -199,7 +202,8 @@ impl Recipe {
 
     /// The part, or that of [`Recipe::plain`].
     pub(crate) fn learn_or_plain(&self, fold: &Fold<'_>) -> Result<Part> {
-        self.learn(fold)?.map_or_else(|| self.plain().learn_or_plain(fold), Ok)
+        let plain = || Ok(Part { stands_in: true, ..self.plain().learn_or_plain(fold)? });
+        self.learn(fold)?.map_or_else(plain, Ok)
     }
 
     /// The predictions of the fold's test rows.
@@ -306,7 +310,7 @@ impl Part {
         }
         if let Some(kernel) = kernel {
             predictions += kernel.predict(
-                fold.study.features.rows(&fold.test_rows, &fold.training.lag_fill).as_ref(),
+                fold.study.features.filled_rows(&fold.test_rows, &fold.training.lag_fill).as_ref(),
             );
         }
         level.add_to(&mut predictions, &fold.test_covariates, 1.0);

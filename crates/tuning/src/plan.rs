@@ -9,12 +9,15 @@ use twolayer_linalg::{
     column, column_squares, gaussian, product, reciprocals, scale_columns, scaled_rows, stream,
     zeros,
 };
-use twolayer_model::{Data, Features, Model};
+use twolayer_model::{BlendPart, Data, Features, Model};
+use twolayer_resampling::FarRow;
 use twolayer_spectral::Standard;
 
 use crate::blend::{Blend, Overlaps, add_weighted};
 use crate::error::Result;
 use crate::fold::Fold;
+use crate::held_out::HeldOut;
+use crate::jackknife::Jackknife;
 use crate::losses::Judge;
 use crate::monitor::Watch;
 use crate::part::{Fitted, Part, other_inputs};
@@ -33,6 +36,10 @@ const GRADIENT_OUTPUTS: usize = 16;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     treatment: Treatment,
+    /// The rows that were left out.
+    pub(crate) wild: Vec<FarRow>,
+    /// With lags, the run of each row.
+    runs: Option<Vec<usize>>,
     /// The weight that the outputs share, the recipe and what was learned of it.
     pub(crate) parts: Vec<(f64, Recipe, Part)>,
     /// Outputs that have weights of their own, known by a hash of their values.
@@ -122,7 +129,7 @@ fn assemble(
             .collect();
         model.gradient_sizes = gradient_sizes(
             &model,
-            features.rows(&rows, &fold.training.lag_fill).as_ref(),
+            features.filled_rows(&rows, &fold.training.lag_fill).as_ref(),
             study.seed,
         );
     }
@@ -137,8 +144,7 @@ fn std_devs(fold: &Fold<'_>) -> [Vec<f64>; 2] {
         let outputs = rows.sample.output_std_devs().into_iter().zip(&rows.scales);
         return [rows.input_std_devs.clone(), outputs.map(|(own, scale)| own * scale).collect()];
     }
-    let of = |matrix| Standard::new(matrix, Some(&study.weights)).std_devs;
-    [study.features.with_lags(&of(study.features.before_lags())), of(study.y)]
+    [study.features.std_devs(&study.weights), Standard::new(study.y, Some(&study.weights)).std_devs]
 }
 
 /// For each feature, the root mean square over rows and outputs of the standardised gradient.
@@ -194,7 +200,69 @@ impl Plan {
             .into_iter()
             .map(|(k, part)| (blend.shared[k], recipes[k].clone(), part))
             .collect();
-        Ok((Self { treatment: fold.study.treatment, parts, own }, model))
+        let Study { treatment, wild, features, .. } = fold.study;
+        let runs = features.runs().map(<[_]>::to_vec);
+        Ok((Self { treatment: *treatment, wild: wild.clone(), runs, parts, own }, model))
+    }
+
+    /// The parts of the blend of these outputs by name, largest first.
+    pub(crate) fn shares(&self, y: MatRef<'_, f64>) -> Vec<BlendPart> {
+        let (blend, mut shares) = (self.blend(y), Vec::<BlendPart>::new());
+        for (k, (_, recipe, part)) in self.parts.iter().enumerate() {
+            let Some(weights) = blend.weights(k, y.ncols()) else { continue };
+            let weight = weights.iter().sum::<f64>() / y.ncols() as f64;
+            let (name, description) =
+                if part.stands_in { recipe.plain() } else { recipe.clone() }.title();
+            match shares.iter_mut().find(|share| share.name == name) {
+                Some(share) => share.weight += weight,
+                None => shares.push(BlendPart {
+                    name: name.into(),
+                    weight,
+                    description: description.into(),
+                }),
+            }
+        }
+        shares.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+        shares
+    }
+
+    /// The features of the data that the plan was learned on.
+    pub(crate) fn features<'a>(&'a self, data: &Data<'a>) -> Result<Features<'a>> {
+        let n = data.y().nrows();
+        if self.runs.as_ref().is_some_and(|runs| runs.len() != n)
+            || self.wild.iter().any(|wild| wild.row >= n)
+        {
+            return Err(other_inputs());
+        }
+        Ok(Features::of_data(data, self.runs.as_deref())?)
+    }
+
+    /// Fits the plan's recipes afresh to the training rows of each fold of the first repeat.
+    fn refit(
+        &self,
+        study: &Study<'_>,
+        folds: &Folds,
+        take: impl FnMut(usize, Model),
+    ) -> Result<()> {
+        let blend = self.blend(study.y);
+        let refit = |k: usize| {
+            let fold = Fold::of_rows(study, &folds.training_rows(k))?;
+            Ok(assemble(&fold, &blend, |k| self.parts[k].1.learn_or_plain(&fold))?.0)
+        };
+        let cells =
+            4 * (study.rows.len() + study.n_features()) * (study.n_features() + study.n_outputs());
+        side_by_side((folds.per_repeat(), cells), refit, take)
+    }
+
+    /// The plan's predictions of the test rows of other folds than tuned it.
+    pub(crate) fn held_out(&self, study: &Study<'_>, folds: &Folds) -> Result<HeldOut> {
+        let mut parts = Vec::new();
+        self.refit(study, folds, |k, model| {
+            let x = study.features.filled_rows(folds.test_rows(k), model.features.lag_fill());
+            parts
+                .push(model.predict_rows(x.as_ref()).map(|all| (folds.test_rows(k).to_vec(), all)));
+        })?;
+        Ok(HeldOut { parts: parts.into_iter().collect::<std::result::Result<_, _>>()? })
     }
 
     /// The plan for the outputs of these folds: those whose own errors call for it leave the shared weights.
@@ -207,12 +275,9 @@ impl Plan {
                 self.parts.iter().map(|part| part.1.predict(fold)).collect::<Result<Vec<_>>>()?;
             Ok(Overlaps::new(&Judge::new(fold), &Vec::from_iter(&predictions)))
         })?;
-        let (shared, repeats) = (
-            self.parts.iter().map(|part| part.0).collect(),
-            visits.folds.count() / visits.folds.per_repeat(),
-        );
-        let blend =
-            Blend::around(shared, &Vec::from_iter(&overlaps), self.parts.len(), repeats as f64);
+        let shared = self.parts.iter().map(|part| part.0).collect();
+        let repeats = visits.folds.times_tested(&Vec::from_iter(0..visits.folds.count()));
+        let blend = Blend::around(shared, &Vec::from_iter(&overlaps), self.parts.len(), repeats);
         let own = blend.own.into_iter().map(|(j, weights)| (hash(visits.study.y.col(j)), weights));
         Ok(Self { own: own.collect(), ..self.clone() })
     }
@@ -232,13 +297,14 @@ impl Plan {
     /// # Errors
     /// If the inputs are others, an output has too few values, or the monitor breaks.
     pub fn fit(&self, data: &Data<'_>, monitor: Monitor<'_>) -> Result<Model> {
-        let (features, watch) = (Features::of_data(data, None)?, Watch::new(monitor));
+        let (features, watch) = (self.features(data)?, Watch::new(monitor));
         let study = Study::new(
             (data, &features),
             Vec::from_iter(0..data.y().nrows()),
             self.treatment,
             &watch,
-        );
+        )
+        .without(self.wild.clone());
         study.check_outputs()?;
         let fold = Fold::last(&study)?;
         if !self.parts.iter().all(|(_, _, part)| part.suits(&fold)) {
@@ -247,54 +313,22 @@ impl Plan {
         Ok(assemble(&fold, &self.blend(data.y()), |k| Ok(self.parts[k].2.clone()))?.0)
     }
 
-    /// The standard deviation of each coefficient between fits to the folds' training rows.
+    /// The standard error of each coefficient, by the jackknife over the folds. One fold gives none.
     ///
     /// # Errors
     /// If the data or the folds are not those of the plan, or the monitor breaks.
-    pub fn coefficient_std_devs(
+    pub fn coefficient_stderrs(
         &self,
         data: &Data<'_>,
         folds: &Folds,
         monitor: Monitor<'_>,
-    ) -> Result<Mat<f64>> {
-        crate::resampling::check_rows(folds, data.y().nrows())?;
-        let (features, watch) = (Features::of_data(data, None)?, Watch::new(monitor));
-        let study = Study::new((data, &features), folds.rows().to_vec(), self.treatment, &watch);
-        let (blend, mut spread) = (self.blend(data.y()), Spread::default());
-        let refit = |k: usize| {
-            let fold = Fold::of_rows(&study, &folds.training_rows(k))?;
-            Ok(assemble(&fold, &blend, |k| self.parts[k].1.learn_or_plain(&fold))?.0)
-        };
-        let cells =
-            4 * (study.rows.len() + study.n_features()) * (study.n_features() + study.n_outputs());
-        side_by_side((folds.per_repeat(), cells), refit, |_, model| {
-            spread.add(model.coefficients())
-        })?;
-        Ok(spread.finish().1)
-    }
-}
-
-/// The running mean and scatter of some matrices.
-#[derive(Default)]
-pub(crate) struct Spread(Option<(f64, Mat<f64>, Mat<f64>)>);
-
-impl Spread {
-    pub(crate) fn add(&mut self, next: MatRef<'_, f64>) {
-        let empty = || zeros(next.nrows(), next.ncols());
-        let (count, means, squares) = self.0.get_or_insert_with(|| (0.0, empty(), empty()));
-        *count += 1.0;
-        faer::zip!(means, squares, next).for_each(|faer::unzip!(mean, square, value)| {
-            let before = value - *mean;
-            *mean += before / *count;
-            *square += before * (value - *mean);
-        });
-    }
-
-    /// The means and the standard deviations.
-    pub(crate) fn finish(self) -> (Mat<f64>, Mat<f64>) {
-        let (count, means, mut squares) = self.0.unwrap_or((0.0, zeros(0, 0), zeros(0, 0)));
-        faer::zip!(&mut squares)
-            .for_each(|faer::unzip!(square)| *square = (*square / (count - 1.0).max(1.0)).sqrt());
-        (means, squares)
+    ) -> Result<Option<Mat<f64>>> {
+        folds.check_rows(data.y().nrows())?;
+        let (features, watch) = (self.features(data)?, Watch::new(monitor));
+        let study = Study::new((data, &features), folds.rows().to_vec(), self.treatment, &watch)
+            .without(self.wild.clone());
+        let mut jackknife = Jackknife::new(study.n_features(), study.n_outputs());
+        self.refit(&study, folds, |_, model| jackknife.add(model.coefficients()))?;
+        Ok(jackknife.finish(folds).1)
     }
 }

@@ -2,12 +2,13 @@
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{select_rows, spread};
-use twolayer_model::{Data, Features, ModelError, listed};
+use twolayer_model::{Data, Features, ModelError};
+use twolayer_resampling::{FarRow, MIN_ROWS, Table};
 use twolayer_spectral::{Digits, Sample, Summary};
 
+use crate::constants::MAX_CENTRES;
 use crate::error::Result;
 use crate::monitor::Watch;
-use crate::screening::{Wild, wild};
 
 /// Rows are summarised this many at a time for each feature, so that they are never copied whole.
 const CHUNK_ROWS_PER_FEATURE: usize = 16;
@@ -18,8 +19,12 @@ pub(crate) struct Treatment {
     pub(crate) intercept: bool,
     /// Whether each output is divided by its standard deviation.
     pub(crate) scale_outputs: bool,
-    /// Whether this is a blend: its fits are all penalised, and it leaves wild rows out.
+    /// Whether this is a blend: its fits are all penalised.
     pub(crate) blend: bool,
+    /// Whether it may have a kernel, which can memorise more samples than a linear fit.
+    pub(crate) kernel: bool,
+    /// Whether wild rows are left out of the fit, and not only of the scores.
+    pub(crate) drops_wild_rows: bool,
     pub(crate) seed: u64,
 }
 
@@ -38,7 +43,9 @@ pub(crate) struct Study<'a> {
     pub(crate) given_weights: Vec<f64>,
     pub(crate) weights: Vec<f64>,
     pub(crate) score_weights: Vec<f64>,
-    pub(crate) wild: Wild,
+    /// The rows that the others contradict.
+    pub(crate) wild: Vec<FarRow>,
+    pub(crate) table: Table<'a>,
     /// For each feature, its block; none for a covariate.
     pub(crate) blocks: Vec<Option<usize>>,
     pub(crate) covariates: Vec<usize>,
@@ -47,6 +54,7 @@ pub(crate) struct Study<'a> {
 }
 
 impl<'a> Study<'a> {
+    /// The study of these rows, in which none is wild as yet.
     pub(crate) fn new(
         (data, features): (&Data<'a>, &'a Features<'a>),
         rows: Vec<usize>,
@@ -63,16 +71,13 @@ impl<'a> Study<'a> {
         let mean = active.iter().map(|&row| given_weights[row]).sum::<f64>() / active.len() as f64;
         let mut weights = vec![0.0; y.nrows()];
         active.iter().for_each(|&row| weights[row] = given_weights[row] / mean);
-        let wild = wild(features.before_lags(), &active);
-        let is_wild = |row: usize| wild.rows.binary_search_by_key(&row, |found| found.0).is_ok();
-        let score_weight =
-            |row: usize| weights[row] * f64::from(!features.rows_read_by(row).any(is_wild));
-        let mut score_weights: Vec<f64> = (0..y.nrows()).map(score_weight).collect();
-        // Long lags can spread a few wild rows over most of the others.
-        if 2 * score_weights.iter().filter(|&&weight| weight > 0.0).count() < active.len() {
-            score_weights.clone_from(&weights);
-        }
         let blocks = features.map().blocks();
+        let covariates = Vec::from_iter((0..blocks.len()).filter(|&j| blocks[j].is_none()));
+        let table = Table::new(features, y, rows.clone())
+            .with_active(active.clone())
+            .with_covariates(covariates.clone())
+            .with_levels(features.map().level_features())
+            .with_capacity(blocks.len().max(if treatment.kernel { MAX_CENTRES } else { 0 }));
         Self {
             features,
             y,
@@ -83,20 +88,36 @@ impl<'a> Study<'a> {
             rows,
             active,
             given_weights,
-            weights: if treatment.blend { score_weights.clone() } else { weights },
-            score_weights,
-            wild,
-            covariates: (0..blocks.len()).filter(|&j| blocks[j].is_none()).collect(),
+            score_weights: weights.clone(),
+            weights,
+            wild: Vec::new(),
+            table,
+            covariates,
             blocks,
             multiplicities: None,
         }
+    }
+
+    /// The same without the rows that the others contradict, unless the data are taken as given.
+    pub(crate) fn screened(self, data: &Data<'_>) -> Self {
+        let wild = if data.is_as_given() { Vec::new() } else { self.table.contradicted_rows() };
+        self.without(wild)
+    }
+
+    /// The same without these wild rows.
+    pub(crate) fn without(mut self, wild: Vec<FarRow>) -> Self {
+        wild.iter().for_each(|wild| self.score_weights[wild.row] = 0.0);
+        if self.treatment.drops_wild_rows {
+            self.weights.clone_from(&self.score_weights);
+        }
+        Self { wild, ..self }
     }
 
     /// The same, with rows that stand for so many real ones each.
     pub(crate) fn standing_for(mut self, multiplicities: Vec<f64>) -> Self {
         let factor = multiplicities.iter().sum::<f64>() / self.given_weights.iter().sum::<f64>();
         self.weights = self.given_weights.iter().map(|weight| factor * weight).collect();
-        (self.score_weights, self.wild) = (self.weights.clone(), Wild::default());
+        self.score_weights.clone_from(&self.weights);
         Self { multiplicities: Some(multiplicities), ..self }
     }
 
@@ -108,7 +129,7 @@ impl<'a> Study<'a> {
 
     /// Refuses an output that has too few values to fit.
     pub(crate) fn check_outputs(&self) -> Result<()> {
-        let needed = crate::constants::MIN_ROWS.min(self.rows.len());
+        let needed = MIN_ROWS.min(self.rows.len());
         for (j, values) in self.y.col_iter().enumerate().filter(|_| self.has_gaps) {
             let found = self.active.iter().filter(|&&row| !values[row].is_nan()).count();
             if found < needed {
@@ -132,7 +153,7 @@ impl<'a> Study<'a> {
 
     /// n, as in nλ.
     pub(crate) fn size(&self) -> f64 {
-        self.count(&self.active, &self.given_weights)
+        self.count(&self.active, &self.weights)
     }
 
     pub(crate) fn digits(&self) -> Digits {
@@ -148,7 +169,10 @@ impl<'a> Study<'a> {
     /// The summary of some rows that have no gaps or lags.
     pub(crate) fn summary(&self, rows: &[usize]) -> Result<Summary> {
         let chunk = |range: std::ops::Range<usize>| {
-            (self.features.rows(&rows[range.clone()], &[]), select_rows(self.y, &rows[range]))
+            (
+                self.features.filled_rows(&rows[range.clone()], &[]),
+                select_rows(self.y, &rows[range]),
+            )
         };
         self.summarise((rows.len(), self.n_features()), self.weights_of(rows).as_deref(), chunk)
     }
@@ -173,41 +197,5 @@ impl<'a> Study<'a> {
     /// The sample of a summary.
     pub(crate) fn sample(&self, summary: Summary, covariates: &[usize]) -> Result<Sample> {
         Ok(Sample::of_summary(summary, self.treatment.intercept, covariates)?)
-    }
-
-    /// What the user should know of wild values.
-    pub(crate) fn notes(&self) -> Vec<String> {
-        let (map, outputs) = (self.features.map(), wild(self.y, &self.active));
-        let input = |j: usize| format!("input {:?}", map.column_name(j));
-        let output = |j: usize| format!("output {:?}", map.schema().output_name(j));
-        let left_out = match self.treatment.blend {
-            true => "left out of the fit and its scores",
-            false => "fitted, but left out of the tuning and the scores",
-        };
-        let mut notes = Vec::new();
-        let sides: [(_, &dyn Fn(usize) -> String, _); 2] =
-            [(&self.wild, &input, left_out), (&outputs, &output, "fitted like any other")];
-        for (found, name, outcome) in sides {
-            let rows =
-                found.rows.iter().map(|&(row, j)| format!("row {} (most in {})", row + 1, name(j)));
-            if !found.rows.is_empty() {
-                notes.push(format!("far from all other rows, and {outcome}: {}", listed(rows)));
-            }
-            let codes = found.codes.iter().map(|(j, code, rows)| {
-                let noun = if rows.len() == 1 { "row" } else { "rows" };
-                format!(
-                    "{code} in {} ({noun} {})",
-                    name(*j),
-                    listed(rows.iter().map(|row| row + 1))
-                )
-            });
-            if !found.codes.is_empty() {
-                notes.push(format!(
-                    "read as a number, but it may mean \"missing\": {}",
-                    listed(codes)
-                ));
-            }
-        }
-        notes
     }
 }

@@ -51,9 +51,17 @@ fn each_recipe(check: impl Fn(&Study<'_>, &Visits<'_>, &Recipe, &dyn Fn(&[usize]
         }
         let (features, watch) = (Features::of_data(&data, None).unwrap(), Watch::new(UNWATCHED));
         for blend in [true, false] {
-            let treatment = Treatment { intercept: true, scale_outputs: blend, blend, seed: 0 };
+            let treatment = Treatment {
+                intercept: true,
+                scale_outputs: blend,
+                blend,
+                kernel: false,
+                drops_wild_rows: true,
+                seed: 0,
+            };
             let study = Study::new((&data, &features), Vec::from_iter(0..n), treatment, &watch);
-            let folds = Resampling::new(Split::Random).with_folds(3).tuning_folds(&study).unwrap();
+            let folds =
+                Resampling::new(Split::Random).with_folds(3).tuning_folds(&study.table, 0).unwrap();
             let visits = Visits::new(&study, &folds, true).unwrap();
             let rules = [
                 Rule::Ridge,
@@ -144,7 +152,14 @@ fn the_normal_equations_agree_with_the_decomposition() {
         let (x, y, _) = problem(n, d, 4, false);
         let data = Data::new(x.as_ref(), y.as_ref()).unwrap();
         let (features, watch) = (Features::of_data(&data, None).unwrap(), Watch::new(UNWATCHED));
-        let treatment = Treatment { intercept: true, scale_outputs: true, blend: true, seed: 0 };
+        let treatment = Treatment {
+            intercept: true,
+            scale_outputs: true,
+            blend: true,
+            kernel: false,
+            drops_wild_rows: true,
+            seed: 0,
+        };
         let study = Study::new((&data, &features), Vec::from_iter(0..n), treatment, &watch);
         let fold = Fold::last(&study).unwrap();
         let weights = (0..d).map(|j| f64::from(j < used) / (1.0 + j as f64).sqrt()).collect();

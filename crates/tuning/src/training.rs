@@ -84,7 +84,7 @@ impl<'a> Training<'a> {
 
     /// The features of some of them.
     pub(crate) fn x(&self, range: Range<usize>) -> Mat<f64> {
-        self.study.features.rows(&self.rows[range], &self.lag_fill)
+        self.study.features.filled_rows(&self.rows[range], &self.lag_fill)
     }
 
     /// Their outputs: those given, or else the data's.

@@ -3,12 +3,14 @@
 use faer::{Mat, MatRef};
 use twolayer_estimators::{Design, Estimator, FitError};
 use twolayer_linalg::{copy, stack};
-use twolayer_model::{Data, Features, Model, Record, Schema};
+use twolayer_model::{Apart, Data, Features, Model, Record, Schema};
 use twolayer_spectral::Summary;
 
 use crate::error::Result;
 use crate::fold::is_summarised;
+use crate::held_out::HeldOut;
 use crate::monitor::Watch;
+use crate::screening::{self, Findings};
 use crate::search::{self, Outcome, Request};
 use crate::study::{Study, Treatment};
 use crate::visits::Visits;
@@ -47,6 +49,8 @@ pub struct Tuned {
     pub folds: Option<Folds>,
     /// Each row's held-out prediction; NaN for a row that has none. With repeats, the first.
     pub held_out: Option<Mat<f64>>,
+    /// The record's notes, with the labels of the rows that they name. The record holds no label.
+    pub notes: Vec<String>,
 }
 
 impl Tuner {
@@ -78,41 +82,53 @@ impl Tuner {
     /// # Errors
     /// If a setting is unusable, there are too few rows or groups to validate, or the monitor breaks.
     pub fn fit_data(&self, data: &Data<'_>, monitor: Monitor<'_>) -> Result<Tuned> {
-        let schema = data.schema();
-        let treats_blocks = schema.steps.len() > usize::from(schema.lags().is_some());
-        if !(schema.blocks.is_empty() || treats_blocks || self.method.is_blend()) {
-            return Err(TuningError::Conflict(format!(
-                "{} gives every block the same weight, so --block would change nothing in its fit; \
-                 auto and nonlinear learn the weights",
-                self.method.name()
-            )));
-        }
+        self.check_blocks(data.schema())?;
         let (features, watch) = (self.features(data)?, Watch::new(monitor));
-        let mut study = self.study((data, &features), Vec::from_iter(0..data.y().nrows()), &watch);
+        let mut study = self.study((data, &features), &watch).screened(data);
         // The outputs are read many times, one after another. A copy of many pays only where the
         // fit is quick and copies them anyway.
         let ((n, m), d) = (study.y.shape(), study.n_features());
         let is_large = n * m > COPIED_CELLS && (self.method.is_blend() || is_summarised(n, d));
         let in_columns = (study.y.row_stride() != 1 && !is_large).then(|| copy(study.y));
         study.y = in_columns.as_ref().map_or(study.y, Mat::as_ref);
+        let findings = Findings::new(&study, data)?;
         let Outcome { plan, mut model, mut record, held_out } =
             search::run(&study, self.request(true))?;
+        if let Some(((folds, held_out), validation)) =
+            held_out.as_ref().zip(record.validation.as_mut())
+        {
+            validation.apart =
+                second_score(&study, folds, held_out, |apart| plan.held_out(&study, apart))?;
+        }
         let (folds, held_out) =
             held_out.map(|(folds, own)| (folds, own.into_matrix(data.y().shape()))).unzip();
         if let Some((folds, held_out)) = folds.as_ref().zip(held_out.as_ref()) {
-            model.trust = Some(trust::learn(&study, folds, &model, held_out)?);
+            model.trust = trust::learn(&study, folds, &model, held_out)?;
             // Values near the limits of `f64` can overflow in the distances, which predictions do not need.
             if model.check().is_err() {
                 model.trust = None;
             }
         }
         self.describe(&mut record, &study);
-        record.wild_rows = study.wild.rows.iter().map(|(row, _)| row + 1).collect();
-        record.notes = study.notes();
-        if !model.kernels.is_empty() {
-            record.notes.push("this model holds transformed training rows, so share it only as you would the data".into());
+        record.wild_rows = study.wild.iter().map(|wild| wild.row + 1).collect();
+        record.two_valued_outputs = findings.two_valued_outputs.iter().map(|j| j + 1).collect();
+        let holds_rows = (!model.kernels.is_empty()).then_some(
+            "this model holds transformed training rows, so share it only as you would the data",
+        );
+        let notes = |labels| {
+            Vec::from_iter(findings.notes(labels).into_iter().chain(holds_rows.map(String::from)))
+        };
+        record.notes = notes(None);
+        Ok(Tuned { model, record, plan, folds, held_out, notes: notes(data.labels()) })
+    }
+
+    /// Refuses blocks that would change nothing.
+    fn check_blocks(&self, schema: &Schema) -> Result<()> {
+        let treats_blocks = schema.steps.len() > usize::from(schema.lags().is_some());
+        match schema.blocks.is_empty() || treats_blocks || self.method.is_blend() {
+            true => Ok(()),
+            false => Err(TuningError::IdleBlocks { method: self.method.name() }),
         }
-        Ok(Tuned { model, record, plan, folds, held_out })
     }
 
     /// Chooses the settings, and learns all that couples the outputs.
@@ -121,7 +137,8 @@ impl Tuner {
     /// As [`Tuner::fit_data`].
     pub fn plan(&self, data: &Data<'_>, monitor: Monitor<'_>) -> Result<Plan> {
         let (features, watch) = (self.features(data)?, Watch::new(monitor));
-        let study = self.study((data, &features), Vec::from_iter(0..data.y().nrows()), &watch);
+        let study = self.study((data, &features), &watch).screened(data);
+        Findings::new(&study, data)?;
         Ok(search::run(&study, self.request(false))?.plan)
     }
 
@@ -131,10 +148,13 @@ impl Tuner {
     /// # Errors
     /// As [`Tuner::fit_data`].
     pub fn retune(&self, plan: &Plan, data: &Data<'_>, monitor: Monitor<'_>) -> Result<Plan> {
-        let (features, watch) = (self.features(data)?, Watch::new(monitor));
-        let study = self.study((data, &features), Vec::from_iter(0..data.y().nrows()), &watch);
+        self.resampling.check(data.y().nrows(), data.schema().lags().is_some())?;
+        let (features, watch) = (plan.features(data)?, Watch::new(monitor));
+        let study = self.study((data, &features), &watch).without(plan.wild.clone());
         study.check_outputs()?;
-        plan.retuned(&Visits::new(&study, &self.resampling.tuning_folds(&study)?, true)?)
+        Findings::new(&study, data)?;
+        let folds = self.resampling.tuning_folds(&study.table, self.seed)?;
+        plan.retuned(&Visits::new(&study, &folds, true)?)
     }
 
     /// The fit to rows that are known only by a summary of each fold's test rows. It is the one that
@@ -154,12 +174,15 @@ impl Tuner {
                 "a kernel, lags and steps along the rows need the rows, not their summaries".into(),
             ));
         }
+        self.check_blocks(&schema)?;
         let (xs, ys): (Vec<_>, Vec<_>) = folds.iter().map(Summary::stand_ins).unzip();
         let owners = || xs.iter().enumerate().flat_map(|(k, x)| std::iter::repeat_n(k, x.nrows()));
         let shares = |total: fn(&Summary) -> f64| {
             owners().map(|k| total(&folds[k]) / xs[k].nrows() as f64).collect::<Vec<_>>()
         };
-        let tuner = self.clone().with_resampling(Resampling::given(Folds::from_ids(owners())?));
+        // Rows that only stand in show no structure, so each fold is declared a group.
+        let given = Resampling::given(Folds::from_ids(owners())?).with_groups(owners());
+        let tuner = self.clone().with_resampling(given);
         let ([x, y], weights) = (
             [&xs, &ys].map(|parts| stack(&parts.iter().map(Mat::as_ref).collect::<Vec<_>>())),
             shares(Summary::weight),
@@ -168,12 +191,12 @@ impl Tuner {
             .with_weights(weights.as_slice())?
             .with_schema(schema)?;
         let (features, watch) = (tuner.features(&data)?, Watch::new(monitor));
-        let study = tuner
-            .study((&data, &features), Vec::from_iter(0..y.nrows()), &watch)
-            .standing_for(shares(|own| own.count() as f64));
+        let study =
+            tuner.study((&data, &features), &watch).standing_for(shares(|own| own.count() as f64));
         let Outcome { model, mut record, .. } = search::run(&study, tuner.request(true))?;
         self.describe(&mut record, &study);
         record.gain_stderr = None;
+        record.validation.iter_mut().for_each(|validation| validation.grouped = false);
         Ok((model, record))
     }
 
@@ -186,21 +209,28 @@ impl Tuner {
 
     pub(crate) fn features<'a>(&'a self, data: &Data<'a>) -> Result<Features<'a>> {
         self.resampling.check(data.y().nrows(), data.schema().lags().is_some())?;
+        screening::check_categories(data)?;
         Ok(Features::of_data(data, self.resampling.groups())?)
     }
 
     pub(crate) fn treatment(&self) -> Treatment {
-        let (intercept, blend) = (self.preprocessing.intercept, self.method.is_blend());
-        Treatment { intercept, scale_outputs: blend, blend, seed: self.seed }
+        Treatment {
+            intercept: self.preprocessing.intercept,
+            scale_outputs: self.method.is_blend(),
+            blend: self.method.is_blend(),
+            kernel: self.method == Method::Nonlinear,
+            drops_wild_rows: !self.method.has_all_settings(),
+            seed: self.seed,
+        }
     }
 
-    fn study<'a>(
+    /// The study of all rows.
+    pub(crate) fn study<'a>(
         &self,
         data: (&Data<'a>, &'a Features<'a>),
-        rows: Vec<usize>,
         watch: &'a Watch<'a>,
     ) -> Study<'a> {
-        Study::new(data, rows, self.treatment(), watch)
+        Study::new(data, Vec::from_iter(0..data.0.y().nrows()), self.treatment(), watch)
     }
 
     fn request(&self, validate: bool) -> Request<'_> {
@@ -211,6 +241,27 @@ impl Tuner {
             validate,
         }
     }
+}
+
+/// The score with runs or clusters held out whole, if the folds leave that in doubt and it is
+/// clearly lower than that of these predictions.
+pub(crate) fn second_score(
+    study: &Study<'_>,
+    folds: &Folds,
+    held_out: &HeldOut,
+    predict: impl FnOnce(&Folds) -> Result<HeldOut>,
+) -> Result<Option<Apart>> {
+    let Some((apart, doubt)) = folds.apart().zip(folds.structure().doubt.as_ref()) else {
+        return Ok(None);
+    };
+    let predictions = match predict(&apart) {
+        Err(TuningError::Cancelled) => return Err(TuningError::Cancelled),
+        // Settings that suit all rows may not suit those that remain.
+        Err(_) => return Ok(None),
+        Ok(predictions) => predictions,
+    };
+    let r2 = predictions.r2_if_below(held_out, study.y, &study.score_weights);
+    Ok(r2.map(|r2| Apart { r2, by: doubt.held_out().into() }))
 }
 
 /// [`Method::Auto`] with random folds, for use wherever the papers' estimators are. The design says
@@ -230,7 +281,9 @@ impl Estimator for Auto {
         let preprocessing = Preprocessing { intercept: design.has_intercept(), scale: false };
         let tuner = Tuner { preprocessing, seed: self.seed, ..Tuner::new(Method::Auto) };
         design.outputs(y)?;
-        match tuner.with_resampling(Resampling::new(crate::Split::Random)).fit(design.inputs(), y) {
+        let tuner = tuner.with_resampling(Resampling::new(crate::Split::Random));
+        let data = Data::new(design.inputs(), y).map_err(TuningError::from);
+        match data.and_then(|data| tuner.fit_data(&data.taken_as_given(true), UNWATCHED)) {
             Ok(Tuned { model, .. }) => {
                 LinearModel::on_design(design, model.coefficients().to_owned(), model.intercepts())
             }

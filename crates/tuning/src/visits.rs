@@ -8,12 +8,12 @@ use twolayer_spectral::Summary;
 use crate::Folds;
 use crate::error::Result;
 use crate::fold::Fold;
-use crate::folds::gathered;
 use crate::learned::Learned;
 use crate::memo::Memo;
 use crate::recipe::Recipe;
 use crate::study::Study;
 use crate::training::Route;
+use twolayer_resampling::gathered;
 
 /// Folds stay prepared between visits while their rows have no more cells than this in all.
 const KEPT_CELLS: usize = 1 << 22;
@@ -54,7 +54,7 @@ pub(crate) struct Visits<'a> {
 impl<'a> Visits<'a> {
     /// Unless they will be `visited`, nothing is prepared for the folds.
     pub(crate) fn new(study: &'a Study<'a>, folds: &'a Folds, visited: bool) -> Result<Self> {
-        let advisers = (0..folds.count()).map(|fold| folds.advisers(fold)).collect();
+        let advisers = (0..folds.count()).map(|fold| folds.within_training_rows(fold)).collect();
         let (blocks, kept) = Default::default();
         let learned = (0..=folds.count()).map(|_| Arc::default()).collect();
         let mut visits = Self { study, folds, advisers, blocks, kept, learned };
@@ -140,18 +140,24 @@ impl<'a> Visits<'a> {
         Ok(results)
     }
 
-    /// The folds whose errors choose a fold's settings: its advisers, or else the fold itself.
+    /// The folds whose errors choose a fold's settings: its advisers if it has any. Otherwise all
+    /// folds do, or the first forward fold itself, since later ones must not.
     pub(crate) fn choosers(&self, fold: usize) -> Vec<usize> {
-        if self.advisers[fold].is_empty() { vec![fold] } else { self.advisers[fold].clone() }
+        match self.advisers[fold].is_empty() {
+            false => self.advisers[fold].clone(),
+            true if self.is_scored(fold) => Vec::from_iter(0..self.folds.count()),
+            true => vec![fold],
+        }
     }
 
-    /// Whether no fold has advisers, so that each must be scored on the rows that tuned it.
+    /// Whether some fold is scored on rows that helped to choose its settings.
     pub(crate) fn flatter(&self) -> bool {
-        self.advisers.iter().all(Vec::is_empty)
+        (0..self.folds.count()).any(|fold| self.advisers[fold].is_empty() && self.is_scored(fold))
     }
 
-    /// Whether a fold's predictions are reported when settings are chosen.
+    /// Whether a fold's predictions are reported when settings are chosen. Those of the first
+    /// forward fold are not: it advises the others, and has no advisers itself.
     pub(crate) fn is_scored(&self, fold: usize) -> bool {
-        !self.advisers[fold].is_empty() || self.flatter()
+        !self.advisers[fold].is_empty() || !self.advisers.iter().any(|of| of.contains(&fold))
     }
 }

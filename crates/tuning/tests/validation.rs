@@ -200,25 +200,14 @@ fn groups_keep_tuning_from_memorising() {
 
 #[test]
 fn the_paired_standard_error_is_that_of_the_rows() {
-    // Left out in turn, the mean misses row i by n/(n − 1) times its deviation.
+    // Left out in turn, the mean misses every row by n/(n − 1) times its deviation. So its R² is
+    // the same for any sample, and has no error.
     let (x, y) = data(12, 2, 1, 5);
     let scores = Tuner::new(Method::Mean).evaluate(x.as_ref(), y.as_ref(), 12, 1, &|_| ()).unwrap();
-    let squares: Vec<f64> = y.col(0).iter().map(|value| (value - y.sum() / 12.0).powi(2)).collect();
-    let losses: Vec<f64> = squares
-        .iter()
-        .map(|square| (12.0_f64 / 11.0).powi(2) * square * 12.0 / squares.iter().sum::<f64>())
-        .collect();
-    let mean = losses.iter().sum::<f64>() / 12.0;
-    let stderr =
-        (losses.iter().map(|loss| (loss - mean).powi(2)).sum::<f64>() / (12.0 * 11.0)).sqrt();
-    assert!(
-        (scores[0].relative_error - mean).abs() < 1e-12
-            && (scores[0].stderr - stderr).abs() < 1e-12
-    );
-    let (own, paired) = (scores[1].stderr, scores[1].paired_stderr);
-    assert!(
-        scores[0].paired_stderr == 0.0 && ((own - stderr).abs()..=own + stderr).contains(&paired)
-    );
+    assert!((scores[0].relative_error - (12.0_f64 / 11.0).powi(2)).abs() < 1e-12);
+    assert!(scores[0].stderr < 1e-12);
+    assert!(scores[0].paired_stderr == 0.0 && scores[1].stderr > 0.0);
+    assert!((scores[1].paired_stderr - scores[1].stderr).abs() < 1e-12);
 }
 
 #[test]

@@ -120,6 +120,8 @@ impl ModelFile {
                 ("calibration.growth", Vector(&calibration.growth)),
                 ("calibration.table", Transposed(calibration.table.as_ref())),
             ]);
+            tensors
+                .extend(domain.typical.as_ref().map(|typical| ("domain.typical", Vector(typical))));
         }
         let mut tensors: Vec<_> =
             tensors.into_iter().map(|(name, tensor)| (name.to_string(), tensor)).collect();
@@ -209,6 +211,7 @@ fn read_trust(file: &Container<'_>) -> Result<(Domain, Calibration), Fault> {
         directions: file.transposed("domain.directions")?,
         std_devs: file.vector("domain.std_devs")?,
         limits: file.array("domain.limits")?,
+        typical: file.has("domain.typical").then(|| file.array("domain.typical")).transpose()?,
     };
     Ok((
         domain,

@@ -86,7 +86,7 @@ fn by_refitting(
         }
         let y = Mat::from_fn(rows.len(), outputs.len(), |i, j| study.y[(rows[i], outputs[j])]);
         let (x, weights) =
-            (study.features.rows(&rows, &training.lag_fill), study.weights_of(&rows));
+            (study.features.filled_rows(&rows, &training.lag_fill), study.weights_of(&rows));
         let sample =
             Sample::new((x, y), weights.as_deref(), study.treatment.intercept, &study.covariates)?;
         let own = FirstLayer::diagonal(reciprocals(&sample.input_std_devs()));

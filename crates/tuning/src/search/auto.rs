@@ -7,20 +7,20 @@ use std::sync::Arc;
 
 use faer::Mat;
 use twolayer_linalg::zeros;
-use twolayer_model::BlendPart;
 
 use super::choice::Choice;
 use crate::blend::{Blend, Overlaps, add_weighted};
 use crate::constants::{CAUTION, PENALTY_STEPS, SMOOTH_LENGTH};
 use crate::error::Result;
 use crate::fold::Fold;
-use crate::losses::{HeldOut, Judge, clustered_mean};
+use crate::held_out::HeldOut;
+use crate::layers;
+use crate::losses::Judge;
 use crate::path::{Tested, filters, first_of_least, totals};
 use crate::recipe::{Base, Fill, Layer, Metric, Recipe, Rule, Scaling, Stage};
 use crate::rules::components;
 use crate::study::Study;
 use crate::visits::Visits;
-use crate::{Split, layers};
 
 /// Every recipe's held-out predictions are kept while they have no more cells than this in all, or
 /// twice as many as the data. Otherwise only costly ones that seem useful are, and the others that
@@ -106,8 +106,7 @@ fn recipes(visits: &Visits<'_>, pilots: &[&Pilot], nonlinear: bool) -> (Vec<Reci
         let bands = Vec::from_iter(pilots.iter().map(|pilot| &pilot.bands));
         recipes.push(start.with(Layer::Plain, Rule::Components(components::mixtures(&bands))));
     }
-    let structure = &visits.folds.structure;
-    let independent = structure.groups.is_none() && structure.split == Some(Split::Random);
+    let independent = visits.folds.structure().is_independent() && !visits.folds.are_given();
     let (cautious, per_output) = ([1.0, CAUTION], |multiple| Rule::PerOutput { multiple });
     let multiples = &cautious[..if independent { 1 } else { 2 }];
     recipes
@@ -214,21 +213,16 @@ pub(super) fn choose(visits: &Visits<'_>, nonlinear: bool, validate: bool) -> Re
         Ok((overlaps, predictions))
     };
     let tried = visits.each_beside(("trying each family", validate && !keep), try_all, &all)?;
-    let blend_of = |folds: Vec<usize>, count: usize, repeats: usize| {
-        Blend::new(
-            &folds.into_iter().map(|k| &tried[k].0).collect::<Vec<_>>(),
-            count,
-            repeats as f64,
-        )
+    let blend_of = |judges: Vec<usize>, count: usize| {
+        let overlaps = Vec::from_iter(judges.iter().map(|&k| &tried[k].0));
+        Blend::new(&overlaps, count, folds.times_tested(&judges))
     };
-    let blend =
-        blend_of(Vec::from_iter(0..folds.count()), all.len(), folds.count() / folds.per_repeat());
+    let blend = blend_of(Vec::from_iter(0..folds.count()), all.len());
     let mut choice = Choice { flattered: visits.flatter(), ..Choice::default() };
-    choice.record.blend = shares(&all, &blend, m);
     if validate {
         // The whole blend, tuned ridge, and then the linear blend if that is another.
         let blends = |k: usize| {
-            let own = |count: usize| blend_of(visits.choosers(k), count, 1);
+            let own = |count: usize| blend_of(visits.choosers(k), count);
             [own(all.len()), Blend::only(RIDGE, all.len())]
                 .into_iter()
                 .chain(nonlinear.then(|| own(linear)))
@@ -276,37 +270,24 @@ fn combine(blends: &[Blend], predictions: &[Option<Arc<Mat<f64>>>], m: usize) ->
     blends.iter().map(of_blend).collect()
 }
 
-/// The parts of the blend by name, largest first.
-fn shares(recipes: &[Recipe], blend: &Blend, m: usize) -> Vec<BlendPart> {
-    let mut parts = Vec::<BlendPart>::new();
-    for (k, (name, description)) in recipes.iter().map(Recipe::title).enumerate() {
-        let Some(weights) = blend.weights(k, m) else { continue };
-        let weight = weights.iter().sum::<f64>() / m as f64;
-        match parts.iter_mut().find(|part| part.name == name) {
-            Some(part) => part.weight += weight,
-            None => {
-                parts.push(BlendPart { name: name.into(), weight, description: description.into() })
-            }
-        }
-    }
-    parts.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-    parts
-}
-
 /// The share of the other's error that ours saves, and its standard error. The rows tell how much
 /// the gain depends on which were tested, and the folds how much on which were trained on.
 fn gain(visits: &Visits<'_>, ours: &HeldOut, other: &HeldOut) -> (f64, f64) {
     let (study, folds) = (visits.study, visits.folds);
-    let variances = ours.scores(study.y, &study.score_weights).variance;
-    let [own, others] = [ours, other]
-        .map(|held_out| held_out.row_losses(study.y, &study.score_weights, &variances));
-    if others.iter().sum::<f64>() < 1e-12 {
+    let (y, weights) = (study.y, &study.score_weights);
+    let [ours, other] = [ours, other].map(|side| side.losses(y, weights, &side.scores(y, weights)));
+    if other.total() < 1e-12 {
         return (0.0, 0.0);
     }
-    let by_fold: Vec<Vec<usize>> =
-        (0..folds.per_repeat()).map(|k| folds.test_rows(k).to_vec()).collect();
-    let [(ratio, of_rows), (_, of_folds)] = [folds.structure.units(folds.rows()), by_fold]
-        .map(|units| clustered_mean(&units, |row| (own[row], others[row])));
+    // A row that several folds test goes with the first.
+    let mut first_fold = vec![usize::MAX; y.nrows()];
+    for k in (0..folds.per_repeat()).rev() {
+        folds.test_rows(k).iter().for_each(|&row| first_fold[row] = k);
+    }
+    let by_fold = twolayer_resampling::gathered(folds.rows(), |row| first_fold[row]);
+    let [of_rows, of_folds] =
+        [folds.units(), by_fold].map(|units| ours.stderr_of_ratio(&other, &units));
+    let ratio = ours.total() / other.total();
     // Folds share training rows, so their errors are correlated: Nadeau and Bengio's correction.
     let count = folds.per_repeat().max(2) as f64;
     (1.0 - ratio, of_rows.hypot(of_folds) * (1.0 + count / (count - 1.0)).sqrt())

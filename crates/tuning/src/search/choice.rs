@@ -3,7 +3,7 @@
 use twolayer_model::Record;
 
 use crate::blend::Blend;
-use crate::losses::HeldOut;
+use crate::held_out::HeldOut;
 use crate::recipe::Recipe;
 use crate::{Method, Resampling};
 

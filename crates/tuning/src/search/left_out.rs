@@ -13,7 +13,7 @@ use twolayer_spectral::LeaveOneOut;
 use crate::TuningError;
 use crate::error::Result;
 use crate::fold::Fold;
-use crate::losses::HeldOut;
+use crate::held_out::HeldOut;
 use crate::monitor::BATCH;
 use crate::path::totals;
 use crate::prepared::View;

@@ -12,7 +12,7 @@ use self::choice::Choice;
 pub(crate) use self::choice::Request;
 use crate::error::Result;
 use crate::fold::Fold;
-use crate::losses::HeldOut;
+use crate::held_out::HeldOut;
 use crate::part::SecondLayer;
 use crate::plan::Plan;
 use crate::study::Study;
@@ -29,7 +29,8 @@ pub(crate) struct Outcome {
 
 pub(crate) fn run(study: &Study<'_>, request: Request<'_>) -> Result<Outcome> {
     study.check_outputs()?;
-    let folds = request.resampling.tuning_folds(study);
+    let folds =
+        request.resampling.tuning_folds(&study.table, study.seed).map_err(TuningError::from);
     let (choice, last) = if request.method.is_blend() {
         let visits = Visits::new(study, folds.as_ref().map_err(Clone::clone)?, true)?;
         (
@@ -44,13 +45,19 @@ pub(crate) fn run(study: &Study<'_>, request: Request<'_>) -> Result<Outcome> {
     let Choice { recipes, blend, held_out, mut record, leave_one_out, flattered } = choice;
     let (plan, model) = Plan::learn(&last, &recipes, &blend)?;
     drop(last);
+    if request.method.is_blend() {
+        record.blend = plan.shares(study.y);
+    }
     if let Some((_, _, part)) = plan.parts.first()
         && let SecondLayer::Trained { steps, criterion, .. } = part.second
     {
         (record.steps, record.criterion) = (Some(steps), Some(criterion));
     }
     let folds = match folds {
-        Err(TuningError::TooFew { .. }) => None,
+        Err(cause @ TuningError::TooFew { .. }) => {
+            record.unvalidated = held_out.is_none().then(|| cause.to_string());
+            None
+        }
         folds => Some(folds?),
     };
     record.validation = held_out.as_ref().map(|held_out| {
@@ -77,6 +84,10 @@ fn validation(study: &Study<'_>, held_out: &HeldOut) -> Validation {
             mean(scores.variance),
         ),
     };
+    let scored = held_out.count(&study.score_weights);
+    if scored < study.active.len() {
+        (validation.rows_scored, validation.rows_given) = (Some(scored), Some(study.active.len()));
+    }
     validation.outputs = Some(study.n_outputs());
     validation
 }

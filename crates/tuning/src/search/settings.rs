@@ -5,22 +5,24 @@ use std::sync::Arc;
 
 use twolayer_estimators::{FitError, ReducedRank, Ridge};
 use twolayer_linalg::product;
+use twolayer_resampling::MIN_ROWS;
 
 use super::choice::{Choice, Request};
 use super::left_out::LeftOut;
 use super::penalty::{least_error, natural_range};
 use crate::blend::Blend;
-use crate::constants::{MAX_PLS_RANK, MIN_ROWS, RANK_PENALTIES, STOPS};
+use crate::constants::{MAX_PLS_RANK, RANK_PENALTIES, STOPS};
 use crate::error::Result;
 use crate::fold::Fold;
-use crate::losses::{HeldOut, Judge};
+use crate::held_out::HeldOut;
+use crate::losses::Judge;
 use crate::part::latent_scores;
 use crate::path::{Tested, filters, first_of_least, totals};
 use crate::prepared::{Prepared, View};
 use crate::recipe::{Base, Fill, Recipe, Rule, Scaling};
 use crate::rules::criterion;
 use crate::visits::Visits;
-use crate::{Folds, Method, Split, TuningError, layers};
+use crate::{Folds, Method, TuningError, layers};
 
 /// A fold's rows on a base, and their view.
 fn viewed<'a>(fold: &Fold<'a>, base: Base) -> Result<(Arc<Prepared<'a>>, Arc<View>)> {
@@ -53,13 +55,11 @@ pub(super) fn choose<'a>(
     folds: std::result::Result<&'a Folds, &TuningError>,
 ) -> Result<Choice> {
     let (study, folds) = (last.study, folds.map_err(Clone::clone));
-    let structure = folds
-        .as_ref()
-        .map_or_else(|_| request.resampling.structure(study), |folds| folds.structure.clone());
-    let by_rows = structure.split == Some(Split::Random)
-        && structure.groups.is_none()
-        && !request.resampling.wants_folds()
-        && last.missing.is_none();
+    let is_independent = match folds {
+        Ok(folds) => folds.structure().is_independent(),
+        Err(_) => request.resampling.structure(&study.table).is_independent(),
+    };
+    let by_rows = is_independent && !request.resampling.wants_folds() && last.missing.is_none();
     let first =
         folds.as_ref().ok().filter(|folds| folds.is_partial()).map(|folds| folds.training_rows(0));
     let earliest = first.map(|rows| Fold::of_rows(study, &rows));

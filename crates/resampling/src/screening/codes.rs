@@ -1,0 +1,53 @@
+//! Values such as −9 and 9999 that stand for "missing". Copies of one would vouch for each other,
+//! so no test of single rows can find them.
+
+use super::columns::Moments;
+use crate::constants::POSITIVE_CODE_GAP;
+
+/// A value of all nines that stands apart from the rest of its column.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Code {
+    /// The column.
+    pub column: usize,
+    /// The value.
+    pub value: f64,
+    /// The rows that hold it.
+    pub rows: Vec<usize>,
+}
+
+/// The code in a column, whose values are those of these rows.
+pub(super) fn find(column: usize, values: &[f64], rows: &[usize], all: &Moments) -> Option<Code> {
+    let mut ends = [all.least, all.greatest].into_iter();
+    let value = ends.find(|&end| is_nines(end) && stands_apart(end, values))?;
+    let holding = rows.iter().zip(values).filter(|&(_, &cell)| cell == value);
+    Some(Code { column, value, rows: holding.map(|(&row, _)| row).collect() })
+}
+
+/// Such as −9, 99 and −999.9. A plain 9 is too often a real value.
+fn is_nines(value: f64) -> bool {
+    let is_whole_nines = |size: f64| (1..=9).any(|digits| size == 10f64.powi(digits) - 1.0);
+    // Single precision does not hold a fraction of nines exactly.
+    let has_fraction = |nines: f64| (value.abs().fract() - nines).abs() <= 1e-7 * value.abs();
+    (value <= -9.0 || value >= 99.0)
+        && is_whole_nines(value.abs().floor())
+        && [0.0, 0.9, 0.99, 0.999].into_iter().any(has_fraction)
+}
+
+fn stands_apart(code: f64, values: &[f64]) -> bool {
+    let others = Vec::from_iter(values.iter().copied().filter(|&value| value != code));
+    let Moments { least, greatest, .. } = Moments::new(&others);
+    // Beside one other value it is a level of a design.
+    if least >= greatest {
+        return false;
+    }
+    if code < 0.0 && least >= 0.0 {
+        return true;
+    }
+    // Among thousands of columns of counts, some have a lone outlier that happens to be all nines.
+    let is_lone = others.len() + 1 == values.len();
+    if is_lone && others.iter().all(|value| value.is_nan() || value.fract() == 0.0) {
+        return false;
+    }
+    let span = greatest - least;
+    (code < 0.0 && least - code > span) || code - greatest > POSITIVE_CODE_GAP * span
+}

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use twolayer::files::OutputFile;
 use twolayer::model::{counted, printable};
-use twolayer::{ModelFile, Table};
+use twolayer::{Data, ModelFile, Table};
 
 use super::job::Job;
 use super::output::{Spinner, headed, print_beside, text_file};
@@ -46,11 +46,12 @@ pub fn run(Options { output, job }: &Options, typed: &str) -> Result<()> {
 
     let (x, y) = (&loaded.dataset.x, &loaded.dataset.y);
     let read = format!(
-        "{}{} rows, {}, {}",
+        "{}{} rows, {}, {}{}",
         data.y().nrows(),
         if x.labels().is_some() { " labelled" } else { "" },
         columns(x, data.inputs().x.ncols(), "input"),
         columns(y, data.y().ncols(), "output"),
+        missing_cells(&data),
     );
     let lines = [("Read", vec![read])].into_iter().chain(file.record.describe());
     let text = match job.json {
@@ -58,6 +59,15 @@ pub fn run(Options { output, job }: &Options, typed: &str) -> Result<()> {
         false => headed(lines.chain([("Saved", vec![output.display().to_string()])])),
     };
     print_beside(&[Some(output), job.predictions.as_ref(), job.report.as_ref()], &text)
+}
+
+/// The number of missing cells, if there are any, so that values which were lost show.
+fn missing_cells(data: &Data<'_>) -> String {
+    if !data.has_gaps() {
+        return String::new();
+    }
+    let cells = data.y().row_iter().flat_map(|row| row.iter());
+    format!(", {}", counted(cells.filter(|value| value.is_nan()).count(), "missing cell"))
 }
 
 /// The count, with the first and last names, so that a misread header shows.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use twolayer::faer::MatRef;
 use twolayer::files::{OutputFile, check_memory, side_file};
@@ -11,6 +11,7 @@ use twolayer::report::Report;
 use twolayer::{Data, Dataset, Folds, Resampling, Split, Step, Tuner};
 
 use super::method::MethodOptions;
+use super::order::{check_order_for_forward_split, check_order_for_lags};
 use super::output::{
     MATRIX_FORMATS, REPORT_FORMATS, check_outputs, matrix_file, names_or_numbered, say,
 };
@@ -86,8 +87,12 @@ struct Design {
     #[arg(long, value_name = "STEPS", value_delimiter = ',')]
     preprocess: Vec<Step>,
     /// Use the inputs of so many rows earlier in the same group, such as 0,1,2
-    #[arg(long, value_name = "LAGS", value_delimiter = ',')]
+    #[arg(long, value_name = "LAGS", value_parser = lag, value_delimiter = ',', allow_hyphen_values = true)]
     lags: Vec<usize>,
+}
+
+fn lag(text: &str) -> Result<usize, &'static str> {
+    text.trim().parse().or(Err("a lag counts earlier rows, so it is a whole number, 0 or more"))
 }
 
 fn block(text: &str) -> Result<(String, Vec<String>), &'static str> {
@@ -144,16 +149,11 @@ impl Job {
             (_, Some(SplitName::Blocks)) => Resampling::new(Split::Blocks),
             (_, Some(SplitName::Forward)) => Resampling::new(Split::Forward),
         };
-        if let Some(labels) = dataset.x.labels().filter(|_| *split == Some(SplitName::Forward))
-            && let Some(row) = labels.first_out_of_order()
-        {
-            let [before, here] = [row - 1, row].map(|row| &labels.values[row]);
-            bail!(
-                "--split forward needs the rows in order of time, but row {} ({here}) comes after {before}; sort them",
-                row + 1
-            );
+        if *split == Some(SplitName::Forward) {
+            check_order_for_forward_split(&dataset.x)?;
         }
         let resampling = groups.iter().fold(resampling, Resampling::with_groups);
+        check_order_for_lags(&dataset.x, &self.design.lags, resampling.groups())?;
         let tuner =
             Tuner { method, preprocessing: self.method.preprocessing(), resampling, seed: *seed };
         Ok(Loaded { dataset, tuner, groups, weights })

@@ -7,6 +7,7 @@ mod fit;
 mod inspect;
 mod job;
 mod method;
+mod order;
 mod output;
 mod predict;
 mod saved;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use twolayer::ModelFile;
 use twolayer::faer::Mat;
 use twolayer::files::{Array, Labels, OutputFile, check_memory, write_flagged_csv, write_npz};
 use twolayer::model::Interval;
@@ -41,16 +42,16 @@ pub fn run(options: &Options) -> Result<()> {
         .into_iter()
         .chain(side.iter().copied().filter_map(twolayer::files::side_file));
     check_outputs(&[(options.output.as_deref(), &formats)], &inputs.collect::<Vec<_>>())?;
-    let model = saved::load(&options.model, !side.is_empty())?.model;
-    let table = options.reading.read_inputs(
-        &options.x,
-        saved::expected(&model)[0],
-        &side,
-        &saved::categorical(&model),
-    )?;
+    let file = ModelFile::load(&options.model)?;
+    let model = &file.model;
+    if options.groups.is_some() {
+        saved::require_lags(model)?;
+    }
+    let table = options.reading.read_inputs(&options.x, model, &side)?;
     let groups =
         side.first().map(|groups| table.keys(groups, "groups").context("--groups")).transpose()?;
     let runs = groups.as_ref().map(twolayer::tuning::numbered);
+    saved::check_runs(&file, &table, runs.as_deref())?;
     let (inputs, names) = (table.inputs()?.with_runs(runs.as_deref()), model.output_names());
     let copies = if options.interval.is_some() { 6.0 } else { 2.0 };
     check_memory(8.0 * copies * inputs.x.nrows() as f64 * names.len() as f64)
@@ -62,7 +63,7 @@ pub fn run(options: &Options) -> Result<()> {
         None => matrix_file(output, &names, table.labels(), model.predict(inputs)?.as_ref())?,
     };
     file.commit()?;
-    saved::warn_of_outside(&model, inputs)
+    saved::warn_of_outside(model, inputs)
 }
 
 fn interval_file(

@@ -1,29 +1,31 @@
 //! A saved model, and what it needs of new rows.
 
-use std::path::Path;
-
 use anyhow::Result;
 use twolayer::files::Expected;
-use twolayer::{Inputs, Model, ModelFile};
+use twolayer::{Inputs, Model, ModelFile, Table};
 
+use super::order::check_order_for_lags;
 use super::output::say;
 use super::usage::misuse;
 
-/// Loads a model that is to read rows with or without groups.
-pub fn load(path: &Path, grouped: bool) -> Result<ModelFile> {
-    let file = ModelFile::load(path)?;
-    let was_grouped =
-        file.record.validation.as_ref().is_some_and(|own| own.grouped && own.reason.is_none());
-    match file.model.schema().lags() {
-        None if grouped => {
-            return misuse("--groups keeps lags within each group, but this model has no lags");
-        }
-        Some(_) if was_grouped && !grouped => {
-            say("note: without --groups, the lags treat all rows as one run")
-        }
-        _ => {}
+/// Refuses `--groups` for a model that has no use for them.
+pub fn require_lags(model: &Model) -> Result<()> {
+    match model.schema().lags() {
+        Some(_) => Ok(()),
+        None => misuse("--groups keeps lags within each group, but this model has no lags"),
     }
-    Ok(file)
+}
+
+/// Checks that the model's lags will read the rows that they read in its fit.
+pub fn check_runs(file: &ModelFile, table: &Table, runs: Option<&[usize]>) -> Result<()> {
+    let Some(lags) = file.model.schema().lags() else { return Ok(()) };
+    check_order_for_lags(table, lags, runs)?;
+    let validation = file.record.validation.as_ref();
+    let was_grouped = validation.is_some_and(|folds| folds.grouped && folds.reason.is_none());
+    if was_grouped && runs.is_none() {
+        say("note: without --groups, the lags treat all rows as one run");
+    }
+    Ok(())
 }
 
 /// The model's inputs and its outputs.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use twolayer::ModelFile;
 use twolayer::files::side_file;
 use twolayer::report::Report;
 
@@ -42,10 +43,13 @@ pub fn run(
         .chain(side.iter().copied().filter_map(side_file))
         .collect();
     check_outputs(&[(report.as_deref(), &REPORT_FORMATS)], &inputs)?;
-    let file = saved::load(model, groups.is_some() && report.is_none())?;
+    let file = ModelFile::load(model)?;
     let model = &file.model;
-    let dataset =
-        source.read_for_model(saved::expected(model), &side, &saved::categorical(model))?;
+    // A report also shows the errors by group.
+    if groups.is_some() && report.is_none() {
+        saved::require_lags(model)?;
+    }
+    let dataset = source.read_for_model(model, &side)?;
     let groups =
         groups.as_ref().map(|own| dataset.keys(own, "groups").context("--groups")).transpose()?;
     let weights = weights
@@ -53,6 +57,7 @@ pub fn run(
         .map(|own| dataset.numbers(own, "weights").context("--weights"))
         .transpose()?;
     let (runs, names) = (groups.as_ref().map(twolayer::tuning::numbered), model.output_names());
+    saved::check_runs(&file, &dataset.x, runs.as_deref())?;
     let schema = twolayer::Schema::default().with_names(None, Some(names.clone()));
     let data = twolayer::Data::new(
         dataset.x.inputs()?.with_runs(runs.as_deref()),

@@ -3,15 +3,17 @@
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+use twolayer::Model;
 use twolayer::files::{
-    Dataset, DecimalMark, Encoding, Expected, Outputs, Pairing, ReadOptions, Table,
+    Dataset, DecimalMark, Encoding, Fault, FileError, Outputs, Pairing, ReadOptions, Table,
     is_standard_stream, side_file,
 };
 
 use super::output::say_notes;
+use super::saved;
 use super::usage::misuse;
 
 /// Inputs and outputs, in two files or in one.
@@ -25,12 +27,9 @@ pub struct Source {
     /// The columns of the table to predict, as names, ranges (a:f) and patterns (gene_*); the others are the inputs
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     targets: Vec<String>,
-    /// Columns to use, though they seem to identify the rows or to copy an output
+    /// Columns to use, though they seem to identify the rows or to copy an output, or are stored as text
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     keep: Vec<String>,
-    /// How to pair the rows of two files [default: in order, if any labels agree]
-    #[arg(long, value_name = "HOW", ignore_case = true)]
-    pair_by: Option<PairBy>,
     /// Pair the rows by label, and keep the samples that both files have
     #[arg(long, value_name = "HOW", requires = "y", ignore_case = true)]
     join: Option<Join>,
@@ -64,33 +63,49 @@ impl Source {
         covariates: &[String],
     ) -> Result<Dataset> {
         let [mut x_options, y_options] = self.options(side, categorical)?;
-        x_options.keep.extend_from_slice(covariates);
+        x_options.inputs = covariates.to_vec();
         let data = match &self.y {
             Some(y) => Dataset::from_files((&self.x, &x_options), (y, &y_options), self.pairing()?),
             None => Dataset::from_file(&self.x, &self.targets, &x_options),
         };
-        Ok(with_notes(data?.without_columns(&self.reading.ignore)?))
+        self.finish(
+            data.map_err(|error| self.explained(error))?.without_columns(&self.reading.ignore)?,
+        )
     }
 
     /// As [`Source::read`], with the columns of a fitted model in its order.
-    pub fn read_for_model(
-        &self,
-        [inputs, outputs]: [Expected<'_>; 2],
-        side: &[&str],
-        categorical: &[String],
-    ) -> Result<Dataset> {
-        let [x_options, y_options] = self.options(side, categorical)?;
+    pub fn read_for_model(&self, model: &Model, side: &[&str]) -> Result<Dataset> {
+        let [mut x_options, y_options] = self.options(side, &saved::categorical(model))?;
+        x_options.known_levels = model.features.categories().to_vec();
         let y = match &self.y {
             Some(y) => Outputs::File(y, &y_options, self.pairing()?),
             None => Outputs::Columns(&self.targets),
         };
-        Ok(with_notes(Dataset::for_model(
-            (&self.x, &x_options),
-            y,
-            &self.reading.ignore,
-            inputs,
-            outputs,
-        )?))
+        let [inputs, outputs] = saved::expected(model);
+        let ignored = &self.reading.ignore;
+        let data = Dataset::for_model((&self.x, &x_options), y, ignored, inputs, outputs);
+        self.finish(data.map_err(|error| self.explained(error))?)
+    }
+
+    /// Beside a second file, the advice to skip a line would cost that file a sample.
+    fn explained(&self, error: FileError) -> anyhow::Error {
+        match error.fault {
+            Fault::TwoHeaders(_, line)
+            | Fault::OddRow { line }
+            | Fault::AmbiguousRemark { line, .. }
+                if self.y.is_some() =>
+            {
+                let file = if error.path == self.x { 'x' } else { 'y' };
+                anyhow!("{error}. For this file alone, write --skip-rows {file}:{line}")
+            }
+            _ => error.into(),
+        }
+    }
+
+    /// Prints the notes. Even beside one table, a file of groups or weights is paired as asked.
+    fn finish(&self, Dataset { x, y }: Dataset) -> Result<Dataset> {
+        [&x, &y].into_iter().for_each(say_notes);
+        Ok(Dataset { x: x.with_pairing(self.pairing()?), y })
     }
 
     fn options(&self, side: &[&str], categorical: &[String]) -> Result<[ReadOptions; 2]> {
@@ -104,21 +119,14 @@ impl Source {
     }
 
     fn pairing(&self) -> Result<Pairing> {
-        match (self.join, self.pair_by) {
-            (Some(_), Some(PairBy::Position)) => {
+        match (self.join, self.reading.pairing()) {
+            (Some(_), Pairing::Position) => {
                 misuse("--join pairs rows by label, so it does not go with --pair-by position")
             }
             (Some(Join::Inner), _) => Ok(Pairing::Inner),
-            (None, Some(PairBy::Label)) => Ok(Pairing::Label),
-            (None, Some(PairBy::Position)) => Ok(Pairing::Position),
-            (None, None) => Ok(Pairing::Checked),
+            (None, pairing) => Ok(pairing),
         }
     }
-}
-
-fn with_notes(data: Dataset) -> Dataset {
-    [&data.x, &data.y].into_iter().for_each(say_notes);
-    data
 }
 
 fn check_standard_input(paths: &[&Path], side: &[&str]) -> Result<()> {
@@ -135,6 +143,12 @@ pub struct Reading {
     /// Columns to leave out
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     ignore: Vec<String>,
+    /// Cells with this value are missing, such as -9 or n.d.; several are joined by commas
+    #[arg(long, value_name = "CODE", value_delimiter = ',', allow_hyphen_values = true)]
+    missing: Vec<String>,
+    /// How to pair the rows of two files [default: in order, if any labels agree]
+    #[arg(long, value_name = "HOW", ignore_case = true)]
+    pair_by: Option<PairBy>,
     /// The character between cells, or "tab" or "space"
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     delimiter: Option<u8>,
@@ -185,19 +199,23 @@ struct Lines {
 
 impl Reading {
     /// Reads the inputs of a fitted model and prints their notes. `side` is as in [`Source::read`].
-    pub fn read_inputs(
-        &self,
-        path: &Path,
-        inputs: Expected<'_>,
-        side: &[&str],
-        categorical: &[String],
-    ) -> Result<Table> {
+    pub fn read_inputs(&self, path: &Path, model: &Model, side: &[&str]) -> Result<Table> {
         check_standard_input(&[path], side)?;
-        let mut options = self.options(Part::X, side, categorical);
+        let mut options = self.options(Part::X, side, &saved::categorical(model));
+        options.known_levels = model.features.categories().to_vec();
         options.aside.extend(self.ignore.iter().cloned());
+        let [inputs, _] = saved::expected(model);
         let table = Table::read_inputs(path, inputs.names, inputs.count, &options)?;
         say_notes(&table);
-        Ok(table)
+        Ok(table.with_pairing(self.pairing()))
+    }
+
+    fn pairing(&self) -> Pairing {
+        match self.pair_by {
+            Some(PairBy::Label) => Pairing::Label,
+            Some(PairBy::Position) => Pairing::Position,
+            None => Pairing::Checked,
+        }
     }
 
     fn options(&self, part: Part, side: &[&str], categorical: &[String]) -> ReadOptions {
@@ -225,6 +243,8 @@ impl Reading {
             sheet: of_part(&self.sheet, part),
             aside: columns.map(|column| column.to_string()).collect(),
             categorical: categorical.to_vec(),
+            annotations: self.ignore.clone(),
+            missing: self.missing.clone(),
             ..ReadOptions::default()
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 use twolayer::criterion::Criterion;
 use twolayer::estimators::{Design, Langevin, LangevinTrained, Regularization};
@@ -79,6 +79,10 @@ impl Options {
             [&self.path, &self.coefficients].map(|path| (path.as_deref(), &MATRIX_FORMATS[..]));
         check_outputs(&outputs, &self.source.paths())?;
         let data = self.source.read(&[], &[], &[])?;
+        if let Some((category, names)) = data.x.categories().first().zip(data.x.names()) {
+            let name = &names[category.column];
+            bail!("train takes no categories, such as {name:?}; leave it out with --ignore");
+        }
         let ((n, d), m) = (data.x.values()?.shape(), data.y.values()?.ncols());
         let [n, d, m, rank] = [n, d, m, n.min(d)].map(|size| size as f64);
         let entries = rank * (8.0 * d + 10.0 * rank + n) + 2.0 * (n * d + n * m + d * m);

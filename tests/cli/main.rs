@@ -1,11 +1,13 @@
 //! The `twolayer` command, end to end.
 
+mod advice;
 mod cases;
 mod commands;
 mod docs;
 mod files;
 mod messages;
 mod model_file;
+mod runs;
 mod studies;
 
 use std::fs;

@@ -6,18 +6,24 @@ use twolayer_model::Category;
 
 use crate::cell::{is_missing_level, number};
 use crate::grid::Grid;
+use crate::levels::{column_levels, note_on_twins};
 
 /// Each categorical column of a grid, with its levels by code.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Categories(Vec<Category>);
 
 impl Categories {
-    /// Makes codes of these columns. A missing cell stays one.
-    pub(crate) fn encode(grid: &mut Grid, columns: &[usize]) -> Self {
+    /// Makes codes of these columns. A missing cell stays one. `known` are a model's categories.
+    pub(crate) fn encode(grid: &mut Grid, columns: &[usize], known: &[Category]) -> Self {
         let mut encode = |&column: &usize| {
-            let keys: Vec<String> =
-                (0..grid.shape.0).map(|row| grid.key(row, column).into()).collect();
-            Category { column, levels: set_codes(grid, column, &keys) }
+            let known = known.iter().find(|category| category.column == column);
+            let known = known.map_or(&[][..], |category| &category.levels);
+            let levels = column_levels(grid, column, known, is_missing_level);
+            if known.is_empty() {
+                grid.notes.extend(note_on_twins(&grid.heading(column), levels.iter().flatten()));
+            }
+            grid.declared.remove(&grid.places[column]);
+            Category { column, levels: set_codes(grid, column, &levels) }
         };
         let mut all: Vec<_> = columns.iter().map(&mut encode).collect();
         all.sort_unstable_by_key(|category| category.column);
@@ -38,23 +44,21 @@ impl Categories {
     /// Drops the levels that no row has any more.
     pub(crate) fn renumber(&mut self, grid: &mut Grid) {
         for Category { column, levels } in &mut self.0 {
-            let level = |&code: &f64| {
-                if code.is_nan() { String::new() } else { levels[code as usize].clone() }
-            };
-            let keys: Vec<String> = grid.column(*column).iter().map(level).collect();
-            *levels = set_codes(grid, *column, &keys);
+            let level = |&code: &f64| (!code.is_nan()).then(|| levels[code as usize].clone());
+            let cells = Vec::from_iter(grid.column(*column).iter().map(level));
+            *levels = set_codes(grid, *column, &cells);
         }
     }
 }
 
 /// The levels are sorted, so that their codes do not depend on the order of the rows.
-fn set_codes(grid: &mut Grid, column: usize, keys: &[String]) -> Vec<String> {
-    let distinct: HashSet<&String> = keys.iter().filter(|key| !is_missing_level(key)).collect();
+fn set_codes(grid: &mut Grid, column: usize, cells: &[Option<String>]) -> Vec<String> {
+    let distinct: HashSet<&String> = cells.iter().flatten().collect();
     let mut levels: Vec<(f64, &String)> =
         distinct.into_iter().map(|key| (number(key, None).unwrap_or(f64::INFINITY), key)).collect();
     levels.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(b.1)));
     let codes: HashMap<&String, usize> = levels.iter().map(|level| level.1).zip(0..).collect();
-    let code = |key| codes.get(key).map_or(f64::NAN, |&code| code as f64);
-    grid.set_column(column, &keys.iter().map(code).collect::<Vec<_>>());
+    let code = |cell: &Option<String>| cell.as_ref().map_or(f64::NAN, |level| codes[level] as f64);
+    grid.set_column(column, &cells.iter().map(code).collect::<Vec<_>>());
     levels.into_iter().map(|level| level.1.clone()).collect()
 }

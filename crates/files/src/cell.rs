@@ -48,8 +48,15 @@ pub(crate) fn is_missing_level(cell: &str) -> bool {
     MARKERS.iter().any(|marker| cell.eq_ignore_ascii_case(marker))
 }
 
-/// Whether the cell is text, as opposed to a number or a failed one such as `#DIV/0!`.
+/// What stands for a formula whose workbook holds no value for it.
+pub(crate) const UNSAVED_FORMULA: &str = "#UNSAVED!";
+
+/// Whether the cell is a spreadsheet's failed number, such as `#DIV/0!`.
+pub(crate) fn is_error(cell: &str) -> bool {
+    cell.starts_with('#') && regex!(r"^#[^a-z]*[!?]$").is_match(cell)
+}
+
+/// Whether the cell is text, as opposed to a number or a failed one.
 pub(crate) fn is_word(cell: &str) -> bool {
-    let is_error = cell.starts_with('#') && regex!(r"^#[^a-z]*[!?]$").is_match(cell);
-    !(cell.parse::<f64>().is_ok() || is_missing(cell) || is_error || is_number(cell))
+    !(cell.parse::<f64>().is_ok() || is_missing(cell) || is_error(cell) || is_number(cell))
 }

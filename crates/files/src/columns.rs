@@ -47,6 +47,7 @@ pub fn select_columns(names: &[String], wanted: &[String]) -> Result<Vec<usize>,
 /// What two names share if they differ only in letter case or in how accents are encoded, or are
 /// the same number.
 pub(crate) fn folded(name: &str) -> String {
+    let name = name.trim();
     match name.starts_with(char::is_alphabetic) {
         true => composed(name).to_lowercase(),
         false => key(name).to_lowercase(),

@@ -7,7 +7,9 @@ use crate::columns::{Columns, select_columns};
 use crate::copies::copied_outputs;
 use crate::document::Document;
 use crate::error::{Fault, FileError, within};
+use crate::identifiers::start_with_one_key;
 use crate::join::pair_rows;
+use crate::means::check_means;
 use crate::options::ReadOptions;
 use crate::pairing::Pairing;
 use crate::roles::{Expected, Purpose};
@@ -42,7 +44,7 @@ impl Dataset {
         y: (&Path, &ReadOptions),
         pairing: Pairing,
     ) -> Result<Self, FileError> {
-        Ok(Self::of_two(x, y, pairing, [None; 2])?.doubting_copies())
+        Ok(Self::of_two(x, y, pairing, [None; 2])?.checked_for_means()?.doubting_copies())
     }
 
     /// Reads one file: an `.npz` that holds `X` and `Y` if there are no targets, and otherwise a
@@ -56,7 +58,9 @@ impl Dataset {
         targets: &[String],
         options: &ReadOptions,
     ) -> Result<Self, FileError> {
-        Ok(Self::of_one(&Document::open(path)?, targets, options, None)?.doubting_copies())
+        Ok(Self::of_one(&Document::open(path)?, targets, options, None)?
+            .checked_for_means()?
+            .doubting_copies())
     }
 
     /// Reads data to score a model on. Inputs and outputs are matched to the model's as in
@@ -81,12 +85,12 @@ impl Dataset {
                 Self::of_one(&document, named.unwrap_or(targets), x.1, Some(inputs))?
             }
         };
-        let Self { x, y } = data.without_columns(ignored)?;
+        let Self { x, y } = data.checked_for_means()?.without_columns(ignored)?;
         Ok(Self { x: x.matched(inputs)?, y: y.matched(outputs)? })
     }
 
     /// Leaves out a list of columns, as in [`select_columns`]. An output goes only if no input has
-    /// its name, or if it holds words. Labels and columns that are set aside may be named too.
+    /// its name, or if it holds words or identifies the rows. Labels and columns that are set aside may be named too.
     ///
     /// # Errors
     /// If an entry matches nothing, or no input or no output is left.
@@ -98,12 +102,20 @@ impl Dataset {
         let (x_names, y_names) = (x.column_names(), y.column_names());
         let gone = |table: &Table| {
             let headings = table.identifiers.iter().map(|labels| &labels.heading);
-            headings.chain(table.aside.names.iter().flatten()).cloned().collect::<Vec<_>>()
+            headings
+                .chain(table.aside.names.iter().flatten())
+                .chain(&table.grid.left_out)
+                .cloned()
+                .collect::<Vec<_>>()
         };
         let all = [&x_names[..], &y_names, &gone(x), &gone(y)].concat();
         let [in_x, in_y, in_any] = [&x_names[..], &y_names, &all].map(Columns::of);
         let holds_words =
             |k: usize| y.grid.spellings(k).iter().any(|text| !is_missing(text) && !is_number(text));
+        let identifies = |k: usize| {
+            let is_doubted = y.doubts.contains_key(&y.grid.places[k]);
+            y.grid.shape.1 > 1 && (is_doubted || (k == 0 && start_with_one_key(&x.grid, &y.grid)))
+        };
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
         for entry in in_any.entries(names) {
             let (own, theirs) = (in_x.matching(&entry), in_y.matching(&entry));
@@ -121,7 +133,9 @@ impl Dataset {
                 }
             }
             // A pattern for inputs is not meant for the outputs that it happens to fit.
-            let is_meant = |&k: &usize| own.is_empty() || holds_words(k);
+            let is_meant = |&k: &usize| {
+                own.is_empty() || holds_words(k) || y.grid.declared(k).is_some() || identifies(k)
+            };
             outputs.extend(theirs.into_iter().filter(is_meant));
             inputs.extend(own);
         }
@@ -169,7 +183,7 @@ impl Dataset {
     ) -> Result<Self, FileError> {
         let (path, purpose) = (&document.path, Purpose { is_outputs: false, targets, model });
         if targets.is_empty() {
-            let for_y = ReadOptions { categorical: Vec::new(), ..options.clone() };
+            let for_y = options.for_outputs();
             let x = Table::new(path, document.member("X", options.transpose)?, options, purpose)?;
             let purpose = Purpose { is_outputs: true, ..Purpose::default() };
             let turned = document.member("Y", options.transpose)?;
@@ -206,7 +220,7 @@ impl Dataset {
         let purpose =
             |file: usize| Purpose { is_outputs: file == 1, targets: &[], model: models[file] };
         let (x_document, y_document) = (Document::open(x.0)?, Document::open(y.0)?);
-        let for_y = ReadOptions { categorical: Vec::new(), ..y.1.clone() };
+        let for_y = y.1.for_outputs();
         let x = match Table::of(&x_document, "X", x.1, purpose(0)) {
             Err(doubt @ FileError { fault: Fault::AmbiguousHeader { .. }, .. }) => {
                 let y = Table::of(&y_document, "Y", &for_y, purpose(1)).or(Err(doubt))?;
@@ -221,6 +235,10 @@ impl Dataset {
     fn paired(mut self, pairing: Pairing) -> Result<Self, FileError> {
         pair_rows(&mut self.x, &mut self.y, pairing).map_err(|fault| fault.at(&self.y.path))?;
         Ok(self)
+    }
+
+    fn checked_for_means(self) -> Result<Self, FileError> {
+        within(&self.x.path, || check_means(&self.x.grid, &self.y.grid)).map(|()| self)
     }
 
     fn doubting_copies(mut self) -> Self {

@@ -1,5 +1,6 @@
 //! Dates and times in row labels.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use chrono::format::{Parsed, StrftimeItems, parse};
@@ -74,10 +75,20 @@ fn readings(labels: &[String]) -> impl Iterator<Item = Vec<NaiveDateTime>> {
     })
 }
 
-/// The first row that is earlier than the one before it. Where day and month could be either way
-/// round, both readings must be out of order.
-pub(crate) fn first_out_of_order(labels: &[String]) -> Option<usize> {
-    let first_fall = |instants: Vec<_>| instants.windows(2).position(|pair| pair[1] < pair[0]);
-    let falls: Option<Vec<usize>> = readings(labels).map(first_fall).collect();
-    Some(falls?.into_iter().max()? + 1)
+pub(crate) fn are_dates(labels: &[String]) -> bool {
+    readings(labels).next().is_some()
+}
+
+/// The first row that is earlier than the one before it in its run, and that one. Where day and
+/// month could be either way round, both readings must be out of order.
+pub(crate) fn first_fall(labels: &[String], runs: Option<&[usize]>) -> Option<(usize, usize)> {
+    let first_fall = |instants: Vec<NaiveDateTime>| {
+        let mut latest_rows = HashMap::new();
+        (0..instants.len()).find_map(|row| {
+            let before = latest_rows.insert(runs.and_then(|runs| runs.get(row)), row)?;
+            (instants[row] < instants[before]).then_some((row, before))
+        })
+    };
+    let falls: Option<Vec<_>> = readings(labels).map(first_fall).collect();
+    falls?.into_iter().max()
 }

@@ -1,9 +1,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::cell::is_missing;
+use crate::cell::{UNSAVED_FORMULA, is_missing};
 use crate::memory::OutOfMemory;
-use crate::wording::shortened;
+use crate::wording::{quoted, shortened};
 
 /// Why a file could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +27,8 @@ pub enum Fault {
     Memory(#[from] OutOfMemory),
     #[error("it is not CSV, TSV, .xlsx, Parquet, .npy or .npz; {0}")]
     Format(&'static str),
+    #[error("it is a folder; give one file, and join the parts into one if it has several")]
+    Folder,
     #[error("reading it needs the feature `{0}` of twolayer-files")]
     Feature(&'static str),
     #[error("this {format} file is damaged, truncated or of an unsupported kind: {why}")]
@@ -48,6 +50,10 @@ pub enum Fault {
     #[error("{place} is the sum of the other samples, so it is no sample; remove it")]
     Sums { place: String },
     #[error(
+        "{place} is the mean of the samples above it, so it is no sample; remove it and any like it"
+    )]
+    Means { place: String },
+    #[error(
         "lines {0} and {1} both look like a header; pass over what does not name the columns, as with --skip-rows {1}"
     )]
     TwoHeaders(u64, u64),
@@ -56,9 +62,16 @@ pub enum Fault {
     )]
     OddRow { line: u64 },
     #[error(
-        "its column {0} is unlike the samples beside it; remove it, or keep it with --header yes"
+        "its column {0} is unlike the samples beside it; leave it out by its heading with --ignore, or keep it with --header yes"
     )]
     OddColumn(u64),
+    #[error(
+        "the samples are columns of numbers, but there are words under {}; leave them out with --ignore {:?}",
+        quoted(.0), .0.join(",")
+    )]
+    Annotations(Vec<String>),
+    #[error("column {name:?} is stored as {stored_as}, not as quantities; {hint}")]
+    NoQuantity { name: String, stored_as: &'static str, hint: &'static str },
     #[error(
         "line {line} could be a remark, or a sample labelled {label:?}; say which with --skip-rows {line} or --labels yes"
     )]
@@ -150,6 +163,9 @@ pub(crate) fn within<T>(
 fn describe_cell(text: &str) -> String {
     match text {
         "" => "the value is missing".into(),
+        UNSAVED_FORMULA => {
+            "its formula has no saved value, until a spreadsheet program saves the workbook".into()
+        }
         _ if is_missing(text) => format!("the value is missing ({text})"),
         _ => format!("{:?} is not a finite number", shortened(text)),
     }

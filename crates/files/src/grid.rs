@@ -7,6 +7,8 @@ use std::ops::Range;
 use faer::{ColRef, MatRef};
 
 use crate::cell::{DecimalMark, number};
+use crate::cell_texts::Spellings;
+use crate::declared::Declared;
 use crate::error::Fault;
 use crate::memory::check_memory;
 use crate::spelling::{INEXACT, composed, number_key, unguarded};
@@ -36,48 +38,6 @@ pub(crate) struct Gap {
     pub(crate) is_blank: bool,
 }
 
-/// The texts of those cells of a column that their numbers do not describe.
-#[derive(Debug, Clone, Default)]
-struct Spellings {
-    /// The row of each text, in order. It stays empty while no row has been without one.
-    rows: Vec<usize>,
-    texts: Vec<String>,
-}
-
-impl Spellings {
-    fn push(&mut self, row: usize, text: String) {
-        if !self.rows.is_empty() || row != self.texts.len() {
-            self.rows.extend(self.rows.len()..self.texts.len());
-            self.rows.push(row);
-        }
-        self.texts.push(text);
-    }
-
-    fn append(&mut self, first_row: usize, mut below: Self) {
-        if self.texts.len() == first_row && below.rows.is_empty() {
-            self.texts.append(&mut below.texts);
-        }
-        below.into_cells().for_each(|(row, text)| self.push(first_row + row, text));
-    }
-
-    fn get(&self, row: usize) -> Option<&str> {
-        let index = if self.rows.is_empty() { row } else { self.rows.binary_search(&row).ok()? };
-        self.texts.get(index).map(String::as_str)
-    }
-
-    fn into_cells(self) -> impl Iterator<Item = (usize, String)> {
-        self.rows.into_iter().chain(0..).zip(self.texts)
-    }
-
-    /// Gives each text its new row, or drops it.
-    fn rearrange(&mut self, new_row: impl Fn(usize) -> Option<usize>) {
-        let moved = |(row, text)| Some((new_row(row)?, text));
-        let mut cells: Vec<_> = std::mem::take(self).into_cells().filter_map(moved).collect();
-        cells.sort_unstable_by_key(|&(row, _)| row);
-        cells.into_iter().for_each(|(row, text)| self.push(row, text));
-    }
-}
-
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Grid {
     /// NaN where a cell is no number.
@@ -96,6 +56,12 @@ pub(crate) struct Grid {
     pub(crate) gaps: Vec<Gap>,
     /// So many leading columns are the rows' index, by the file's own word.
     pub(crate) index_columns: usize,
+    /// Whether the file says that its rows have pandas' index 0, 1, 2, …, which it does not store.
+    pub(crate) has_default_index: bool,
+    /// By the place of their column.
+    pub(crate) declared: BTreeMap<usize, Declared>,
+    /// The headings of the columns that were ignored before the table was turned.
+    pub(crate) left_out: Vec<String>,
     pub(crate) decimal: Option<DecimalMark>,
     pub(crate) notes: Vec<String>,
 }
@@ -201,7 +167,11 @@ impl Grid {
         self.spellings.get(&self.places[column]).map_or(&[], |kept| &kept.texts)
     }
 
-    fn spelling(&self, row: usize, column: usize) -> Option<&str> {
+    pub(crate) fn declared(&self, column: usize) -> Option<Declared> {
+        self.declared.get(&self.places[column]).copied()
+    }
+
+    pub(crate) fn spelling(&self, row: usize, column: usize) -> Option<&str> {
         self.spellings.get(&self.places[column])?.get(row)
     }
 
@@ -242,6 +212,27 @@ impl Grid {
         if let Some(texts) = self.spellings.get_mut(&self.places[column]) {
             texts.rearrange(|row| (!values[row].is_finite()).then_some(row));
         }
+    }
+
+    /// Makes a missing cell of each that has such a number or such a text.
+    pub(crate) fn clear_cells(
+        &mut self,
+        has_number: impl Fn(f64) -> bool,
+        has_text: impl Fn(&str) -> bool,
+    ) {
+        for column in 0..self.shape.1 {
+            let Some(mut texts) = self.spellings.remove(&self.places[column]) else { continue };
+            let is_kept = |row: usize| {
+                !has_number(self.column(column)[row]) && !texts.get(row).is_some_and(&has_text)
+            };
+            let is_kept = Vec::from_iter((0..self.shape.0).map(is_kept));
+            texts.rearrange(|row| is_kept[row].then_some(row));
+            self.spellings.insert(self.places[column], texts);
+        }
+        self.cells
+            .iter_mut()
+            .filter(|value| has_number(**value))
+            .for_each(|value| *value = f64::NAN);
     }
 
     /// The line or row of the file that a row came from, counted from 1.
@@ -288,6 +279,7 @@ impl Grid {
             samples: self.samples,
             jumps: self.jumps.clone(),
             gaps: self.gaps.clone(),
+            declared: self.declared.clone(),
             decimal: self.decimal,
             ..Self::default()
         })

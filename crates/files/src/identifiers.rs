@@ -97,6 +97,11 @@ pub(crate) fn are_distinct(grid: &Grid, columns: &[usize]) -> bool {
     (0..grid.shape.0).all(|i| seen.insert(Vec::from_iter(columns.iter().map(|&j| grid.text(i, j)))))
 }
 
+/// Whether two tables start with the same column of whole numbers, which tell the rows apart.
+pub(crate) fn start_with_one_key(x: &Grid, y: &Grid) -> bool {
+    x.shape.0 >= LEAST_ROWS && x.column(0) == y.column(0) && is_whole(x, 0) && are_distinct(x, &[0])
+}
+
 fn is_whole(grid: &Grid, column: usize) -> bool {
     grid.column(column).iter().take(PROBED_ROWS).all(|value| value.fract() == 0.0)
 }

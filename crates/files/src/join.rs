@@ -6,7 +6,7 @@ use crate::columns::{Columns, folded};
 use crate::error::Fault;
 use crate::identifiers::{MAX_LEVELS, has_fractions};
 use crate::labels::Labels;
-use crate::pairing::{Keys, Pairing, rows_with_gaps};
+use crate::pairing::{Keys, Pairing, default_index, rows_with_gaps};
 use crate::table::Table;
 use crate::wording::counted;
 
@@ -21,6 +21,10 @@ pub(crate) fn pair_rows(x: &mut Table, y: &mut Table, pairing: Pairing) -> Resul
     let levels: Vec<usize> = (0..shared_levels(x, y, pairing)).collect();
     x.label_by(&levels);
     y.label_by(&levels);
+    let x_index = default_index(&x.grid, &x.identifiers, &y.identifiers, pairing);
+    let y_index = default_index(&y.grid, &y.identifiers, &x.identifiers, pairing);
+    x.identifiers.extend(x_index);
+    y.identifiers.extend(y_index);
     x.pairing = pairing;
     if pairing.is_by_label() { pair_by_label(x, y, pairing) } else { pair_in_order(x, y, pairing) }
 }
@@ -95,7 +99,12 @@ fn pair_in_order(x: &Table, y: &mut Table, pairing: Pairing) -> Result<(), Fault
         Some(keys) => keys.first_mismatch().map_or(Ok(()), |(row, [expected, found])| {
             let hint = transposing(x, y).unwrap_or(match keys.shared() {
                 0 => "if the rows belong together all the same, use --pair-by position",
-                shared if shared < x.grid.shape.0 && keys.are_distinct(0) => JOIN,
+                _ if !keys.can_join() => {
+                    "put the rows in one order, or use --pair-by position if they belong together"
+                }
+                shared if shared < x.grid.shape.0 => {
+                    "use --join inner to keep the samples that both have, or --pair-by position if only their labels differ"
+                }
                 _ => "use --pair-by label to match rows by their labels, or --pair-by position",
             });
             Err(Fault::LabelMismatch { row: row + 1, found, expected, other: x.path.clone(), hint })
@@ -112,7 +121,7 @@ fn check_row_counts(x: &Table, y: &Table) -> Result<(), Fault> {
     }
     let hint = match transposing(x, y) {
         Some(hint) => hint,
-        _ if Keys::of(&x.identifiers, &y.identifiers).is_some_and(|keys| keys.shared() > 0) => JOIN,
+        _ if Keys::of(&x.identifiers, &y.identifiers).is_some_and(|keys| keys.can_join()) => JOIN,
         _ if found < expected && !y.grid.gaps.is_empty() => {
             "both need one row per sample, with NA for a missing output"
         }

@@ -11,11 +11,33 @@ pub struct Labels {
     pub values: Vec<String>,
 }
 
+/// A row that is earlier in time than the one before it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("row {} ({label}) comes after {after}", row + 1)]
+pub struct OutOfOrder {
+    /// The row, counted from 0.
+    pub row: usize,
+    /// Its label.
+    pub label: String,
+    /// The label of the row before it.
+    pub after: String,
+}
+
 impl Labels {
     /// If the labels are dates or times, the first row, counted from 0, that is earlier than the
     /// one before it. Dates such as 01/02/2031 must be out of order whichever is the month.
     pub fn first_out_of_order(&self) -> Option<usize> {
-        dates::first_out_of_order(&self.values)
+        self.check_order(None).err().map(|found| found.row)
+    }
+
+    /// Checks that the labels of each run are in order, if they are dates or times. `runs` has an
+    /// entry for each row; without it, all rows are one run.
+    ///
+    /// # Errors
+    /// With the first row that is earlier than the one before it in its run.
+    pub fn check_order(&self, runs: Option<&[usize]>) -> Result<(), OutOfOrder> {
+        let Some((row, before)) = dates::first_fall(&self.values, runs) else { return Ok(()) };
+        Err(OutOfOrder { row, label: self.values[row].clone(), after: self.values[before].clone() })
     }
 
     /// Whether these are only the row numbers that pandas or R wrote.

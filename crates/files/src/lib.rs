@@ -2,22 +2,28 @@
 
 mod categories;
 mod cell;
+mod cell_texts;
 mod columns;
 mod copies;
 mod csv_writer;
 mod data;
 mod dataset;
 mod dates;
+mod declared;
 mod document;
 mod error;
 mod grid;
 mod identifiers;
 mod join;
 mod labels;
+mod levels;
+mod means;
 mod memory;
+mod missing;
 mod model;
 mod npy;
 mod options;
+mod order;
 mod output;
 mod pairing;
 #[cfg(any(feature = "parquet", feature = "xlsx"))]
@@ -44,7 +50,8 @@ pub use dataset::{Dataset, Outputs};
 pub use encoding_rs::Encoding;
 pub use error::{Fault, FileError};
 pub use faer;
-pub use labels::Labels;
+pub use labels::{Labels, OutOfOrder};
+pub use levels::match_levels;
 pub use memory::{OutOfMemory, check_memory};
 pub use model::{FORMAT_VERSION, ModelFile};
 pub use npy::{Array, write_npy, write_npz};

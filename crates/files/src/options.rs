@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use encoding_rs::Encoding;
+use twolayer_model::Category;
 
 use crate::cell::DecimalMark;
 
@@ -37,13 +38,27 @@ pub struct ReadOptions {
     pub group_column: Option<String>,
     /// A list of input columns whose entries are levels, to be read as the codes 0, 1, ….
     pub categorical: Vec<String>,
-    /// A list of columns to use, though they seem to identify the rows or to copy an output.
+    /// The categories of the model whose inputs are read. Entries are spelled as its levels are.
+    pub known_levels: Vec<Category>,
+    /// A list of columns to use, though they seem to identify the rows or to copy an output, or are
+    /// numbers that the file types as text.
     pub keep: Vec<String>,
+    /// A list of columns that are inputs, and so label no rows.
+    pub inputs: Vec<String>,
+    /// A list of the file's columns that are no samples, to leave out before the table is turned.
+    /// Entries that match none, or that name a variable, have no effect.
+    pub annotations: Vec<String>,
+    /// Numbers or words that stand for a missing value, such as `-9`. Labels and groups keep them.
+    pub missing: Vec<String>,
 }
 
 impl ReadOptions {
     pub(crate) fn skips(&self, line: u64) -> bool {
         line <= self.skip as u64 || self.skip_rows.iter().any(|lines| lines.contains(&line))
+    }
+
+    pub(crate) fn for_outputs(&self) -> Self {
+        Self { categorical: Vec::new(), known_levels: Vec::new(), ..self.clone() }
     }
 
     pub(crate) fn with_header(&self, header: bool) -> Self {

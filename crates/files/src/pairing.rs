@@ -94,6 +94,11 @@ impl<'a> Keys<'a> {
         x.intersection(&y).count()
     }
 
+    /// Whether some rows can be paired by these labels.
+    pub(crate) fn can_join(&self) -> bool {
+        self.matches(true).is_ok()
+    }
+
     /// The first row whose labels differ, and the two labels.
     pub(crate) fn first_mismatch(&self) -> Option<(usize, [String; 2])> {
         let [x, y] = (!self.are_in_order()).then(|| self.texts())?;
@@ -130,6 +135,30 @@ impl<'a> Keys<'a> {
             _ => Ok(pairs),
         }
     }
+}
+
+/// pandas' index 0, 1, 2, … as the labels of a file that has no others, where that says something
+/// about the `other` file's rows: they pair by label, or have the same labels in another order.
+/// An index that was reset says nothing about other labels.
+pub(crate) fn default_index(
+    grid: &Grid,
+    identifiers: &[Labels],
+    other: &[Labels],
+    pairing: Pairing,
+) -> Option<Labels> {
+    let rows = grid.shape.0;
+    let is_shuffled = |labels: &Labels| {
+        let numbers = labels.values.iter().map(|label| label.parse::<usize>().ok());
+        numbers.collect::<Option<Vec<_>>>().is_some_and(|mut numbers| {
+            let is_in_order = numbers.is_sorted();
+            numbers.sort_unstable();
+            !is_in_order && numbers.into_iter().eq(0..rows)
+        })
+    };
+    let matters = || pairing.is_by_label() || other.iter().any(is_shuffled);
+    let values = || (0..rows).map(|row| row.to_string()).collect();
+    (grid.has_default_index && identifiers.is_empty() && matters())
+        .then(|| Labels { heading: String::new(), values: values() })
 }
 
 fn distinct(texts: &[String]) -> usize {

@@ -1,23 +1,20 @@
 //! Giving each column of a grid its role: label, side column, category or number.
 
-use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use unicode_normalization::UnicodeNormalization;
-
 use crate::categories::Categories;
-use crate::cell::is_word;
 use crate::columns::{Columns, is_by_number, select_columns};
 use crate::error::{Fault, FileError, within};
 use crate::grid::{Grid, Samples, pick};
 use crate::identifiers::{label_columns, numbering_columns};
 use crate::labels::Labels;
+use crate::levels::note_on_twins;
+use crate::missing::MissingCodes;
 use crate::options::ReadOptions;
-use crate::spelling::{composed, group_key};
+use crate::side::keys;
 use crate::summary::check_summaries;
 use crate::table::{Doubt, Table};
-use crate::wording::quoted;
 
 /// The inputs or the outputs of a fitted model.
 #[derive(Debug, Clone, Copy)]
@@ -68,10 +65,12 @@ impl Table {
     fn give_roles(&mut self, purpose: Purpose<'_>) -> Result<(), Fault> {
         let aside: Vec<String> =
             self.options.aside.iter().chain(&self.options.group_column).cloned().collect();
+        let inputs = [&self.options.keep[..], &self.options.inputs].concat();
         let mut set_aside = None;
         if self.grid.samples != Samples::OfArray {
             if self.grid.names.is_some() {
-                self.kept = self.named_places(purpose, &self.options.keep)?;
+                self.kept = self.named_places(purpose, &inputs)?;
+                self.kept.extend(self.declared_inputs(purpose));
                 // A column that labels the rows may hold their groups too.
                 set_aside = Some(self.copy_aside(&aside)?);
             } else {
@@ -82,26 +81,29 @@ impl Table {
                 self.grid.places.iter().map(|place| self.kept.contains(place)).collect();
             self.label_by(&label_columns(&self.grid, self.options.labels, &is_kept));
             self.drop_empty_columns()?;
-            check_summaries(&self.grid, &self.identifiers)?;
             self.grid.notes.extend(self.note_on_gaps());
         }
         // Columns without names are numbered from the first that is no label.
         if self.grid.names.is_none() {
-            self.kept = self.named_places(purpose, &self.options.keep)?;
+            self.kept = self.named_places(purpose, &inputs)?;
         }
         let set_aside = set_aside.map_or_else(|| self.copy_aside(&aside), Ok)?;
-        if purpose.model.is_none() && !self.options.categorical.is_empty() {
-            let columns = select_columns(&self.column_names(), &self.options.categorical)?;
-            let notes: Vec<_> =
-                columns.iter().filter_map(|&j| note_on_twins(&self.grid, j, composed)).collect();
-            self.grid.notes.extend(notes);
-            self.categories = Categories::encode(&mut self.grid, &columns);
+        MissingCodes::new(&self.options.missing).clear(&mut self.grid);
+        if self.grid.samples != Samples::OfArray {
+            check_summaries(&self.grid, &self.identifiers)?;
         }
-        let used =
-            if set_aside.is_empty() { HashSet::new() } else { self.named_places(purpose, &[])? };
+        let used = match set_aside.is_empty() {
+            true => HashSet::new(),
+            false => self.named_places(purpose, &[])?,
+        };
         let is_gone = |place: &usize| set_aside.contains(place) && !used.contains(place);
         let gone: Vec<usize> =
             (0..self.grid.shape.1).filter(|&j| is_gone(&self.grid.places[j])).collect();
+        if purpose.model.is_none() {
+            let columns = self.categorical_columns(purpose, &gone)?;
+            self.categories = Categories::encode(&mut self.grid, &columns, &[]);
+        }
+        self.take_as_numbers();
         self.remove(
             &gone,
             if self.is_outputs { Fault::EveryOutputIgnored } else { Fault::NoInputs },
@@ -153,9 +155,10 @@ impl Table {
         let found: Vec<usize> = found.into_iter().collect();
         self.aside = self.grid.columns(&found)?;
         self.aside.names = Some(pick(&names, &found));
-        self.grid
-            .notes
-            .extend((0..found.len()).filter_map(|j| note_on_twins(&self.aside, j, group_key)));
+        for column in (0..found.len()).filter(|&j| !self.aside.spellings(j).is_empty()) {
+            let groups = keys(&self.aside, column).unwrap_or_default();
+            self.grid.notes.extend(note_on_twins(&self.aside.heading(column), &groups));
+        }
         Ok(self.aside.places.iter().copied().collect())
     }
 
@@ -216,6 +219,8 @@ impl Table {
             match model.names.zip(self.names()) {
                 Some((wanted, found)) if wanted != found => {
                     let columns = Columns::of(found).find(wanted)?;
+                    let used: HashSet<usize> = columns.iter().copied().collect();
+                    self.remember_dates((0..self.grid.shape.1).filter(|j| !used.contains(j)));
                     let notes = std::mem::take(&mut self.grid.notes);
                     self.grid = self.grid.columns(&columns)?;
                     self.grid.notes = notes;
@@ -235,21 +240,13 @@ impl Table {
             self.doubts.clear();
             self.kept = self.grid.places.iter().copied().collect();
             let columns = self.categorical_of(model)?;
-            self.categories = Categories::encode(&mut self.grid, &columns);
+            self.categories =
+                Categories::encode(&mut self.grid, &columns, &self.options.known_levels);
+            if !self.is_outputs {
+                // The model says that the other inputs are numbers.
+                self.grid.declared.clear();
+            }
             Ok(self)
         })
     }
-}
-
-/// Points out two keys that differ only in letter case, width or a final stop.
-fn note_on_twins(grid: &Grid, column: usize, key: fn(&str) -> Cow<'_, str>) -> Option<String> {
-    let mut seen = HashMap::new();
-    let mut words = grid.spellings(column).iter().filter(|text| is_word(text));
-    words.find_map(|word| {
-        let plain = if word.is_ascii() { word.clone() } else { word.nfkc().collect() };
-        let first = *seen.entry(plain.trim_end_matches('.').to_lowercase()).or_insert(word);
-        let both = || quoted(&[first.clone(), word.clone()]);
-        (key(first) != key(word))
-            .then(|| format!("in column {}, {} are kept apart", grid.heading(column), both()))
-    })
 }

@@ -9,8 +9,10 @@ use crate::error::{Fault, FileError, within};
 use crate::grid::{Grid, Samples};
 use crate::identifiers::are_distinct;
 use crate::labels::Labels;
+use crate::levels::column_levels;
+use crate::missing::MissingCodes;
 use crate::options::ReadOptions;
-use crate::pairing::{Keys, Pairing};
+use crate::pairing::{Keys, Pairing, default_index};
 use crate::roles::Purpose;
 use crate::source::is_standard_stream;
 use crate::spelling::group_key;
@@ -53,7 +55,11 @@ impl Table {
     pub fn numbers(&self, argument: &str, array: &str) -> Result<Vec<f64>, FileError> {
         match side_file(argument) {
             Some(path) => within_file(path, self.side_numbers(path, array)?, numbers),
-            None => within(&self.path, || numbers(&self.aside, self.aside_column(argument)?)),
+            None => within(&self.path, || {
+                let mut column = self.aside.columns(&[self.aside_column(argument)?])?;
+                MissingCodes::new(&self.options.missing).clear(&mut column);
+                numbers(&column, 0)
+            }),
         }
     }
 
@@ -98,10 +104,13 @@ impl Table {
         let options = ReadOptions {
             encoding: self.options.encoding,
             labels: Some(true),
+            missing: self.options.missing.clone(),
             ..ReadOptions::default()
         };
+        // As outputs are, these are never read as the codes of categories.
+        let purpose = Purpose { is_outputs: true, ..Purpose::default() };
         let Table { grid, identifiers, .. } =
-            self.companion(&document, array, &options, Purpose::default())?;
+            self.companion(&document, array, &options, purpose)?;
         within(path, || self.aligned(grid, &identifiers, self.pairing))
     }
 
@@ -116,8 +125,13 @@ impl Table {
             return Err(Fault::GroupColumns);
         }
         let (found, expected, other) = (side.shape.0, self.rows_in_file(), self.path.clone());
-        let keys =
-            Keys::of(&self.identifiers, identifiers).filter(|_| pairing != Pairing::Position);
+        let index = default_index(&self.grid, &self.identifiers, identifiers, pairing);
+        let side_index = default_index(&side, identifiers, &self.identifiers, pairing);
+        let keys = Keys::of(
+            index.as_ref().map_or(&self.identifiers[..], std::slice::from_ref),
+            side_index.as_ref().map_or(identifiers, std::slice::from_ref),
+        );
+        let keys = keys.filter(|_| pairing != Pairing::Position);
         let rows: Vec<usize> = match (keys, &self.joined) {
             (Some(keys), _) if pairing.is_by_label() => {
                 keys.matches(false)?.iter().map(|pair| pair.1).collect()
@@ -129,7 +143,8 @@ impl Table {
             (_, Some((_, rows))) => rows.clone(),
             (keys, None) => match keys.and_then(|keys| keys.first_mismatch()) {
                 Some((row, [expected, found])) => {
-                    let hint = "put its rows in that order, or use --pair-by";
+                    let hint =
+                        "put its rows in that order, or use --pair-by label or --pair-by position";
                     return Err(Fault::LabelMismatch {
                         row: row + 1,
                         found,
@@ -153,12 +168,13 @@ fn within_file<T>(
     within(path, || read(&grid, 0))
 }
 
-fn keys(grid: &Grid, column: usize) -> Result<Vec<String>, Fault> {
-    let key = |row| match grid.key(row, column) {
-        key if is_missing(&key) => Err(grid.bad_cell(row, column, "")),
-        key => Ok(group_key(&key).into_owned()),
+/// The group of each row.
+pub(crate) fn keys(grid: &Grid, column: usize) -> Result<Vec<String>, Fault> {
+    let key = |(row, level): (usize, Option<String>)| match level {
+        Some(level) => Ok(group_key(&level).into_owned()),
+        None => Err(grid.bad_cell(row, column, "")),
     };
-    (0..grid.shape.0).map(key).collect()
+    column_levels(grid, column, &[], is_missing).into_iter().enumerate().map(key).collect()
 }
 
 fn numbers(grid: &Grid, column: usize) -> Result<Vec<f64>, Fault> {

@@ -24,6 +24,8 @@ impl Source {
     pub(crate) fn open(path: &Path) -> Result<Self, Fault> {
         let source = if is_standard_stream(path) {
             Self::Memory(read_to_end(io::stdin().lock())?)
+        } else if path.is_dir() {
+            return Err(Fault::Folder);
         } else {
             let file = File::open(path)?;
             match file.metadata()? {

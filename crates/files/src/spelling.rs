@@ -52,8 +52,17 @@ pub(crate) fn number_key(value: f64, spelling: &str) -> String {
     match value.abs() >= INEXACT && is_exact {
         true => format!("{}{}", if value < 0.0 { "-" } else { "" }, digits.trim_start_matches('0')),
         // Adding zero turns −0 into 0.
-        false => (value + 0.0).to_string(),
+        false => as_single(value).unwrap_or_else(|| (value + 0.0).to_string()),
     }
+}
+
+/// The short decimal that a number of single precision stands for: 0.1 for 0.10000000149011612.
+fn as_single(value: f64) -> Option<String> {
+    const SINGLE_DIGITS: usize = 7;
+    let single = Some(value as f32).filter(|&single| f64::from(single) == value)?;
+    let text = (single.fract() != 0.0).then(|| single.to_string())?;
+    let digits = text.trim_start_matches(['-', '0', '.']).replace('.', "");
+    (digits.len() <= SINGLE_DIGITS).then_some(text)
 }
 
 fn is_formula(text: &str) -> bool {

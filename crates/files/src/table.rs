@@ -33,6 +33,8 @@ pub struct Table {
     pub(crate) is_outputs: bool,
     pub(crate) grid: Grid,
     pub(crate) identifiers: Vec<Labels>,
+    /// Columns of dates that were left out, which still tell the order of the rows.
+    pub(crate) unused_dates: Vec<Labels>,
     /// The columns of [`ReadOptions::aside`].
     pub(crate) aside: Grid,
     pub(crate) categories: Categories,
@@ -87,6 +89,11 @@ impl Table {
         Labels::chief(&self.identifiers)
     }
 
+    /// The same table, for which files of groups, folds or weights are paired in this way.
+    pub fn with_pairing(self, pairing: Pairing) -> Self {
+        Self { pairing, ..self }
+    }
+
     /// What was passed over in the file, for the user to see.
     pub fn notes(&self) -> &[String] {
         &self.grid.notes
@@ -128,6 +135,9 @@ impl Table {
         }
         for (column, place) in grid.places.iter().enumerate() {
             let name = || self.column_names()[column].clone();
+            if let Some(declared) = grid.declared(column) {
+                return Err(self.no_quantity(name(), declared));
+            }
             match self.doubts.get(place) {
                 // What is left alone must be the measurement.
                 Some(Doubt::Identifier) if grid.shape.1 > 1 => {
@@ -153,10 +163,12 @@ impl Table {
         match (self.is_outputs, may_label) {
             _ if is_number(text) => "; give the decimal mark with --decimal",
             _ if text.is_empty() || self.kept.contains(&self.grid.places[column]) => "",
-            (true, true) => "; --labels yes makes the column the rows' labels",
+            (true, true) => {
+                "; --labels yes (or no,yes for Y alone) makes the column the rows' labels"
+            }
             (true, false) => "",
             (false, true) => {
-                "; --labels yes makes the column the rows' labels, --categorical makes it levels, and --ignore leaves it out"
+                "; --labels yes (or yes,no for X alone) makes the column the rows' labels, --categorical makes it levels, and --ignore leaves it out"
             }
             (false, false) if is_words => {
                 "; --categorical makes the column levels, and --ignore leaves it out"
@@ -177,7 +189,7 @@ impl Table {
         }
         let outputs = Self {
             path: self.path.clone(),
-            options: ReadOptions { categorical: Vec::new(), ..self.options.clone() },
+            options: self.options.for_outputs(),
             is_outputs: true,
             grid: self.grid.columns(columns)?,
             identifiers: self.identifiers.clone(),
@@ -192,6 +204,7 @@ impl Table {
         if columns.is_empty() {
             return Ok(());
         }
+        self.remember_dates(columns.iter().copied());
         let numbered = self.grid.names.is_none().then(|| self.column_names().into_owned());
         let left = self.retain_all_but(columns);
         if let Some(names) =
@@ -214,7 +227,7 @@ impl Table {
         if self.aside.shape.1 > 0 {
             self.aside.select_rows(rows)?;
         }
-        for labels in &mut self.identifiers {
+        for labels in self.identifiers.iter_mut().chain(&mut self.unused_dates) {
             let mut take = |row: usize| std::mem::take(&mut labels.values[row]);
             labels.values = rows.iter().map(|row| row.map(&mut take).unwrap_or_default()).collect();
         }

@@ -121,7 +121,7 @@ fn missing_outputs_keep_their_places() {
 
 #[test]
 fn categories_are_codes_of_sorted_levels() {
-    let text = "site,a,dose\nnorth,1.5,10\n7.0,2.5,9.0\nnone,3.5,9\n07,4.5,1e1\n";
+    let text = "site,a,dose\nnorth,1.5,10\n7.0,2.5,9.0\nnone,3.5,9\n7,4.5,10.00\n";
     let table = read_with(text, &categorical("dose,site")).unwrap();
     assert_eq!(levels(&table), [(0, list("7,none,north")), (2, list("9,10"))]);
     assert_eq!(

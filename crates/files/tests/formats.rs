@@ -79,7 +79,7 @@ fn parquet_keeps_its_index_its_levels_and_every_digit() {
 #[test]
 fn parquets_logical_types_are_honoured() {
     refused(read(ARROW), "\"[a list]\" is not a finite number");
-    let options = ReadOptions { aside: list("big,tags*"), ..Default::default() };
+    let options = ReadOptions { aside: list("big,tags"), ..Default::default() };
     let table = read_with(ARROW, &options).unwrap();
     assert_eq!(table.values().unwrap(), mat![[1.5, 12.34], [-2.0, -0.05], [0.25, 1000.0]]);
     assert_eq!(table.labels().unwrap().values, ["2031-03-01", "2031-03-02", "2031-03-03"]);

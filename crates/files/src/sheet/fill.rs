@@ -2,8 +2,9 @@
 
 use super::layout::Layout;
 use super::row::{Row, sample};
-use super::transpose::transposed;
+use super::transpose::{Turned, transposed};
 use crate::cell::{DecimalMark, is_word};
+use crate::columns::Columns;
 use crate::error::Fault;
 use crate::grid::{Gap, Grid, Samples};
 use crate::identifiers::{MAX_LEVELS, is_label_heading};
@@ -11,7 +12,7 @@ use crate::memory::check_memory;
 use crate::options::ReadOptions;
 use crate::roles::Purpose;
 use crate::spelling::unguarded;
-use crate::wording::{counted, shortened};
+use crate::wording::{counted, quoted, shortened};
 
 /// What the rows of a sheet are like.
 #[derive(Debug, Clone, Copy)]
@@ -36,10 +37,17 @@ pub(crate) fn read_sheet(
     // The rows and the columns are both held as text.
     check_memory(64.0 * sheet.cells as f64)?;
     let sheet = Sheet { samples: Samples::Columns, ..sheet };
-    fill(transposed(rows)?.into_iter(), sheet, options, purpose).map_err(|fault| match fault {
-        Fault::TwoHeaders(_, line) | Fault::OddRow { line } => Fault::OddColumn(line),
-        other => other,
-    })
+    let Turned { rows, left_out } = transposed(rows, &options.annotations)?;
+    let (mut grid, keeps_text) =
+        fill(rows.into_iter(), sheet, options, purpose).map_err(|fault| match fault {
+            Fault::TwoHeaders(_, line) | Fault::OddRow { line } => Fault::OddColumn(line),
+            other => other,
+        })?;
+    if !left_out.is_empty() {
+        grid.notes.push(format!("{} left out of the samples", quoted(&left_out)));
+    }
+    grid.left_out = left_out;
+    Ok((grid, keeps_text))
 }
 
 fn fill(
@@ -52,8 +60,12 @@ fn fill(
     let layout = Layout::detect(&first_rows, sheet.decimal, options, purpose)?;
     let above = layout.titles.iter().chain(&layout.header).map(|row| row.line).max().unwrap_or(0);
     let below = &first_rows[first_rows.partition_point(|row| row.line <= above)..];
-    let (mut grid, keeps_text) =
-        (empty_grid(&layout, sheet)?, may_label_rows(&layout, below, options));
+    let mut grid = empty_grid(&layout, sheet)?;
+    let mut keeps_text = may_label_rows(&layout, below, options);
+    let labels = keeps_text.iter().filter(|&&keeps| keeps).count();
+    for column in may_hold_levels(&grid, labels, options, purpose) {
+        keeps_text[column] = true;
+    }
     let (margin, end) = (layout.columns.start, layout.columns.end);
     let mut remarks = Vec::new();
     for row in first_rows.into_iter().chain(rows).filter(|row| row.line > above) {
@@ -105,6 +117,38 @@ fn may_label_rows(layout: &Layout, rows: &[Row], options: &ReadOptions) -> Vec<b
         has_heading || has_words || (column == 0 && options.labels == Some(true))
     };
     (0..layout.columns.len()).map(may_label).collect()
+}
+
+/// The columns that may be categories or groups, in which 1.10 is not 1.1. At most so many columns
+/// are `labels`.
+fn may_hold_levels(
+    grid: &Grid,
+    labels: usize,
+    options: &ReadOptions,
+    purpose: Purpose<'_>,
+) -> Vec<usize> {
+    let aside = Vec::from_iter(options.aside.iter().chain(&options.group_column));
+    if aside.is_empty() && options.categorical.is_empty() {
+        return Vec::new();
+    }
+    let find = |names: &[String]| {
+        let columns = Columns::of(names);
+        let mut found = columns.any_of(&options.categorical);
+        found.extend(aside.iter().flat_map(|name| columns.named(name)));
+        found
+    };
+    let model_names = purpose.model.and_then(|model| model.names);
+    let mut found = grid.names.as_deref().map_or(Vec::new(), find);
+    if grid.names.is_none() || (purpose.model.is_some() && model_names.is_none()) {
+        // Positions do not count the labels, nor for a model what is set aside.
+        let numbered = Grid::new(0..grid.shape.1);
+        let lists =
+            [Some(&numbered.names_or_numbered('x')[..]), model_names].map(|it| it.map(find));
+        let positions = lists.into_iter().flatten().flatten();
+        found.extend(positions.flat_map(|first| first..=first + labels + aside.len()));
+    }
+    found.retain(|&column| column < grid.shape.1);
+    found
 }
 
 fn is_remark(row: &Row, layout: &Layout) -> Result<bool, Fault> {

@@ -4,6 +4,7 @@ use super::contrast::{is_header, is_numeric, is_odd, is_one_short, is_worded};
 use super::row::{Row, body, most, typical};
 use crate::cell::{DecimalMark, is_number, is_word};
 use crate::error::Fault;
+use crate::missing::MissingCodes;
 use crate::options::ReadOptions;
 use crate::roles::Purpose;
 
@@ -37,6 +38,8 @@ impl Layout {
         let width = used.unwrap_or(cells);
 
         let mut data = rows.split_off(count_titles(&rows, width));
+        // The first row may be a header, in which a code is a name.
+        MissingCodes::new(&options.missing).clear_rows(&mut data[1..], mark);
         let (first, rest) = (&data[0], &data[1..]);
         let judge = |row: &Row, rest: &[Row]| match purpose.is_named_by(row.cells()) {
             true => Some(true),

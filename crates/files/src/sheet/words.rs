@@ -29,7 +29,7 @@ pub(crate) fn read_words(rows: impl Iterator<Item = Row>, expected: usize) -> Re
     let mut grid = Grid::new(0..width);
     grid.samples = Samples::Lines;
     for &i in &lines[usize::from(has_header && lines.len() > 1)..] {
-        grid.push_row(rows[i].line, rows[i].cells(), &[true, false][2 - width..])?;
+        grid.push_row(rows[i].line, rows[i].cells(), &[true, true][..width])?;
     }
     Ok(grid)
 }

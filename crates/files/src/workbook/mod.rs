@@ -1,10 +1,14 @@
 //! Excel's `.xlsx`.
 
+mod merged;
+
 use std::io::{Read, Seek};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use zip::ZipArchive;
 
-use crate::cell::{DecimalMark, is_number, number};
+use self::merged::fill_merged;
+use crate::cell::{DecimalMark, UNSAVED_FORMULA, is_number, number};
 use crate::error::Fault;
 use crate::memory::check_memory;
 use crate::options::ReadOptions;
@@ -17,9 +21,11 @@ const MAX_COLUMNS: u32 = 1 << 14;
 
 /// The rows of the chosen sheet, or of the only visible one that holds numbers.
 pub(crate) fn read_workbook(
-    stream: impl Read + Seek,
+    mut stream: impl Read + Seek,
     options: &ReadOptions,
 ) -> Result<Vec<Row>, Fault> {
+    let is_uncalculated = is_uncalculated(&mut stream).unwrap_or(false);
+    stream.rewind()?;
     let mut book = Xlsx::new(stream).map_err(damaged)?;
     let sheets: Vec<_> = book
         .sheets_metadata()
@@ -32,7 +38,7 @@ pub(crate) fn read_workbook(
         // Excel allows no two names that differ only in letter case.
         let found = names.iter().find(|own| own.to_lowercase() == name.to_lowercase());
         let missing = || Fault::NoSheet { name: name.clone(), known: quoted(&names) };
-        return read_rows(&mut book, found.ok_or_else(missing)?, options);
+        return read_rows(&mut book, found.ok_or_else(missing)?, is_uncalculated, options);
     }
     let visible = sheets.into_iter().filter(|sheet| sheet.visible == SheetVisible::Visible);
     let (mut tables, mut others) = (Vec::new(), Vec::new());
@@ -42,13 +48,20 @@ pub(crate) fn read_workbook(
     }
     match &(if tables.is_empty() { others } else { tables })[..] {
         [] => Err(Fault::Empty),
-        [only] => read_rows(&mut book, only, options),
+        [only] => read_rows(&mut book, only, is_uncalculated, options),
         several => Err(Fault::SeveralSheets(quoted(several))),
     }
 }
 
 fn damaged(why: XlsxError) -> Fault {
     Fault::damaged(".xlsx", why)
+}
+
+/// Whether the workbook asks to be calculated when it is opened, as those from scripts do.
+fn is_uncalculated(stream: impl Read + Seek) -> Option<bool> {
+    let mut archive = ZipArchive::new(stream).ok()?;
+    let settings = archive.by_name("xl/workbook.xml").ok()?;
+    Some(std::io::read_to_string(settings.take(1 << 24)).ok()?.contains(r#"fullCalcOnLoad="1""#))
 }
 
 fn has_numbers(book: &mut Xlsx<impl Read + Seek>, sheet: &str) -> Result<bool, XlsxError> {
@@ -65,12 +78,21 @@ fn has_numbers(book: &mut Xlsx<impl Read + Seek>, sheet: &str) -> Result<bool, X
 fn read_rows(
     book: &mut Xlsx<impl Read + Seek>,
     sheet: &str,
+    is_uncalculated: bool,
     options: &ReadOptions,
 ) -> Result<Vec<Row>, Fault> {
+    let merged = book.merge_cells_by_sheet_name(sheet).map_err(damaged)?;
     let mut cells = book.worksheet_cells_reader(sheet).map_err(damaged)?;
     let (mut rows, mut held, mut granted) = (Vec::<Row>::new(), 0, 0);
-    while let Some(cell) = cells.next_cell().map_err(damaged)? {
-        let ((i, j), text) = (cell.get_position(), text(cell.get_value(), options.decimal));
+    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
+        let (i, j) = cell.pos;
+        // For a formula, openpyxl saves no value and XlsxWriter saves zero.
+        let has_no_value =
+            cell.value == DataRef::Empty || (is_uncalculated && cell.value == DataRef::Float(0.0));
+        let text = match cell.formula {
+            Some(_) if has_no_value => UNSAVED_FORMULA.into(),
+            _ => text(&cell.value, options.decimal),
+        };
         if text.is_empty() {
             continue;
         }
@@ -90,6 +112,7 @@ fn read_rows(
         (row.len()..j as usize).for_each(|_| row.push(""));
         row.push(&text);
     }
+    fill_merged(&mut rows, &merged)?;
     rows.retain(|row| !options.skips(row.line));
     let width = rows.iter().map(Row::len).max().unwrap_or(0);
     check_memory(16.0 * rows.len() as f64 * width as f64)?;
@@ -117,8 +140,11 @@ fn text(cell: &DataRef<'_>, decimal: Option<DecimalMark>) -> String {
         DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.clone(),
         DataRef::Error(error) => error.to_string(),
         DataRef::DateTime(span) if span.is_duration() || span.as_f64() < 1.0 => {
-            let seconds = (span.as_f64() * 86_400.0).round() as i64;
-            format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+            let millis = (span.as_f64() * 86_400_000.0).round() as i64;
+            let seconds = millis / 1000;
+            let time =
+                format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+            if millis % 1000 == 0 { time } else { format!("{time}.{:03}", millis % 1000) }
         }
         DataRef::DateTime(instant) => {
             let (year, month, day, hour, minute, second, milli) = instant.to_ymd_hms_milli();

@@ -1,10 +1,14 @@
 """Fits on a cluster of worker processes."""
 
 import os
+import re
 import signal
 
+import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
@@ -84,3 +88,82 @@ def test_what_cannot_be_honoured_is_refused_by_name():
         twolayer.dask.fit(PLS(), x, y)
     with pytest.raises(ValueError, match="missing"):
         twolayer.dask.fit(Auto(), x, da.where(y > 1, np.nan, y))
+
+
+def shuffling(table, chunk_rows):
+    """A source whose chunks have their rows in another order each time that they are read."""
+    starts = range(0, len(table), chunk_rows)
+    shuffle = dask.delayed(lambda rows: np.random.default_rng().permutation(rows))
+    chunks = [shuffle(table[start : start + chunk_rows]) for start in starts]
+    shape = chunk_rows, table.shape[1]
+    return da.concatenate([da.from_delayed(chunk, shape, float) for chunk in chunks])
+
+
+@pytest.mark.parametrize("shape", [(200, 4, 2), (40, 4, 300)])
+def test_x_and_y_from_one_source_are_read_together(shape):
+    x, y = problem(*shape)[:2]
+    source = shuffling(np.c_[x, y], 20)
+    found = twolayer.dask.fit(Ridge(0.1), source[:, :4], source[:, 4:])
+    assert_allclose(found.coef_, Ridge(0.1).fit(x, y).coef_, atol=1e-9)
+    with pytest.raises(ValueError, match="persist"):
+        twolayer.dask.fit(Ridge(), source[:, :4], source[:, 4:], sample_weight=abs(source[:, 0]))
+    source = source.persist()
+    twolayer.dask.fit(Ridge(), source[:, :4], source[:, 4:], sample_weight=abs(source[:, 0]))
+
+
+def test_a_mask_is_a_gap():
+    x, y = problem(40, 4, 60)[:2]
+    gaps = np.random.default_rng(0).random(y.shape) < 0.05
+    masked = np.ma.array(np.where(gaps, 1e20, y), mask=gaps)
+    expected = twolayer.dask.fit(Ridge(0.1), x, np.where(gaps, np.nan, y)).coef_
+    for outputs in masked, da.from_array(masked, 15):
+        assert_allclose(twolayer.dask.fit(Ridge(0.1), x, outputs).coef_, expected)
+    with pytest.raises(ValueError, match="missing"):
+        twolayer.dask.fit(Ridge(), x, da.from_array(masked[:, :9], 15))
+
+
+@pytest.mark.parametrize("shape", [(60, 4, 2), (60, 4, 90)])
+def test_the_local_fits_refusals_have_its_words(shape):
+    x, y = problem(*shape)[:2]
+    rows = np.arange(60)
+    for estimator, options in [
+        (Ridge(cv=list(KFold(3).split(x))), {"groups": rows % 5}),
+        (Ridge(cv=[(rows, rows[:5])]), {}),
+        (Ridge(cv=1), {}),
+        (Ridge(cv=6), {"groups": rows % 5}),
+        (Ridge(), {"sample_weight": 50.0 - rows}),
+        (Ridge(), {"sample_weight": 0 * rows}),
+        (Ridge(covariates=[4]), {}),
+    ]:
+        with pytest.raises(ValueError) as local:
+            estimator.fit(x, y, **options)
+        with pytest.raises(ValueError, match=re.escape(str(local.value))):
+            twolayer.dask.fit(estimator, da.from_array(x, 25), da.from_array(y, 25), **options)
+
+
+def test_a_chunk_of_another_size_than_declared_is_refused():
+    x, y = problem(60, 4, 2)[:2]
+    x, y = (da.from_delayed(dask.delayed(part), (50, part.shape[1]), float) for part in (x, y))
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        twolayer.dask.fit(Ridge(), x, y)
+    found = twolayer.dask.fit(Ridge(), x.compute_chunk_sizes(), y.compute_chunk_sizes())
+    assert found.record_["n_samples"] == 60
+
+
+def test_a_dask_frame_is_told_what_works():
+    x, y = problem(60, 4, 2)[:2]
+    frame = dd.from_pandas(pd.DataFrame(x), npartitions=3)
+    with pytest.raises(ValueError, match=re.escape("X.to_dask_array(lengths=True)")):
+        twolayer.dask.fit(Ridge(), frame, y)
+    found = twolayer.dask.fit(Ridge(0.1), frame.to_dask_array(lengths=True), y)
+    assert_allclose(found.coef_, Ridge(0.1).fit(x, y).coef_)
+
+
+def test_scans_of_one_sample_call_for_groups():
+    rng, samples = np.random.default_rng(0), np.arange(300) // 3
+    x = da.from_array(rng.normal(size=(100, 150))[samples] + 0.02 * rng.normal(size=(300, 150)))
+    noise = da.from_array(rng.normal(size=(100, 2))[samples])
+    with pytest.raises(ValueError, match="groups"):
+        twolayer.dask.fit(Ridge(), x, noise)
+    assert twolayer.dask.fit(Ridge(), x, noise, groups=samples).record_["validation"]["r2"] < 0.1
+    twolayer.dask.fit(Ridge(split="random"), x, noise)

@@ -10,6 +10,7 @@ from sklearn import linear_model
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -100,3 +101,13 @@ def test_a_pickle_and_a_clone_give_the_same_bits(data, kind):
     for other in pickle.loads(pickle.dumps(model)), clone(model).set_params(n_jobs=3).fit(x, y):
         assert_array_equal(other.predict(x), model.predict(x))
         assert_array_equal(other.predict_interval(x), model.predict_interval(x))
+
+
+@pytest.mark.parametrize("design", [{"lags": [0, 1]}, {"categorical": [0]}])
+def test_selectors_rank_the_columns_of_x(data, design):
+    x = np.c_[np.arange(120) % 3, data[0][:, :4]]
+    y = 5 * (x[:, 0] == 1) + 2 * x[:, 0] + 3 * x[:, 3] + data[0][:, 7]
+    model = Ridge(0.1, **design)
+    for selector in SelectFromModel(model), RFE(model, n_features_to_select=2):
+        assert selector.fit(x, y).get_support(indices=True).tolist() == [0, 3]
+    assert len(model.fit(x, y).coef_) == len(model.feature_importances_) > 5

@@ -4,17 +4,35 @@ import json
 import numbers
 import os
 import warnings
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from twolayer import _convert, _native
-from twolayer._convert import Array, TwolayerWarning
+from twolayer import _callers, _cells, _convert, _fitted, _labels, _native
+from twolayer._columns import Columns, Design
+from twolayer._convert import Array, Inputs, TwolayerWarning
+from twolayer._fitted import Layout
+from twolayer._labels import Names
 
 Self = TypeVar("Self", bound="Estimator")
+
+ONE_RUN = (
+    "without groups, the lags treat all rows as one run; pass groups, or name their column of X "
+    "in the estimator's parameter groups"
+)
+
+
+@dataclass
+class Training:
+    """Data that are ready to fit, with the label of each row's group."""
+
+    job: _native.Job
+    layout: Layout
+    groups: Any
 
 
 class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -32,6 +50,9 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         Steps along each row, such as ``"snv,savgol:11:2:1"``.
     lags : list of int, optional
         Use the inputs of so many rows earlier in the same group.
+    groups : column, optional
+        The column of X that holds each row's group. It is no input, unless another parameter names
+        it. Unlike the argument of `fit`, it reaches `predict` through scikit-learn's scorers.
     fit_intercept : bool, default=True
         Whether there is an intercept.
     cv : int, splitter or list of index pairs, optional
@@ -62,6 +83,8 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
     categorical: Any
     preprocess: Any
     lags: Any
+    # Older pickles lack it.
+    groups: Any = None
     fit_intercept: bool
     cv: Any
     split: str | None
@@ -69,23 +92,28 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
     n_jobs: int | None
     verbose: bool
 
+    record_: dict[str, Any]
+    _model: _native.Model
+    _layout: Layout
+    _categorical: list[int]
+    _is_linear: bool
+    _lags: list[int] | None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(_fitted.upgraded(state))
+
     def _store(self, parameters: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
 
     def _method(self) -> dict[str, Any]:
         raise NotImplementedError
 
-    def _settings(self, width: int, inputs: list[str] | None, outputs: list[str] | None) -> str:
-        def columns(wanted: Any, option: str) -> list[int]:
-            return _convert.positions(wanted, inputs, width, option)
-
+    def _settings(self, schema: dict[str, Any]) -> str:
         if self.split not in (None, "random", "blocks", "forward"):
             raise ValueError(f"split is {self.split!r}; it must be random, blocks or forward")
         is_count = isinstance(self.cv, numbers.Integral)
         if self.split is not None and self.cv is not None and not is_count:
             raise ValueError("cv gives the folds, so split does not go with it")
-        blocks = {} if self.blocks is None else self.blocks
-        named = blocks.items() if hasattr(blocks, "items") else enumerate(blocks, 1)
         steps = self.preprocess.split(",") if isinstance(self.preprocess, str) else self.preprocess
         settings = {
             "method": self._method(),
@@ -94,33 +122,37 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             "seed": _convert.seed(self.random_state),
             "split": self.split,
             "n_folds": _convert.count(self.cv, "cv") if is_count else None,
-            "schema": {
-                "input_names": inputs,
-                "output_names": outputs,
-                "covariates": columns(self.covariates, "covariates"),
-                "blocks": [{"name": str(k), "columns": columns(own, "blocks")} for k, own in named],
-            },
+            "schema": schema,
             "preprocess": list(steps or []),
             "lags": None if self.lags is None else [_convert.count(k, "a lag") for k in self.lags],
         }
         return json.dumps(settings)
 
-    def _job(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[_native.Job, bool]:
+    def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        names, categorical = _convert.names(X), _convert.typed_categorical(X)
-        if self.categorical is not None:
-            categorical += _convert.positions(
-                self.categorical, names, np.shape(X)[1], "categorical"
+        _labels.check_rows(X=X, y=y, sample_weight=sample_weight, groups=groups)
+        table = _cells.table(X, self.categorical is not None or self.groups is not None)
+        design = Design.of(self, table)
+        groups = design.columns.group_labels(table, groups)
+        rows = _cells.inputs(table, design.columns.inputs(), design.categorical, is_training=True)
+        rows.groups = _cells.groups(groups)
+        outputs, is_flat = _cells.outputs(y)
+        layout = Layout.of(design.columns, X, y, is_flat)
+        settings = self._settings(design.schema(layout.outputs))
+        self._check_order(X, rows.groups)
+        weights = _cells.weights(sample_weight, len(outputs))
+        pairs = _convert.pairs(self.cv, rows.x, outputs[:, 0] if is_flat else outputs, groups)
+        return Training(_native.Job(settings, rows, outputs, weights, pairs), layout, groups)
+
+    def _check_order(self, X: Any, runs: list[int] | None) -> None:
+        if self.split == "forward" and (fall := _labels.first_fall_in_time(X, None)):
+            raise ValueError(
+                f"split='forward' needs the rows in order of time, but {fall}; sort them"
             )
-        rows, (outputs, flat) = _convert.inputs(X, categorical, groups), _convert.outputs(y)
-        validate_data(self, X, skip_check_array=True)
-        settings = self._settings(rows.x.shape[1], names, _convert.names(y))
-        weights = _convert.weights(sample_weight, len(outputs))
-        pairs = _convert.pairs(self.cv, rows.x, outputs[:, 0] if flat else outputs, groups)
-        return _native.Job(settings, rows, outputs, weights, pairs), flat
+        _check_order_for_lags(X, self.lags, runs)
 
     def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the settings that were left out, and fit all rows.
@@ -140,29 +172,25 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         -------
         self
         """
-        job, flat = self._job(X, y, sample_weight, groups)
+        training = self._training(X, y, sample_weight, groups)
         try:
-            model, held_out = job.fit(_convert.runner(self.n_jobs, self.verbose))
+            model, held_out = training.job.fit(_convert.runner(self.n_jobs, self.verbose))
         except ValueError as error:
             if "too few rows" in str(error):
                 raise ValueError(f"{error} (n_samples={len(np.asarray(y))})") from None
             raise
-        self._adopt(model, flat)
-        self.cv_predictions_ = None if held_out is None else self._shaped(held_out)
+        attributes = _fitted.attributes(model, training.layout)
+        if held_out is not None:
+            attributes["cv_predictions_"] = held_out[:, 0] if training.layout.is_flat else held_out
+        self._adopt(attributes)
         self._warn_of_notes()
         return self
 
-    def _adopt(self, model: _native.Model, flat: bool) -> None:
-        described = json.loads(model.describe())
-        self._model, self._flat, self.record_ = model, flat, described["record"]
-        self._categorical, self._is_linear = described["categorical"], described["is_linear"]
-        self._has_lags = described["lags"] is not None
-        self.n_features_in_, self._output_names = (
-            described["n_inputs"],
-            described["schema"]["output_names"],
-        )
-        self.cv_predictions_ = None
-        self.__dict__.pop("_remote", None)
+    def _adopt(self, attributes: dict[str, Any]) -> None:
+        """Replaces all that an earlier fit left."""
+        optional = ("_remote", "feature_names_in_")
+        kept = {name: value for name, value in self.__dict__.items() if name not in optional}
+        self.__dict__ = kept | attributes
 
     def _warn_of_notes(self) -> None:
         reason = (self.record_.get("validation") or {}).get("reason")
@@ -173,21 +201,61 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return "record_" in self.__dict__
 
     def _shaped(self, values: Array) -> Array:
-        return values[..., 0] if self._flat else values
+        return values[..., 0] if self._layout.is_flat else values
+
+    def _check_fitted(self) -> None:
+        # scikit-learn's check takes longer than the prediction of one row.
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
 
     def _local(self) -> _native.Model:
-        check_is_fitted(self)
+        self._check_fitted()
         if "_remote" in self.__dict__:
             self._model = self.__dict__.pop("_remote").gather()
         return self._model
 
-    def _rows(self, X: Any, groups: Any) -> _convert.Inputs:
-        check_is_fitted(self)
-        if _convert.is_frame(X) or self._categorical:
-            validate_data(self, X, reset=False, skip_check_array=True)
-        else:
-            validate_data(self, X := _convert.matrix(X, "X"), reset=False, skip_check_array=True)
-        return _convert.inputs(X, self._categorical, groups if self._has_lags else None)
+    def _rows(self, X: Any, groups: Any) -> Inputs:
+        """New rows, as the model takes them."""
+        self._check_fitted()
+        columns = self._layout.columns
+        is_plain = not self._categorical and columns.groups is None
+        if is_plain and _cells.are_doubles(X) and self._lags is None:
+            self._check_columns(X, columns)
+            return Inputs(X, [], None)
+
+        table = _cells.table(X, may_hold_levels=not is_plain)
+        columns = columns.expected_of(table)
+        self._check_columns(table, columns)
+        rows = _cells.inputs(table, columns.inputs(), self._categorical, is_training=False)
+        if self._lags is not None:
+            _labels.check_rows(X=X, groups=groups)
+            rows.groups = _cells.groups(columns.group_labels(table, groups))
+            _check_order_for_lags(X, self._lags, rows.groups)
+            folds = self.record_.get("validation") or {}
+            if rows.groups is None and folds.get("grouped") and not folds.get("reason"):
+                warnings.warn(ONE_RUN, TwolayerWarning, stacklevel=3)
+        return rows
+
+    def _check_columns(self, table: Any, columns: Columns) -> None:
+        """Refuses other columns than those of the fit, and warns where scikit-learn does."""
+        kind = type(self).__name__
+        found = None if isinstance(table, np.ndarray) else Names.of(table)
+        if found and columns.names:
+            columns.names.check(found, "Feature")
+        if table.shape[1] != columns.count:
+            raise ValueError(
+                f"X has {table.shape[1]} features, "
+                f"but {kind} is expecting {columns.count} features as input."
+            )
+        has_names = found is not None and not found.is_default
+        if not has_names and self._layout.feature_names is not None:
+            message = (
+                f"X does not have valid feature names, but {kind} was fitted with feature names"
+            )
+            warnings.warn(message, stacklevel=4)
+        elif has_names and isinstance(table.columns[0], str) and not columns.input_names():
+            message = f"X has feature names, but {kind} was fitted without feature names"
+            warnings.warn(message, stacklevel=4)
 
     def _linear(self) -> _native.Model:
         model = self._local()
@@ -197,6 +265,8 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     @property
     def coef_(self) -> Any:
+        if self._is_asked_by_column():
+            raise AttributeError("the coefficients are not those of X's columns")
         if "_remote" in self.__dict__:
             return self.__dict__["_remote"].coefficients()
         return self._shaped(self._linear().coefficients()).T
@@ -215,7 +285,26 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
     @property
     def feature_importances_(self) -> Array:
         """By how many standard deviations the outputs move, for one of each feature."""
+        if self._is_asked_by_column():
+            return self.input_importances_
         return np.array(self._local().importances())
+
+    @property
+    def input_importances_(self) -> Array:
+        """The importance of each column of X, over all its levels and lags.
+
+        `SelectFromModel` and `RFE` rank by it where the features are not the columns.
+        """
+        model, columns = self._local(), self._layout.columns
+        importances = np.zeros(columns.count)
+        importances[columns.inputs()] = model.input_importances()
+        return importances
+
+    def _is_asked_by_column(self) -> bool:
+        """Whether a selector is asking, and would mistake the features for the columns of X."""
+        self._check_fitted()
+        is_plain = not self._categorical and not self._lags and self._layout.columns.aside is None
+        return not is_plain and _callers.is_feature_selector()
 
     def predict(self, X: Any, groups: Any = None) -> Any:
         """Predict each row, with a warning if some are unlike the training rows.
@@ -267,12 +356,17 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         found = self._local().outside(rows, _convert.runner(self.n_jobs))
         return np.isin(np.arange(len(rows.x)), found)
 
-    def _score(self, X: Any, y: Any, sample_weight: Any, groups: Any, command: str | None) -> str:
-        rows, outputs, names = self._rows(X, groups), _convert.outputs(y)[0], _convert.names(y)
-        if _convert.is_frame(y) and names and self._output_names and names != self._output_names:
-            raise ValueError(f"y has the columns {names}, but the model has {self._output_names}")
-        data = rows, outputs, _convert.weights(sample_weight, len(outputs))
-        return self._local().score(data, command, _convert.runner(self.n_jobs))
+    def _score(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, page: _convert.Page | None
+    ) -> str:
+        _labels.check_rows(X=X, y=y, sample_weight=sample_weight, groups=groups)
+        rows = self._rows(X, groups)
+        names = Names.of(y) if _cells.is_frame(y) else None
+        if names and self._layout.outputs:
+            self._layout.outputs.check(names, "Output")
+        outputs = _cells.outputs(y)[0]
+        data = rows, outputs, _cells.weights(sample_weight, len(outputs))
+        return self._local().score(data, page, _convert.runner(self.n_jobs))
 
     def scores(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
@@ -287,4 +381,11 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, which `load` and the command both open."""
-        self._local().save(path)
+        model = self._local()
+        model.save(path, json.dumps(self._layout.to_record(self.record_["n_outputs"])))
+
+
+def _check_order_for_lags(X: Any, lags: Any, runs: list[int] | None) -> None:
+    if lags is not None and any(lags) and (fall := _labels.first_fall_in_time(X, runs)):
+        remedy = ", or give groups if they are several runs" if runs is None else ""
+        raise ValueError(f"lags need the rows in order of time, but {fall}; sort them{remedy}")

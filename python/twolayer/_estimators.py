@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from twolayer import _convert, _native
+from twolayer import _convert, _fitted, _native
 from twolayer._base import Estimator
+from twolayer._columns import Columns
+from twolayer._fitted import Layout
 
 
 def _penalties(value: Any) -> list[float]:
@@ -39,6 +41,7 @@ class _Blend(Estimator):
         categorical: Any = None,
         preprocess: Any = None,
         lags: Any = None,
+        groups: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
         split: str | None = None,
@@ -125,6 +128,7 @@ class Ridge(Estimator):
         categorical: Any = None,
         preprocess: Any = None,
         lags: Any = None,
+        groups: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
         split: str | None = None,
@@ -176,6 +180,7 @@ class ReducedRank(Estimator):
         categorical: Any = None,
         preprocess: Any = None,
         lags: Any = None,
+        groups: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
         split: str | None = None,
@@ -227,6 +232,7 @@ class Criterion(Estimator):
         categorical: Any = None,
         preprocess: Any = None,
         lags: Any = None,
+        groups: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
         split: str | None = None,
@@ -254,6 +260,7 @@ class _Latent(Estimator):
         categorical: Any = None,
         preprocess: Any = None,
         lags: Any = None,
+        groups: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
         split: str | None = None,
@@ -324,7 +331,7 @@ def load(path: str | os.PathLike[str]) -> Estimator:
     -------
     Estimator
         A fitted estimator of the file's method, with its design as parameters. A single output is
-        predicted in one dimension.
+        predicted in one dimension, unless Python fitted it as a column.
     """
     model = _native.Model.load(path)
     described = json.loads(model.describe())
@@ -332,10 +339,18 @@ def load(path: str | os.PathLike[str]) -> Estimator:
     kinds: list[Any] = [Auto, Nonlinear, Ridge, ReducedRank, Criterion, PLS, PCR]
     by_name = {kind()._method()["name"]: kind for kind in kinds}
     estimator: Estimator = by_name.get(record["method"], Auto)()
+    layout = Layout.of_saved(described)
+    columns = layout.columns
+    inputs = columns.inputs()
+
+    def given(places: list[int]) -> list[Any] | None:
+        return [_as_parameter(columns, inputs[place]) for place in places] or None
+
     known = {
-        "blocks": {block["name"]: block["columns"] for block in schema["blocks"]} or None,
-        "covariates": schema["covariates"] or None,
-        "categorical": described["categorical"] or None,
+        "blocks": {block["name"]: given(block["columns"]) for block in schema["blocks"]} or None,
+        "covariates": given(schema["covariates"]),
+        "categorical": given(described["categorical"]),
+        "groups": None if columns.groups is None else _as_parameter(columns, columns.groups),
         "preprocess": described["preprocess"] or None,
         "lags": described["lags"],
         "fit_intercept": record["intercept"],
@@ -345,10 +360,15 @@ def load(path: str | os.PathLike[str]) -> Estimator:
         "rank": record.get("rank"),
     }
     estimator.set_params(**{name: known[name] for name in estimator.get_params() if name in known})
-    estimator._adopt(model, len(model.intercepts()) == 1)
-    if schema["input_names"] is not None:
-        estimator.feature_names_in_ = np.array(schema["input_names"], dtype=object)
+    estimator._adopt(_fitted.attributes(model, layout))
     return estimator
+
+
+def _as_parameter(columns: Columns, position: int) -> int | str:
+    """A column's position, or its name if that is a number: there a position would be ambiguous."""
+    names = columns.names
+    are_numbers = names and not names.is_default and names.texts[position][:1].isdigit()
+    return names.texts[position] if names and are_numbers else position
 
 
 def expected_failed_checks(estimator: Estimator) -> dict[str, str]:

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 
-from twolayer import _convert
+from twolayer import _cells, _convert, _labels
 from twolayer._base import Estimator
 from twolayer._convert import Array, TwolayerWarning
 
@@ -102,17 +101,20 @@ def evaluate(
         raise ValueError(
             "the estimator's cv is for all rows, and cannot tune within a fold; pass it as evaluate's cv"
         )
-    job, flat = clone(estimator)._job(X, y, sample_weight, groups)
+    # A copy leaves the state of a RandomState as it is.
+    training = clone(estimator)._training(X, y, sample_weight, groups)
     cv = 5 if cv is None else cv
     count = _convert.count(cv, "cv") if isinstance(cv, numbers.Integral) else 2
-    folds = count, _convert.count(repeats, "repeats"), _convert.pairs(cv, X, y, groups)
-    labels = None if groups is None else [str(label) for label in np.asarray(groups).ravel()]
-    (record, text, page), predictions = job.evaluate(
+    folds = count, _convert.count(repeats, "repeats"), _convert.pairs(cv, X, y, training.groups)
+    options = [f"cv={_shown(cv)}"] * (_shown(cv) != "5") + [f"repeats={repeats}"] * (repeats != 1)
+    command = _command("evaluate", estimator, options + _given(sample_weight, groups))
+    (record, text, page), predictions = training.job.evaluate(
         folds,
-        (f"twolayer.evaluate({estimator!r}, X, y)", labels),
+        _page(command, X, training.groups),
         _convert.runner(estimator.n_jobs, estimator.verbose),
     )
-    result = Evaluation(page, text, json.loads(record), predictions[:, 0] if flat else predictions)
+    predictions = predictions[:, 0] if training.layout.is_flat else predictions
+    result = Evaluation(page, text, json.loads(record), predictions)
     for note in result.record["notes"]:
         warnings.warn(note, TwolayerWarning, stacklevel=2)
     return result
@@ -131,5 +133,29 @@ def report(
     >>> "60 test rows" in twolayer.report(model, data.x_new, data.y_new).html
     True
     """
-    command = f"twolayer.report({estimator!r}, X, y)"
-    return Report(estimator._score(X, y, sample_weight, groups, command))
+    estimator._check_fitted()
+    table = _cells.table(X, may_hold_levels=True)
+    labels = estimator._layout.columns.expected_of(table).group_labels(table, groups)
+    page = _page(_command("report", estimator, _given(sample_weight, groups)), X, labels)
+    return Report(estimator._score(X, y, sample_weight, groups, page))
+
+
+def _shown(cv: Any) -> str:
+    return str(cv) if isinstance(cv, numbers.Integral) or hasattr(cv, "split") else "cv"
+
+
+def _given(sample_weight: Any, groups: Any) -> list[str]:
+    arguments = {"sample_weight": sample_weight, "groups": groups}
+    return [f"{name}={name}" for name, value in arguments.items() if value is not None]
+
+
+def _command(function: str, estimator: Estimator, options: list[str]) -> str:
+    """The call that made a page."""
+    return f"twolayer.{function}({', '.join([repr(estimator), 'X', 'y', *options])})"
+
+
+def _page(command: str, X: Any, groups: Any) -> _convert.Page:
+    names = None if groups is None else [str(name) for name in _cells.mixed_array(groups).ravel()]
+    if names is not None and len(names) != len(X):
+        raise ValueError(f"there are {len(names)} group labels for {len(X)} rows")
+    return _convert.Page(command, _labels.row_labels(X), names)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from twolayer import _convert, _native
+from twolayer import _cells, _convert, _native
 from twolayer._convert import Array, TwolayerWarning
 
 
@@ -96,7 +96,7 @@ def criterion(
     >>> round(value, 9)
     5.0
     """
-    matrices = _convert.matrix(W, "W"), _convert.matrix(X, "X"), _convert.outputs(Y)[0]
+    matrices = _cells.matrix(W, "W"), _cells.matrix(X, "X"), _cells.outputs(Y)[0]
     return _native.criterion(matrices, penalty, dof_weight)
 
 

@@ -1,7 +1,7 @@
 """Fits to Dask arrays that do not fit one machine. Dask schedules, and Rust computes."""
 
+import hashlib
 import json
-import numbers
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -9,13 +9,15 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from twolayer import _convert, _native
+from twolayer import _cells, _convert, _fitted, _labels, _native
+from twolayer._columns import Design
 from twolayer._convert import Array, Inputs, Runner
 from twolayer._estimators import Auto, Ridge
+from twolayer._fitted import Layout
 
 try:
     import dask.array as da
-    from dask.base import compute, persist
+    from dask.base import compute, is_dask_collection, persist
     from dask.delayed import delayed
 except ImportError as error:
     raise ImportError("twolayer.dask needs Dask: pip install 'twolayer[dask]'") from error
@@ -30,7 +32,7 @@ PLAN_OUTPUTS = 2000
 TASK_CELLS = 1 << 21
 # Up to this many coefficients are brought to the client.
 LOCAL_COEFFICIENTS = 1 << 25
-# The first rows show whether neighbouring rows resemble each other.
+# The first rows show whether samples repeat, and whether neighbouring rows resemble each other.
 SCREENED_ROWS = 5000
 MERGED_AT_ONCE = 8
 
@@ -68,128 +70,186 @@ def fit(
     """
     if not isinstance(estimator, Auto | Ridge):
         raise TypeError(f"twolayer.dask serves Ridge and Auto, not {type(estimator).__name__}")
-    x, y = da.asarray(X), da.asarray(Y)
-    flat = y.ndim == 1
-    y = y[:, None] if flat else y
+    for name, data in {"X": X, "Y": Y}.items():
+        if hasattr(data, "to_dask_array"):
+            raise ValueError(f"{name} is a Dask frame; pass {name}.to_dask_array(lengths=True)")
+    _labels.check_rows(X=X, Y=Y, sample_weight=sample_weight, groups=groups)
+    if estimator.categorical is not None or _cells.categorical_columns(X):
+        raise ValueError("twolayer.dask cannot honour categorical inputs")
+    if estimator.groups is not None:
+        raise ValueError(
+            "twolayer.dask takes no column of groups; pass them as its argument groups"
+        )
+    x, y = _lazy(X, "X"), _lazy(Y, "Y")
+    is_flat = y.ndim == 1
+    y = y[:, None] if is_flat else y
     if np.isnan(x.shape + y.shape).any():
         raise ValueError("the chunk sizes are unknown; call compute_chunk_sizes() first")
     if x.ndim != 2 or y.ndim != 2 or len(x) != len(y) or 0 in x.shape + y.shape:
         raise ValueError(f"X is {x.shape} and Y is {y.shape}; both need one row per sample")
     many_outputs = y.shape[1] > len(y)
-    for option in ["categorical"] + ([] if many_outputs else ["lags", "preprocess"]):
+    for option in [] if many_outputs else ["lags", "preprocess"]:
         if getattr(estimator, option) is not None:
             raise ValueError(f"twolayer.dask cannot honour {option} on data of this shape")
-    weights = _convert.weights(sample_weight, len(y))
-    if weights is not None and (len(weights) != len(y) or not any(weights)):
-        raise ValueError("sample_weight needs a weight for each row, and not all of them zero")
-    settings = estimator._settings(x.shape[1], None, None)
-    estimator.__dict__.pop("feature_names_in_", None)
-    route = _by_outputs if many_outputs else _by_rows
-    route(estimator, settings, (x, y), weights, _convert.groups(groups))
-    estimator._flat = flat
+
+    design = Design.of(estimator, X if _cells.is_frame(X) else x)
+    # Blocks of outputs are fitted apart, under no names.
+    layout = Layout.of(design.columns, X, None if many_outputs else Y, is_flat)
+    problem = _Problem(
+        estimator._settings(design.schema(layout.outputs)),
+        _cells.weights(_loaded(sample_weight, "sample_weight"), len(y)),
+        _cells.groups(groups := _loaded(groups, "groups")),
+        _convert.pairs(estimator.cv, np.empty((len(y), 0)), None, groups),
+    )
+    if problem.weights is not None:
+        _native.check_weights(problem.weights, len(y))
+    estimator._check_order(X, problem.groups)
+    x, y = _checked(x, "X"), _checked(y, "Y")
+    if many_outputs:
+        estimator._adopt(_by_outputs(problem, x, y, layout))
+    else:
+        estimator._adopt(_fitted.attributes(_by_rows(estimator, problem, x, y), layout))
     estimator._warn_of_notes()
     return estimator
 
 
-def _summarise(
-    x: Any, y: Any, folds: tuple[NDArray[np.uint32], int], weights: Array | None, first: int
-) -> list[str | None]:
-    rows = _convert.matrix(x, "X"), _convert.matrix(y, "Y")
-    try:
-        return _native.summarise(
-            rows, (folds[0].tolist(), folds[1]), None if weights is None else weights.tolist()
+def _lazy(data: Any, name: str) -> Any:
+    """A Dask array. Data in memory are read as a local fit reads them."""
+    is_local = isinstance(data, np.ndarray | list | tuple) and not isinstance(data, np.memmap)
+    is_local = is_local or _cells.is_frame(data) or _cells.is_series(data)
+    return da.asarray(_cells.matrix(data, name, may_be_flat=True) if is_local else data)
+
+
+def _loaded(values: Any, name: str) -> Any:
+    """The weights or the groups, which are needed before X and Y are read."""
+    if not is_dask_collection(values):
+        return values
+    first, second = values.compute(), values.compute()
+    if repr(_cells.mixed_array(first).tolist()) != repr(_cells.mixed_array(second).tolist()):
+        raise ValueError(
+            f"the rows of {name} come in another order each time that they are read, so they "
+            "would not be those of X; persist() their source first"
         )
-    except ValueError as error:
-        raise ValueError(f"in the chunk that starts at row {first + 1}: {error}") from None
+    return first
 
 
-def _given_folds(cv: Any, n_rows: int, groups: list[int] | None) -> NDArray[np.uint32]:
-    ids, tested = np.zeros(n_rows, np.uint32), np.zeros(n_rows, np.uint32)
-    refusal = "with many rows, twolayer.dask needs a cv that tests each row once, and trains on all others"
-    for k, (training, test) in enumerate(_convert.splits(cv, np.empty((n_rows, 0)), None, groups)):
-        uses = np.zeros(n_rows, np.uint8)
-        uses[training] += 1
-        uses[test] += 1
-        if (uses != 1).any():
-            raise ValueError(refusal)
-        ids[test] = k
-        tested[test] += 1
-    if (tested != 1).any():
-        raise ValueError(refusal)
-    return ids
+def _checked(array: Any, name: str) -> Any:
+    """The array as doubles, with NaN for a mask, before any chunks are joined or cut."""
+    return array.map_blocks(_checked_chunk, name, meta=np.empty((0, 0)), dtype=float)
 
 
-def _by_rows(
-    estimator: Auto | Ridge,
-    settings: str,
-    data: tuple[Any, Any],
-    weights: list[float] | None,
-    groups: list[int] | None,
-) -> None:
-    x, y = data
-    if estimator.split == "forward":
-        raise ValueError("twolayer.dask cannot honour split='forward' on many rows")
-    split, reason = estimator.split or "random", None
-    if estimator.cv is not None and not isinstance(estimator.cv, numbers.Integral):
-        split, ids = "given", _given_folds(estimator.cv, len(x), groups)
-    else:
-        if estimator.split is None and groups is None:
-            head_x, head_y = compute(x[:SCREENED_ROWS], y[:SCREENED_ROWS])
-            head = _convert.inputs(head_x, [], None), _convert.matrix(head_y, "Y")
-            split, reason = _native.Job(settings, *head, None, None).split()
-            reason = reason if split == "blocks" else None
-        ids = _native.deal(json.dumps(json.loads(settings) | {"split": split}), len(x), groups)
-
-    x = x.rechunk({1: -1})
-    y, n_folds = y.rechunk((x.chunks[0], -1)), int(ids.max()) + 1
-    all_weights, ends = None if weights is None else np.array(weights), np.cumsum(x.chunks[0])
-    parts = []
-    for x_chunk, y_chunk, size, end in zip(
-        x.to_delayed().ravel(), y.to_delayed().ravel(), x.chunks[0], ends, strict=True
-    ):
-        rows = slice(end - size, end)
-        own = None if all_weights is None else all_weights[rows]
-        if size:
-            parts.append(
-                delayed(_summarise)(x_chunk, y_chunk, (ids[rows], n_folds), own, rows.start)
-            )
-    while len(parts) > 1:
-        starts = range(0, len(parts), MERGED_AT_ONCE)
-        parts = [delayed(_merge)(*parts[start : start + MERGED_AT_ONCE]) for start in starts]
-    runner = _convert.runner(estimator.n_jobs, estimator.verbose)
-    folds = split, groups is not None, reason
-    estimator._adopt(_native.fit_summaries(settings, parts[0].compute(), folds, runner), False)
+def _checked_chunk(chunk: Any, name: str, block_info: Any = None) -> Array:
+    extents = block_info[0]["array-location"]
+    declared = tuple(int(end - start) for start, end in extents)
+    if np.shape(chunk) != declared:
+        raise ValueError(
+            f"the chunk of {name} that starts at row {extents[0][0] + 1} has the shape "
+            f"{np.shape(chunk)}, but is declared as {declared}; call compute_chunk_sizes() first"
+        )
+    return _cells.matrix(chunk, name) if np.size(chunk) else np.empty(declared)
 
 
-def _merge(*parts: list[str | None]) -> list[str | None]:
-    return _native.merge_summaries(parts)
+def _aligned(chunk: NDArray[Any]) -> NDArray[Any]:
+    """A chunk that has come from another worker may start at any byte."""
+    return np.require(chunk, requirements="A")
+
+
+def _chunks(array: Any) -> Any:
+    """A task for each chunk. Optimised apart, X and Y would each read a source that they share."""
+    return array.to_delayed(optimize_graph=False).ravel()
 
 
 @dataclass
-class _Block:
-    """What a task needs, beside the inputs and its own outputs."""
+class _Problem:
+    """What a task needs, beside its inputs and outputs."""
 
     settings: str
     weights: list[float] | None
     groups: list[int] | None
     pairs: _convert.Pairs | None
 
-    def job(self, x: Any, y: Any) -> _native.Job:
-        rows = Inputs(_convert.matrix(x, "X"), [], self.groups)
-        return _native.Job(self.settings, rows, _convert.matrix(y, "Y"), self.weights, self.pairs)
+    def job(self, x: Array, y: Array) -> _native.Job:
+        rows = Inputs(_aligned(x), [], self.groups)
+        pairs = self.pairs and [(_aligned(train), _aligned(test)) for train, test in self.pairs]
+        return _native.Job(self.settings, rows, _aligned(y), self.weights, pairs)
 
-    def plan(self, x: Any, y: Any) -> str:
+    def plan(self, x: Array, y: Array) -> str:
         return self.job(x, y).plan(Runner(1))
 
-    def fit(self, x: Any, y: Any, plan: str, first: int) -> _native.Model:
+    def fit(self, x: Array, y: Array, plan: str, first: int) -> _native.Model:
         try:
             return self.job(x, y).fit_plan(plan, Runner(1))
         except ValueError as error:
             raise ValueError(f"in the block that starts at output {first + 1}: {error}") from None
 
 
+def _summarise(
+    x: Any, y: Any, folds: tuple[NDArray[np.uint32], int], weights: Array | None, first: int
+) -> list[str | None]:
+    try:
+        return _native.summarise(
+            (_aligned(x), _aligned(y)),
+            (folds[0].tolist(), folds[1]),
+            None if weights is None else weights.tolist(),
+        )
+    except ValueError as error:
+        raise ValueError(f"in the chunk that starts at row {first + 1}: {error}") from None
+
+
+def _screened_split(problem: _Problem, x: Any, y: Any) -> tuple[str, str | None]:
+    """The split that the first rows call for, and why."""
+    head = compute(x[:SCREENED_ROWS], y[:SCREENED_ROWS])
+    split, has_repeats, reason = _Problem(problem.settings, None, None, None).job(*head).split()
+    if has_repeats:
+        raise ValueError(
+            "the first rows hold copies or scans of the same samples, which twolayer.dask cannot "
+            "follow through all rows; pass each row's sample as groups, or set split='random' if "
+            "the rows are independent"
+        )
+    return split, reason
+
+
+def _by_rows(estimator: Auto | Ridge, problem: _Problem, x: Any, y: Any) -> _native.Model:
+    if estimator.split == "forward":
+        raise ValueError("twolayer.dask cannot honour split='forward' on many rows")
+    weights, groups = problem.weights, problem.groups
+    split, reason = estimator.split or "random", None
+    if problem.pairs is None and estimator.split is None and groups is None:
+        split, reason = _screened_split(problem, x, y)
+    settings = json.dumps(json.loads(problem.settings) | {"split": split})
+    ids, reason_of_deal = _native.deal(settings, len(x), groups, problem.pairs)
+
+    x = x.rechunk({1: -1})
+    y, n_folds = y.rechunk((x.chunks[0], -1)), int(ids.max()) + 1
+    all_weights, ends = None if weights is None else np.array(weights), np.cumsum(x.chunks[0])
+    parts = []
+    for x_chunk, y_chunk, size, end in zip(_chunks(x), _chunks(y), x.chunks[0], ends, strict=True):
+        rows = slice(end - size, end)
+        chunk_weights = None if all_weights is None else all_weights[rows]
+        if size:
+            parts.append(
+                delayed(_summarise)(
+                    x_chunk, y_chunk, (ids[rows], n_folds), chunk_weights, rows.start
+                )
+            )
+    while len(parts) > 1:
+        starts = range(0, len(parts), MERGED_AT_ONCE)
+        parts = [delayed(_merge)(*parts[start : start + MERGED_AT_ONCE]) for start in starts]
+    runner = _convert.runner(estimator.n_jobs, estimator.verbose)
+    folds = (
+        split if problem.pairs is None else "given",
+        groups is not None,
+        reason or reason_of_deal,
+    )
+    return _native.fit_summaries(problem.settings, parts[0].compute(), folds, runner)
+
+
+def _merge(*parts: list[str | None]) -> list[str | None]:
+    return _native.merge_summaries(parts)
+
+
 def _predict(model: _native.Model, x: Any, groups: list[int] | None) -> Array:
-    return model.predict(Inputs(_convert.matrix(x, "X"), [], groups), Runner(1))[0]
+    return model.predict(Inputs(_aligned(x), [], groups), Runner(1))[0]
 
 
 @dataclass
@@ -221,39 +281,48 @@ class _Remote:
         return _native.Model.side_by_side(compute(*self.models))
 
 
-def _by_outputs(
-    estimator: Auto | Ridge,
-    settings: str,
-    data: tuple[Any, Any],
-    weights: list[float] | None,
-    groups: list[int] | None,
-) -> None:
-    (x, y), (n, m) = data, data[1].shape
-    block = _Block(
-        settings, weights, groups, _convert.pairs(estimator.cv, np.empty((n, 0)), None, groups)
-    )
-    inputs = x.rechunk(-1).to_delayed().ravel()[0]
-    sample = np.sort(
-        np.random.default_rng(json.loads(settings)["seed"]).permutation(m)[:PLAN_OUTPUTS]
-    )
+def _row_digests(x: Array) -> list[bytes]:
+    return [hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in x]
+
+
+def _planned_order(x: Array, planned: list[bytes]) -> NDArray[np.intp] | slice:
+    """The rows of X in the order that the plan saw them in, if their source has changed it."""
+    found = _row_digests(x)
+    if found == planned or sorted(found) != sorted(planned):
+        return slice(None)
+    order = np.empty(len(x), np.intp)
+    order[np.argsort(np.array(planned), kind="stable")] = np.argsort(np.array(found), kind="stable")
+    return order
+
+
+def _by_outputs(problem: _Problem, x: Any, y: Any, layout: Layout) -> dict[str, Any]:
+    """The attributes of the fitted estimator."""
+    n_outputs = y.shape[1]
+    inputs = _chunks(x.rechunk(-1))[0]
+    random = np.random.default_rng(json.loads(problem.settings)["seed"])
+    sample = np.sort(random.permutation(n_outputs)[:PLAN_OUTPUTS])
     y = y.rechunk((-1, max(TASK_CELLS // max(x.shape), 256)))
-    starts, chunks = np.cumsum((0, *y.chunks[1])), y.to_delayed().ravel()
+    starts, chunks = np.cumsum((0, *y.chunks[1])), _chunks(y)
     # Each chunk gives up its few sampled outputs at once, so that no worker has to hold many chunks.
-    own = [sample[(a <= sample) & (sample < b)] - a for a, b in pairwise(starts)]
+    picks = [sample[(a <= sample) & (sample < b)] - a for a, b in pairwise(starts)]
     sampled = [
-        delayed(np.take)(chunk, columns, 1) for chunk, columns in zip(chunks, own, strict=True)
+        delayed(np.take)(chunk, columns, 1) for chunk, columns in zip(chunks, picks, strict=True)
     ]
-    plan = delayed(block.plan)(inputs, delayed(np.hstack)(sampled)).compute()
+    plan, digests = compute(
+        delayed(problem.plan)(inputs, delayed(np.hstack)(sampled)), delayed(_row_digests)(inputs)
+    )
     shared = delayed(plan, traverse=False)
+    order = delayed(_planned_order)(inputs, delayed(digests, traverse=False))
+    inputs = inputs[order]
     models = [
-        delayed(block.fit)(inputs, chunk, shared, start)
+        delayed(problem.fit)(inputs, chunk[order], shared, start)
         for chunk, start in zip(chunks, starts, strict=False)
     ]
-    if x.shape[1] * m <= LOCAL_COEFFICIENTS:
-        estimator._adopt(_Remote(models, y.chunks[1], 0).gather(), False)
-        return
+    if x.shape[1] * n_outputs <= LOCAL_COEFFICIENTS:
+        return _fitted.attributes(_Remote(models, y.chunks[1], 0).gather(), layout)
     models = list(persist(*models))
     compute(*[delayed(bool)(model) for model in models])
-    estimator._adopt(models[0].compute(), False)
-    estimator.record_["n_outputs"] = m
-    estimator.__dict__["_remote"] = _Remote(models, y.chunks[1], estimator.record_["n_features"])
+    attributes = _fitted.attributes(models[0].compute(), layout)
+    record = attributes["record_"]
+    record["n_outputs"] = n_outputs
+    return attributes | {"_remote": _Remote(models, y.chunks[1], record["n_features"])}

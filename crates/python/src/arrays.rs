@@ -1,14 +1,33 @@
 //! Between NumPy's arrays and faer's matrices.
 
 use numpy::ndarray::{Array2, ShapeBuilder};
-use numpy::{IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{
+    IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
+    PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use twolayer::faer::MatRef;
-use twolayer::{Category, Inputs};
+use twolayer::files::match_levels;
+use twolayer::{Category, Folds, Inputs, Model};
+
+use crate::work::refusal;
 
 pub type Matrix<'py> = PyReadonlyArray2<'py, f64>;
 pub type Output<'py> = Bound<'py, PyArray2<f64>>;
+
+/// Each fold's training rows and test rows.
+pub type Pairs<'py> = Vec<(Indices<'py>, Indices<'py>)>;
+pub type Indices<'py> = PyReadonlyArray1<'py, usize>;
+
+/// The folds of these pairs, among so many rows.
+pub fn given_folds(n_rows: usize, pairs: &Pairs<'_>) -> PyResult<Folds> {
+    let listed = |(training, test): &(Indices<'_>, Indices<'_>)| -> PyResult<_> {
+        Ok((training.to_vec()?, test.to_vec()?))
+    };
+    let pairs = pairs.iter().map(listed).collect::<PyResult<Vec<_>>>()?;
+    Folds::from_pairs(n_rows, pairs).map_err(refusal)
+}
 
 /// The array's own memory, in whatever order and with whatever steps it has.
 #[allow(unsafe_code, reason = "faer has no safe view with arbitrary strides")]
@@ -47,6 +66,16 @@ fn categories(object: &Bound<'_, PyAny>) -> PyResult<Vec<Category>> {
 }
 
 impl Rows<'_> {
+    /// The same rows, with their levels spelled as the model's are.
+    pub fn for_model(mut self, model: &Model) -> Self {
+        for known in model.features.categories() {
+            if let Some(found) = self.categories.iter_mut().find(|it| it.column == known.column) {
+                found.levels = match_levels(&found.levels, &known.levels);
+            }
+        }
+        self
+    }
+
     pub fn inputs(&self) -> PyResult<Inputs<'_>> {
         Ok(Inputs::from(view(&self.x)?)
             .with_categories(&self.categories)

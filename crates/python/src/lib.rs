@@ -1,8 +1,10 @@
 //! The native module of the Python package. It converts, releases the GIL and maps errors.
 
 mod arrays;
+mod chunks;
 mod job;
 mod model;
+mod page;
 mod papers;
 mod work;
 
@@ -11,7 +13,9 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::job::{Job, deal, fit_summaries, merge_summaries, summarise};
+    use crate::chunks::{check_weights, deal, fit_summaries, merge_summaries, summarise};
+    #[pymodule_export]
+    use crate::job::Job;
     #[pymodule_export]
     use crate::model::Model;
     #[pymodule_export]
@@ -24,6 +28,13 @@ mod _native {
     #[pyfunction]
     fn command(py: Python<'_>, words: Vec<std::ffi::OsString>) -> u8 {
         py.detach(|| twolayer::cli::main(&words))
+    }
+
+    /// If the labels are dates: which row is first to be earlier than the last of its run.
+    #[pyfunction]
+    fn first_fall_in_time(labels: Vec<String>, runs: Option<Vec<usize>>) -> Option<String> {
+        let labels = twolayer::files::Labels { heading: String::new(), values: labels };
+        labels.check_order(runs.as_deref()).err().map(|fall| fall.to_string())
     }
 
     /// The spelling under which the command would compare each level.

@@ -1,16 +1,17 @@
 //! A fitted model.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use twolayer::files::{Fault, FileError};
-use twolayer::report::Report;
 use twolayer::{Data, ModelFile, Schema, Step};
 
 use crate::arrays::{Matrix, Output, Rows, output, view};
+use crate::page::Page;
 use crate::work::{Runner, refusal};
 
 #[pyclass(frozen, module = "twolayer._native")]
@@ -45,8 +46,14 @@ impl Model {
         py.detach(|| ModelFile::load(&path)).map(Self).map_err(file_error)
     }
 
-    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.0.save(&path)).map_err(file_error)
+    /// `more_record` is a JSON object, whose fields the file's record keeps too.
+    fn save(&self, py: Python<'_>, path: PathBuf, more_record: &str) -> PyResult<()> {
+        let more: Map<String, Value> = serde_json::from_str(more_record).map_err(refusal)?;
+        let mut file = Cow::Borrowed(&self.0);
+        if !more.is_empty() {
+            file.to_mut().record.other.extend(more);
+        }
+        py.detach(|| file.save(&path)).map_err(file_error)
     }
 
     /// One model with the outputs of several, and the record of the first.
@@ -69,6 +76,7 @@ impl Model {
             "record": record,
             "schema": model.schema(),
             "n_inputs": model.features.n_inputs(),
+            "n_outputs": model.n_outputs(),
             "categorical": Vec::from_iter(model.features.categories().iter().map(|own| own.column)),
             "preprocess": Vec::from_iter(model.schema().steps.iter().filter(|step| !matches!(step, Step::Lags(_))).map(Step::to_string)),
             "lags": model.schema().lags(),
@@ -93,6 +101,16 @@ impl Model {
         self.0.model.importances()
     }
 
+    /// For each input, the root sum of squares of its features' importances.
+    fn input_importances(&self) -> Vec<f64> {
+        let model = &self.0.model;
+        let mut totals = vec![0.0_f64; model.features.n_inputs()];
+        for (input, importance) in model.features.sources().into_iter().zip(model.importances()) {
+            totals[input] = totals[input].hypot(importance);
+        }
+        totals
+    }
+
     /// The predictions, and a warning if some rows are unfamiliar.
     fn predict<'py>(
         &self,
@@ -100,7 +118,9 @@ impl Model {
         rows: Rows<'_>,
         runner: Runner,
     ) -> PyResult<(Output<'py>, Option<String>)> {
-        let (inputs, model) = (rows.inputs()?, &self.0.model);
+        let model = &self.0.model;
+        let rows = rows.for_model(model);
+        let inputs = rows.inputs()?;
         let (predictions, outside) =
             runner.run(py, |_| Ok((model.predict(inputs)?, model.outside(inputs)?)))?;
         Ok((
@@ -110,7 +130,9 @@ impl Model {
     }
 
     fn outside(&self, py: Python<'_>, rows: Rows<'_>, runner: Runner) -> PyResult<Vec<usize>> {
-        let (inputs, model) = (rows.inputs()?, &self.0.model);
+        let model = &self.0.model;
+        let rows = rows.for_model(model);
+        let inputs = rows.inputs()?;
         model.trust.as_ref().ok_or(twolayer::model::ModelError::NotCalibrated).map_err(refusal)?;
         runner.run(py, |_| Ok(model.outside(inputs)?.map_or(Vec::new(), |found| found.rows)))
     }
@@ -122,31 +144,33 @@ impl Model {
         level: f64,
         runner: Runner,
     ) -> PyResult<[Output<'py>; 2]> {
+        let rows = rows.for_model(&self.0.model);
         let inputs = rows.inputs()?;
         let interval = runner.run(py, |_| Ok(self.0.model.interval(inputs, level)?))?;
         Ok([interval.lower, interval.upper].map(|bounds| output(py, bounds.as_ref())))
     }
 
-    /// The scores as JSON, or given what to call the command, the report's page.
+    /// The scores as JSON, or given a page, its report.
     fn score(
         &self,
         py: Python<'_>,
         data: (Rows<'_>, Matrix<'_>, Option<Vec<f64>>),
-        command: Option<String>,
+        page: Option<Page>,
         runner: Runner,
     ) -> PyResult<String> {
         let (rows, y, weights) = data;
-        let (inputs, y, ModelFile { model, record }) = (rows.inputs()?, view(&y)?, &self.0);
+        let ModelFile { model, record } = &self.0;
+        let rows = rows.for_model(model);
+        let (inputs, y) = (rows.inputs()?, view(&y)?);
         runner.run(py, |_| {
             let data = Data::new(inputs, y)?.with_weights(weights.as_deref())?;
             let (scores, predictions) = model.score(&data)?;
-            let Some(command) = &command else {
+            let Some(page) = &page else {
                 return Ok(twolayer::text::scores_json(&scores, &model.output_names()).to_string());
             };
             let data =
                 data.with_schema(Schema::default().with_names(None, Some(model.output_names())))?;
-            Ok(Report { data: &data, labels: None, groups: None, command }
-                .of_score((model, record), (&scores, &predictions))?)
+            Ok(page.report(&data).of_score((model, record), (&scores, &predictions))?)
         })
     }
 }

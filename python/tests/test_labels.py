@@ -1,0 +1,221 @@
+"""The labels of rows, the names of columns, and the order of time."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    ShuffleSplit,
+    cross_val_score,
+    permutation_test_score,
+    train_test_split,
+)
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency
+
+import twolayer
+from twolayer import Ridge, TwolayerWarning
+
+ROWS = 120
+DAYS = pd.date_range("2031-03-01", periods=ROWS)
+INDEXES = [
+    pd.RangeIndex(ROWS),
+    pd.Index([f"s{row}" for row in range(ROWS)]),
+    DAYS,
+    pd.MultiIndex.from_product([range(12), list("abcdefghij")]),
+]
+NAMES = [
+    pd.RangeIndex(4),
+    [900, 910, 920, 930],
+    [0.5, 1.5, 2.5, 3.5],
+    pd.MultiIndex.from_product([["nir", "mir"], [1, 2]]),
+    pd.Index(list(np.array(list("abcd"))), dtype=object),
+    ["age", 1, 2, 3],
+    ["1.1", "1.10", "1.100", "1.1000"],
+]
+
+
+@pytest.mark.parametrize("index", INDEXES)
+def test_the_same_labels_in_another_order_are_refused_with_remedies_that_work(data, index):
+    x, y = (pd.DataFrame(values, index) for values in data)
+    model = Ridge(0.1).fit(*data)
+    turned = y[::-1]
+    for call in [
+        lambda: Ridge().fit(x, turned),
+        lambda: Ridge().fit(x, y, sample_weight=turned[0].abs()),
+        lambda: Ridge().fit(data[0], y, groups=turned[0].round()),
+        lambda: model.score(x, turned),
+        lambda: twolayer.evaluate(model, x, turned),
+        lambda: twolayer.report(model, x, turned),
+        lambda: twolayer.dask.fit(Ridge(), x, turned),
+    ]:
+        with pytest.raises(ValueError, match=r"another order.*\.loc\[.*set_axis"):
+            call()
+    assert_allclose(Ridge(0.1).fit(x, turned.loc[x.index]).coef_, model.coef_)
+    assert_allclose(Ridge(0.1).fit(x, y.set_axis(index[::-1]).set_axis(x.index)).coef_, model.coef_)
+
+
+def test_an_index_that_was_reset_or_shifted_passes(data):
+    x, y = (pd.DataFrame(values, DAYS) for values in data)
+    assert_allclose(
+        Ridge(0.1).fit(x[:-1], y[1:]).coef_, Ridge(0.1).fit(data[0][:-1], data[1][1:]).coef_
+    )
+    x, _, y, _ = train_test_split(*map(pd.DataFrame, data), random_state=0)
+    assert Ridge().fit(x.reset_index(drop=True), y).score(x, y) > 0.8
+
+
+@pytest.mark.parametrize("cv", [KFold(3), GroupKFold(3), ShuffleSplit(3, random_state=0)])
+@pytest.mark.filterwarnings("ignore:The groups parameter")
+def test_scikit_learn_may_split_and_permute(data, cv):
+    x, y = pd.DataFrame(data[0], INDEXES[1]), pd.Series(data[1][:, 0], INDEXES[1])
+    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), Ridge(0.1))
+    options = {"groups": np.arange(ROWS) % 6, "cv": cv, "n_permutations": 3}
+    found = permutation_test_score(pipeline, x, y, **options)
+    assert_allclose(
+        found[1], permutation_test_score(pipeline, data[0], data[1][:, 0], **options)[1]
+    )
+
+
+@pytest.mark.parametrize("names", NAMES)
+def test_names_of_any_type_are_checked_before_and_after_saving(data, names, tmp_path):
+    x, y = pd.DataFrame(data[0][:, :4], columns=names), data[1]
+    model = Ridge(0.1).fit(x, y)
+    model.save(tmp_path / "model")
+    for fitted in model, twolayer.load(tmp_path / "model"):
+        assert_allclose(fitted.predict(x), data[0][:, :4] @ model.coef_.T + model.intercept_)
+        with pytest.raises(ValueError, match="same order"):
+            fitted.predict(x.iloc[:, ::-1])
+    with pytest.raises(ValueError, match="Output names must be in the same order"):
+        Ridge().fit(y, x).score(y, x.iloc[:, ::-1])
+
+
+def test_names_are_compared_as_the_command_compares_them(data, command, tmp_path):
+    x = pd.DataFrame(data[0][:, :2], columns=["dose ", 900.0])
+    model = Ridge(0.1, covariates=["dose"]).fit(x, data[1])
+    assert_array_equal(model.predict(x.set_axis(["dose", "900"], axis=1)), model.predict(x))
+    model.save(tmp_path / "model")
+    x.iloc[:, ::-1].to_csv(tmp_path / "x.csv", index=False)
+    command("predict", "model", "x.csv", "-o", "y.npy")
+    assert_allclose(np.load(tmp_path / "y.npy"), model.predict(x))
+
+
+def test_other_names_are_refused_in_scikit_learns_words():
+    check_dataframe_column_names_consistency("Ridge", Ridge())
+
+
+def test_a_number_is_a_name_or_a_position_but_never_both(data, tmp_path):
+    x, y = data[0][:, :4], data[1]
+    first = Ridge(9, covariates=[0]).fit(x, y).coef_
+    numbered = pd.DataFrame(x, columns=[1, 2, 3, 4])
+    with pytest.raises(ValueError, match="ambiguous"):
+        Ridge(covariates=[1]).fit(numbered, y)
+    for names, covariates in [
+        ([1, 2, 3, 4], ["1"]),
+        ([1, 2, 3, 4], slice(1)),
+        ([900, 910, 920, 930], [900]),
+        ([900, 910, 920, 930], [0]),
+        (["3", "2", "1", "0"], [0]),
+        (NAMES[3], ("nir", 1)),
+    ]:
+        frame = pd.DataFrame(x, columns=names)
+        model = Ridge(9, covariates=covariates).fit(frame, y)
+        assert_allclose(model.coef_, first)
+        model.save(tmp_path / "model")
+        assert_allclose(clone(twolayer.load(tmp_path / "model")).fit(frame, y).coef_, first)
+    with pytest.raises(ValueError, match="a slice takes positions"):
+        Ridge(covariates=slice(900, 910)).fit(pd.DataFrame(x, columns=NAMES[1]), y)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        DAYS,
+        DAYS.tz_localize("Asia/Tokyo"),
+        DAYS.to_period(),
+        DAYS.strftime("%d.%m.%Y"),
+        pd.MultiIndex.from_arrays([["north"] * ROWS, DAYS]),
+    ],
+)
+def test_lags_and_forward_folds_refuse_dates_that_fall(data, index):
+    x, y = pd.DataFrame(data[0], index), data[1]
+    model = Ridge(0.1, lags=[0, 1]).fit(x, y)
+    for call in [
+        lambda: clone(model).fit(x[::-1], y[::-1]),
+        lambda: model.predict(x[::-1]),
+        lambda: Ridge(split="forward").fit(x[::-1], y[::-1]),
+    ]:
+        with pytest.raises(ValueError, match="order of time, but row 2"):
+            call()
+    Ridge(0.1).fit(x[::-1], y[::-1])
+
+
+@pytest.fixture
+def panel(data):
+    """Twelve interleaved runs, in which y is the input of the day before."""
+    runs = np.resize(list("abcdefghijkl"), ROWS)
+    x = pd.DataFrame({"run": runs, "dose": data[0][:, 0]}, DAYS[:10].repeat(12))
+    return x, x.groupby("run")["dose"].shift(1)
+
+
+def test_dates_may_start_again_in_each_group(panel):
+    x, y = (part.iloc[np.argsort(panel[0]["run"].to_numpy(), kind="stable")] for part in panel)
+    with pytest.raises(ValueError, match="give groups"):
+        Ridge(lags=[1]).fit(x[["dose"]], y)
+    assert_allclose(Ridge(1e-9, lags=[1]).fit(x[["dose"]], y, groups=x["run"]).coef_, [1])
+
+
+def test_groups_in_a_column_travel_through_scorers(panel):
+    x, y = panel
+    model = Ridge(1e-9, lags=[1], groups="run")
+    scores = cross_val_score(model, x, y, groups=x["run"], cv=GroupKFold(3), error_score="raise")
+    assert_allclose(scores, 1)
+    assert twolayer.evaluate(model, x, y, cv=GroupKFold(3)).record["grouped"]
+    with pytest.raises(ValueError, match="twice"):
+        model.fit(x, y, groups=x["run"])
+    with pytest.raises(ValueError, match="one column"):
+        Ridge(groups=x["run"]).fit(x, y)
+
+
+@pytest.mark.parametrize(
+    ("convert", "groups"),
+    [(pd.DataFrame, "run"), (pl.from_pandas, "run"), (np.asarray, 0)],
+)
+def test_a_column_of_groups_is_no_input_and_is_saved(panel, convert, groups, tmp_path):
+    frame, y = panel
+    x, doses = convert(frame), convert(frame[["dose"]])
+    expected = Ridge(0.1, lags=[1]).fit(doses, y, groups=frame["run"]).predict(doses, frame["run"])
+    model = Ridge(0.1, lags=[1], groups=groups).fit(x, y)
+    model.save(tmp_path / "model")
+    for fitted in model, twolayer.load(tmp_path / "model"):
+        assert fitted.n_features_in_ == 2
+        assert_array_equal(fitted.predict(x), expected)
+        assert_array_equal(fitted.predict(doses, frame["run"]), expected)
+        assert_array_equal(clone(fitted).fit(x, y).predict(x), expected)
+        with pytest.warns(TwolayerWarning, match="one run"):
+            fitted.predict(doses)
+
+
+def test_a_column_of_groups_may_be_named_as_an_input_too(panel):
+    model = Ridge(0.1, groups="run", categorical="run").fit(*panel)
+    assert len(model.feature_names_) == 13
+    assert model.record_["validation"]["grouped"]
+
+
+def test_lags_that_had_no_groups_need_none(data):
+    model = Ridge(0.1, lags=[0, 1]).fit(*data)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "without groups")
+        model.predict(data[0])
+
+
+def test_a_report_says_all_of_its_call(data):
+    groups, model = np.arange(ROWS) % 6, Ridge(0.1).fit(*data)
+    assert "X, y, cv=3, groups=groups)" in twolayer.evaluate(model, *data, cv=3, groups=groups).html
+    assert "X, y, groups=groups)" in twolayer.report(model, *data, groups=groups).html

@@ -1,0 +1,86 @@
+"""A column's type is believed, and a mask is a gap."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import linear_model
+
+from twolayer import Ridge
+
+ROWS = 120
+DAYS = pd.date_range("2031-03-01", periods=ROWS)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
+@pytest.mark.parametrize(
+    "cells",
+    [DAYS, DAYS.tz_localize("UTC"), DAYS.date, DAYS.time, DAYS - DAYS[0], ["1", "2"] * 60],
+)
+def test_times_and_text_are_refused_by_name(data, library, cells):
+    x, y = data
+    odd = library(pd.DataFrame({"dose": x[:, 0], "logged": cells}))
+    for call in [
+        lambda: Ridge().fit(odd, y),
+        lambda: Ridge().fit(x, odd),
+        lambda: Ridge().fit(x, odd["logged"]),
+        lambda: Ridge().fit(x, y, sample_weight=odd["logged"]),
+    ]:
+        with pytest.raises(ValueError, match="logged"):
+            call()
+
+
+def test_times_in_an_array_of_objects_are_a_value_error(data):
+    with pytest.raises(ValueError, match="dates"):
+        Ridge().fit(np.c_[data[0], DAYS.tz_localize("UTC").to_numpy()], data[1])
+
+
+def test_classes_are_no_quantity(data):
+    grades = pd.Series(np.resize([1, 2, 3], ROWS), dtype="category", name="grade")
+    for y in grades, grades.to_frame(), pl.Series("grade", ["1", "2"] * 60, pl.Categorical):
+        with pytest.raises(ValueError, match="'grade' in y is categorical"):
+            Ridge().fit(data[0], y)
+    Ridge().fit(data[0], grades.astype(float))
+
+
+def test_text_levels_are_taken_as_written(data):
+    clones = np.resize(["2E1", "20", "07", "7", "nan", "1.1", "1.10"], ROWS)
+    x, y = pd.DataFrame({"clone": pd.Categorical(clones)}), data[1]
+    theirs = linear_model.Ridge(0.1 * ROWS).fit(pd.get_dummies(x), y)
+    model = Ridge(0.1).fit(x, y)
+    assert model.feature_names_ == [f"clone={level}" for level in sorted(set(clones))]
+    for row in range(7):
+        assert_allclose(model.predict(x[row : row + 1]), theirs.predict(pd.get_dummies(x))[[row]])
+    assert Ridge().fit(*data, groups=clones).record_["validation"]["folds"] == 7
+
+
+def test_a_number_is_one_level_in_any_type(data):
+    doses = np.resize([0.1, 0.2, 3], ROWS)[:, None]
+    model = Ridge(0.1, categorical=[0]).fit(doses.astype("f4"), data[1])
+    assert model.feature_names_ == ["x1=0.1", "x1=0.2", "x1=3"]
+    for same in doses, doses.astype(str), pd.DataFrame(doses, dtype="Float32"):
+        assert_array_equal(model.predict(same), model.predict(doses.astype("f4")))
+
+
+def test_what_lies_under_a_mask_is_never_used(data):
+    x, y = np.c_[data[0], np.arange(ROWS) % 2], data[1]
+
+    def masked(values, *cell):
+        array = np.ma.array(values, copy=True)
+        array[cell] = np.ma.masked
+        return array
+
+    for call in [
+        lambda: Ridge(categorical=[8]).fit(masked(x, 4, 1), y),
+        lambda: Ridge(categorical=[8]).fit(masked(x, 4, 8), y),
+        lambda: Ridge(categorical=[8]).fit(x, y).predict(masked(x, 4, 1)),
+        lambda: Ridge().fit(list(masked(x, 4, 1)), y),
+        lambda: Ridge().fit(x, y, groups=masked(np.arange(ROWS) % 5, 4)),
+        lambda: Ridge().fit(x, y, groups=masked(np.resize(list("abc"), ROWS), 4)),
+        lambda: Ridge().fit(x, y, sample_weight=masked(np.ones(ROWS, int), 4)),
+    ]:
+        with pytest.raises(ValueError, match="row 5"):
+            call()
+    counts = masked(y[:, 0].round().astype(int), 0)
+    assert_allclose(Ridge(0.1).fit(x, counts).coef_, Ridge(0.1).fit(x[1:], counts.data[1:]).coef_)

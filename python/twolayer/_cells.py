@@ -1,0 +1,229 @@
+"""The cells of arrays and frames, as numbers or as levels. A column's type is believed."""
+
+import datetime
+import enum
+import numbers
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from twolayer import _native
+from twolayer._convert import Array, Inputs
+
+
+class Kind(enum.Enum):
+    """What a column holds, by the names that pandas, Arrow and Polars give to its type."""
+
+    NUMBERS = r"(u?int|float)\d|bool|double"
+    TIMES = "date|time|duration|period"
+    LEVELS = "categor|enum|dictionary"
+    TEXT = "str|large_string"
+    OTHER = ""
+
+    @classmethod
+    def of(cls, dtype: Any) -> "Kind":
+        return next(kind for kind in cls if re.match(kind.value, str(dtype), re.IGNORECASE))
+
+
+def is_frame(data: Any) -> bool:
+    return hasattr(data, "columns") and hasattr(data, "dtypes")
+
+
+def is_series(data: Any) -> bool:
+    return hasattr(data, "to_numpy") and hasattr(data, "name") and len(data.shape) == 1
+
+
+def are_doubles(data: Any) -> bool:
+    """Whether this is a matrix that the native module can read as it is."""
+    is_matrix = type(data) is np.ndarray and data.ndim == 2 and data.size > 0
+    return is_matrix and data.dtype == np.float64 and data.flags.aligned
+
+
+def categorical_columns(table: Any) -> list[int]:
+    """The columns to which a frame gives a categorical type."""
+    if not is_frame(table) or _is_numeric(table):
+        return []
+    return [j for j, dtype in enumerate(table.dtypes) if Kind.of(dtype) is Kind.LEVELS]
+
+
+def _is_numeric(frame: Any) -> bool:
+    return all(Kind.of(dtype) is Kind.NUMBERS for dtype in set(frame.dtypes))
+
+
+def column(table: Any, position: int) -> Any:
+    return table.iloc[:, position] if hasattr(table, "iloc") else table[:, position]
+
+
+def unmasked(data: Any) -> Any:
+    """The data with NaN in each masked cell. All arrays pass through here."""
+    if isinstance(data, list | tuple) and any(isinstance(row, np.ma.MaskedArray) for row in data):
+        data = np.ma.stack(data)
+    if not isinstance(data, np.ma.MaskedArray):
+        return data
+    if not np.ma.is_masked(data):
+        return data.data
+    # As objects, large whole numbers and words stay as they are.
+    return np.ma.filled(data if data.dtype.kind == "f" else data.astype(object), np.nan)
+
+
+def mixed_array(data: Any) -> Any:
+    """An array whose cells keep their types, though some are words and some numbers."""
+    data = unmasked(data)
+    return np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+
+
+def _doubles(data: Any, name: str, may_be_flat: bool) -> Array:
+    if hasattr(data, "isna") and hasattr(data, "to_numpy"):
+        has_gaps = np.asarray(data.isna()).any()
+        data = data.to_numpy(na_value=np.nan) if has_gaps else data.to_numpy()
+    elif hasattr(data, "null_count"):
+        data = data.to_numpy()
+    data = unmasked(data)
+    if getattr(getattr(data, "dtype", None), "kind", "") in ("m", "M"):
+        raise _times_error(name)
+    try:
+        checked: Array = check_array(
+            data,
+            dtype=np.float64,
+            ensure_all_finite=False,
+            ensure_2d=not may_be_flat,
+            input_name=name,
+        )
+    except TypeError:
+        times = datetime.date | datetime.time | datetime.timedelta
+        if any(isinstance(cell, times) for cell in np.asarray(data, dtype=object).flat):
+            raise _times_error(name) from None
+        raise
+    return np.require(checked, requirements="A")
+
+
+def _times_error(name: str) -> ValueError:
+    return ValueError(f"{name} holds dates or durations, not numbers; drop it, or convert it")
+
+
+def _check_quantities(series: Any, name: str, advice: str) -> None:
+    """Refuses categories and text, even if they are numerals."""
+    kind = Kind.of(series.dtype)
+    is_text = kind is Kind.TEXT or (
+        kind is Kind.OTHER and any(isinstance(cell, str) for cell in series)
+    )
+    if is_text or kind is Kind.LEVELS:
+        raise ValueError(
+            f"{name} is {'text' if is_text else 'categorical'}, not numeric; "
+            f"{advice}if it holds amounts, convert it to floats"
+        )
+
+
+def _numbers(cells: Any, name: str, advice: str = "") -> Array:
+    """One column as doubles."""
+    if Kind.of(cells.dtype) is Kind.TIMES:
+        raise _times_error(name)
+    try:
+        return _doubles(cells, "the column", may_be_flat=True)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} is not numeric; {advice}{error}") from None
+
+
+def matrix(data: Any, name: str, may_be_flat: bool = False) -> Array:
+    """Quantities as doubles, with NaN for a null or a mask. An array of doubles is not copied."""
+    if is_series(data) and may_be_flat:
+        name = name if data.name in (None, "") else f"{data.name!r} in {name}"
+        _check_quantities(data, name, "")
+        return _numbers(data, name)
+    if is_frame(data) and not _is_numeric(data):
+        columns = [matrix(column(data, j), name, True) for j in range(data.shape[1])]
+        return np.column_stack(columns)
+    return _doubles(data, name, may_be_flat)
+
+
+def _is_missing(cell: Any) -> bool:
+    return not isinstance(cell, str) and str(cell) in ("None", "nan", "NaN", "<NA>", "NaT")
+
+
+def _codes(cells: Sequence[Any], name: str) -> tuple[list[int], list[str]]:
+    """A number for each cell, and the level that each number stands for.
+
+    Text is a level as it is written. A number has one spelling, whatever its type.
+    """
+    for row, cell in enumerate(cells):
+        if _is_missing(cell):
+            raise ValueError(f"{name} is missing in row {row + 1}")
+    keys = _native.canonical_keys([str(cell) for cell in cells])
+    levels: dict[str, int] = {}
+    codes = []
+    for cell, key in zip(cells, keys, strict=True):
+        level = unicodedata.normalize("NFC", cell.strip()) if isinstance(cell, str) else key
+        codes.append(levels.setdefault(level, len(levels)))
+    return codes, list(levels)
+
+
+def _listed(cells: Any) -> list[Any]:
+    return list(cells.to_list() if hasattr(cells, "to_list") else cells.tolist())
+
+
+def groups(labels: Any) -> list[int] | None:
+    """A number for each row's group."""
+    if labels is None:
+        return None
+    array = mixed_array(labels).ravel()
+    if array.dtype.kind in "iub":
+        return list(np.unique(array, return_inverse=True)[1].tolist())
+    return _codes(array.tolist(), "the group")[0]
+
+
+def table(X: Any, may_hold_levels: bool) -> Any:
+    """A frame as it is, and anything else as an array of two dimensions."""
+    if is_frame(X):
+        return X
+    if not may_hold_levels:
+        return matrix(X, "X")
+    array = mixed_array(X)
+    if array.ndim != 2:
+        raise ValueError(f"X must be dense, with two dimensions, but its shape is {array.shape}")
+    return array
+
+
+def inputs(
+    table: Any, used: Sequence[int], categorical: Sequence[int], is_training: bool
+) -> Inputs:
+    """The `used` columns of a table, of which those at the places `categorical` hold levels.
+
+    After training, it is the model that says which columns are numbers.
+    """
+    is_whole = len(used) == table.shape[1] and not categorical
+    if is_whole and (_is_numeric(table) if is_frame(table) else table.dtype.kind in "fiub"):
+        return Inputs(_doubles(table, "X", may_be_flat=False), [], None)
+    advice = "if it holds levels, name it in categorical=; "
+    rows = Inputs(np.empty((len(table), len(used)), order="F"), [], None)
+    for place, position in enumerate(used):
+        cells = column(table, position)
+        name = f"input {cells.name if is_frame(table) else f'x{position + 1}'!r}"
+        if place in categorical:
+            rows.x[:, place], levels = _codes(_listed(cells), name)
+            rows.categories.append((place, levels))
+            continue
+        if is_training and is_frame(table):
+            _check_quantities(cells, name, advice)
+        rows.x[:, place] = _numbers(cells, name, advice if is_training else "")
+    return rows
+
+
+def outputs(y: Any) -> tuple[Array, bool]:
+    """The outputs as a matrix, and whether they had one dimension."""
+    array = matrix(y, "y", may_be_flat=True)
+    return (array[:, None], True) if array.ndim == 1 else (array, False)
+
+
+def weights(sample_weight: Any, n_rows: int) -> list[float] | None:
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, numbers.Real):
+        return [float(sample_weight)] * n_rows
+    array = matrix(sample_weight, "sample_weight", may_be_flat=True)
+    if array.ndim != 1:
+        raise ValueError("sample_weight must have one dimension")
+    return list(array.tolist())

@@ -8,6 +8,7 @@ use faer::reborrow::ReborrowMut;
 use faer::{Mat, MatMut, MatRef, Par};
 
 use crate::error::check_square;
+use crate::parallel::for_decomposition;
 use crate::product::{clear_wide_registers, mirror_lower, parallelism};
 use crate::{
     LinalgError, column_mut, copy, gram, ln_product, scale_columns, symmetric_eigen, zeros,
@@ -58,7 +59,7 @@ impl Cholesky {
 
     fn scratch(size: usize) -> MemBuffer {
         let to_factor =
-            factor::cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default());
+            factor::cholesky_in_place_scratch::<f64>(size, for_decomposition(size), Default::default());
         MemBuffer::new(to_factor.or(inverse::inverse_scratch::<f64>(size, Par::Seq)))
     }
 
@@ -76,7 +77,7 @@ impl Cholesky {
         let stack = MemStack::new(&mut self.scratch);
         let (regularization, parameters) = Default::default();
         let lower = self.lower.as_mut();
-        let outcome = factor::cholesky_in_place(lower, regularization, Par::Seq, stack, parameters);
+        let outcome = factor::cholesky_in_place(lower, regularization, for_decomposition(size), stack, parameters);
         clear_wide_registers();
         outcome.map(drop).map_err(|_| LinalgError::NotPositiveDefinite { size })
     }
@@ -122,7 +123,7 @@ impl Cholesky {
     /// is several times as fast as [`Cholesky::whiten`].
     pub fn whitener(&self) -> Mat<f64> {
         let mut inverse = zeros(self.lower.nrows(), self.lower.nrows());
-        invert_lower_triangular(inverse.as_mut(), self.lower.as_ref(), Par::Seq);
+        invert_lower_triangular(inverse.as_mut(), self.lower.as_ref(), for_decomposition(self.lower.nrows()));
         clear_wide_registers();
         inverse
     }

@@ -216,8 +216,23 @@ pub fn scatter_rows(matrix: &Mat<f64>, rows: &[usize], height: usize) -> Mat<f64
 /// The given columns, in the given order.
 pub fn select_columns(matrix: MatRef<'_, f64>, columns: &[usize]) -> Mat<f64> {
     let mut out = zeros(matrix.nrows(), columns.len());
-    columns.iter().enumerate().for_each(|(to, &j)| out.col_mut(to).copy_from(matrix.col(j)));
+    let mut done = 0;
+    for run in columns.chunk_by(|a, b| a + 1 == *b) {
+        copy_into(out.subcols_mut(done, run.len()), matrix.subcols(run[0], run.len()));
+        done += run.len();
+    }
     out
+}
+
+/// The given rows of the given columns, each read in the order in which they lie.
+pub fn select_cells(matrix: MatRef<'_, f64>, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+    if matrix.row_stride() != 1 && matrix.col_stride() == 1 {
+        return copy(select_cells(matrix.transpose(), columns, rows).transpose());
+    }
+    by_column((rows.len(), columns.len()), |k| {
+        let source = matrix.col(columns[k]);
+        move |i| source[rows[i]]
+    })
 }
 
 /// Matrices of one width, each under the last.

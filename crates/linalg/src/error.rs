@@ -24,6 +24,9 @@ pub enum LinalgError {
 /// # Errors
 /// [`LinalgError::NonFinite`] with the first offending entry, column by column.
 pub fn check_finite(matrix: MatRef<'_, f64>) -> Result<(), LinalgError> {
+    if matrix.is_all_finite() {
+        return Ok(());
+    }
     for (column, values) in matrix.col_iter().enumerate() {
         if let Some((row, &value)) = values.iter().enumerate().find(|(_, v)| !v.is_finite()) {
             return Err(LinalgError::NonFinite { row, column, value });

@@ -13,6 +13,7 @@ mod random;
 pub mod serde_matrix;
 mod simd;
 mod svd;
+mod tridiagonal;
 
 pub use block_inverse::{MAX_BLOCK_CONDITION, invert_by_blocks};
 pub use cholesky::{Cholesky, compress_columns, semidefinite_root};
@@ -20,16 +21,17 @@ pub use eigen::{Eigen, symmetric_eigen, symmetric_eigenvalues};
 pub use elementwise::{
     column, column_dots, column_mut, column_norms, column_squares, copy, dot, ln_product,
     reciprocals, row_squares, scale_columns, scale_rows, scaled_columns, scaled_rows, scatter_rows,
-    select_columns, select_rows, stack, subtract_from_columns, zeros,
+    select_cells, select_columns, select_rows, stack, subtract_from_columns, zeros,
 };
 pub use error::{LinalgError, check_finite};
 pub use faer;
 pub use leading::{leading_right_vector, refine_right_vectors, sketch_right_vectors};
-pub use parallel::{spread, threads, try_spread};
+pub use parallel::{for_each_part, serially, spread, threads, try_spread};
 pub use product::{
-    add_lower_gram, batches, gram, lower_kernel, lower_product, mirror_lower, multiply_add,
+    add_lower_gram, add_lower_kernel, batches, gram, lower_kernel, lower_product, mirror_lower, multiply_add,
     multiply_into, product, symmetric_product_into, triangular_product,
 };
 pub use random::{Stream, gaussian, random_orthogonal, stream};
 pub use simd::{LANES, lanes, vectorised};
 pub use svd::{Qr, Svd, thin_svd};
+pub use tridiagonal::{Reflections, Shifted, Tridiagonal, tridiagonalise};

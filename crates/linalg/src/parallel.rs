@@ -1,8 +1,14 @@
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 
+use faer::reborrow::ReborrowMut;
+use faer::{MatMut, Par};
 use rayon::prelude::*;
+
+/// Below this size, a decomposition gains nothing from more threads.
+const PARALLEL_SIZE: usize = 512;
 
 /// The threads that the workers of one [`spread`] divide among themselves.
 struct Team {
@@ -34,12 +40,47 @@ pub fn threads() -> usize {
     })
 }
 
+/// Threads for a decomposition of this size. It rounds differently on each number of them, so
+/// inside [`spread`], where the share depends on timing, it has one.
+pub(crate) fn for_decomposition(size: usize) -> Par {
+    let is_alone = size >= PARALLEL_SIZE && TEAM.with_borrow(Option::is_none);
+    match is_alone.then(rayon::current_num_threads) {
+        Some(count @ 2..) => Par::rayon(count),
+        _ => Par::Seq,
+    }
+}
+
+/// Runs work on the calling thread alone, without starting or waking any other.
+pub fn serially<T>(work: impl FnOnce() -> T) -> T {
+    let team = Team { threads: 1, busy_workers: AtomicUsize::new(1) };
+    let _membership = Membership(TEAM.replace(Some(Arc::new(team))));
+    work()
+}
+
+/// Runs a task on each part of a matrix, which has so many of its columns, over the cores.
+pub fn for_each_part(
+    mut matrix: MatMut<'_, f64>,
+    width: usize,
+    task: impl Fn(Range<usize>, MatMut<'_, f64>) + Sync,
+) {
+    let mut parts = Vec::new();
+    for columns in crate::batches(matrix.ncols(), width) {
+        let (part, rest) = matrix.split_at_col_mut(columns.len());
+        parts.push((columns, Mutex::new(part)));
+        matrix = rest;
+    }
+    spread(parts.len(), |k| {
+        let (columns, part) = &parts[k];
+        task(columns.clone(), part.lock().unwrap_or_else(PoisonError::into_inner).rb_mut());
+    });
+}
+
 /// Runs `task(0)`, …, `task(count − 1)` over the cores and returns the results in that order.
 ///
 /// Unlike a nested parallel iterator, it has at most one task per thread in flight, which bounds
 /// the memory in use.
 pub fn spread<T: Send>(count: usize, task: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let threads = threads();
+    let threads = if count > 1 { threads() } else { 1 };
     let workers = threads.min(count);
     if workers <= 1 {
         return (0..count).map(task).collect();

@@ -136,16 +136,21 @@ pub fn gram(a: MatRef<'_, f64>) -> Mat<f64> {
 /// `a diag(weights) aᵀ` on and below the diagonal, which is all that a Cholesky factorisation reads.
 pub fn lower_kernel(a: MatRef<'_, f64>, weights: &[f64]) -> Mat<f64> {
     let mut out = zeros(a.nrows(), a.nrows());
+    add_lower_kernel(out.as_mut(), a, weights);
+    out
+}
+
+/// `out += a diag(weights) aᵀ` on and below the diagonal. Entries above it may change.
+pub fn add_lower_kernel(mut out: MatMut<'_, f64>, a: MatRef<'_, f64>, weights: &[f64]) {
     for columns in batches(a.ncols(), PANEL) {
         let (left, weights) = (a.get(.., columns.clone()), &weights[columns]);
         let mut add =
-            |right: MatRef<'_, f64>| accumulate_lower(out.as_mut(), Accum::Add, left, right);
+            |right: MatRef<'_, f64>| accumulate_lower(out.rb_mut(), Accum::Add, left, right);
         match a.nrows() < COPIED_WIDTH {
             true => add(scaled_columns(left, weights).transpose()),
             false => add(scaled_rows(left.transpose(), weights).as_ref()),
         }
     }
-    out
 }
 
 /// `0..count`, cut into ranges of this size, which must be positive. The last may be shorter.

@@ -187,17 +187,21 @@ impl<'a> Features<'a> {
         self.before_lags(&counted).means
     }
 
-    /// The features of these rows, with this fill for their lags.
-    pub fn filled_rows(&self, rows: &[usize], lag_fill: &[f64]) -> Mat<f64> {
-        self.filled_panel(rows, 0..self.n_columns(), lag_fill)
+    /// The same features, with this fill for their lags.
+    pub fn filled(&self, lag_fill: Vec<f64>) -> impl Source + '_ {
+        Filled { features: self, lag_fill }
     }
 
     fn filled_panel(&self, rows: &[usize], features: Range<usize>, lag_fill: &[f64]) -> Mat<f64> {
         if let Some(values) = self.in_place() {
             return select_rows(values.get(.., features), rows);
         }
+        self.written(rows, features, lag_fill)
+    }
+
+    fn written(&self, rows: &[usize], features: impl ExactSizeIterator<Item = usize>, lag_fill: &[f64]) -> Mat<f64> {
         let mut out = zeros(rows.len(), features.len());
-        for (k, &(column, lag)) in self.layout[features].iter().enumerate() {
+        for (k, (column, lag)) in features.map(|j| self.layout[j]).enumerate() {
             let origins = rows.iter().map(|&row| lag.map_or(Some(row), |k| self.earlier[k][row]));
             let fill = lag.map_or(0.0, |_| lag_fill[column]);
             self.write_column(column, origins, fill, column_mut(&mut out, k));
@@ -217,5 +221,31 @@ impl Source for Features<'_> {
 
     fn panel(&self, rows: &[usize], columns: Range<usize>) -> Mat<f64> {
         self.filled_panel(rows, columns, self.map.lag_fill())
+    }
+}
+
+struct Filled<'a> {
+    features: &'a Features<'a>,
+    lag_fill: Vec<f64>,
+}
+
+impl Source for Filled<'_> {
+    fn n_rows(&self) -> usize {
+        self.features.n_rows()
+    }
+
+    fn n_columns(&self) -> usize {
+        self.features.n_columns()
+    }
+
+    fn panel(&self, rows: &[usize], columns: Range<usize>) -> Mat<f64> {
+        self.features.filled_panel(rows, columns, &self.lag_fill)
+    }
+
+    fn columns(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+        match self.features.in_place() {
+            Some(values) => values.columns(rows, columns),
+            None => self.features.written(rows, columns.iter().copied(), &self.lag_fill),
+        }
     }
 }

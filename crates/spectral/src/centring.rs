@@ -1,5 +1,5 @@
 use faer::{ColRef, Mat, MatRef};
-use twolayer_linalg::{column_mut, column_norms, copy, dot, spread};
+use twolayer_linalg::{LANES, column_mut, column_norms, copy, dot, lanes, spread, vectorised};
 
 use crate::MAX_MAGNITUDE;
 
@@ -62,17 +62,45 @@ impl Standard {
         const BATCH: usize = 32;
         let parts = spread(matrix.ncols().div_ceil(BATCH), |batch| {
             let columns = BATCH * batch..matrix.ncols().min(BATCH * (batch + 1));
-            let mut part = copy(matrix.get(.., columns));
-            (0..part.ncols())
-                .map(|j| moments(column_mut(&mut part, j), weights))
-                .collect::<Vec<_>>()
+            Self::in_place(copy(matrix.get(.., columns)), weights)
         });
-        let (means, std_devs) = parts.into_iter().flatten().unzip();
+        let means = parts.iter().flat_map(|part| part.means.iter().copied()).collect();
+        Self { means, std_devs: parts.into_iter().flat_map(|part| part.std_devs).collect() }
+    }
+
+    /// The same for a matrix whose memory may be used.
+    pub fn in_place(mut matrix: Mat<f64>, weights: Option<&[f64]>) -> Self {
+        let weights = weights.filter(|weights| weights.iter().any(|&weight| weight != 1.0));
+        let (means, std_devs) = (0..matrix.ncols()).map(|j| moments(column_mut(&mut matrix, j), weights)).unzip();
         Self { means, std_devs }
     }
 }
 
+/// The mean and the standard deviation in two passes, where no value is missing, the squares stay
+/// in range, and the values vary by far more than their rounding.
+fn plain_moments(values: &[f64]) -> Option<(f64, f64)> {
+    vectorised(
+        #[inline(always)]
+        || {
+            let (mut sums, mut misses, mut squares) = ([0.0; LANES], [0.0; LANES], [0.0; LANES]);
+            lanes(values, |lane, value| sums[lane] += value);
+            let count = values.len() as f64;
+            let mean = sums.iter().sum::<f64>() / count;
+            lanes(values, |lane, value| {
+                misses[lane] += value - mean;
+                squares[lane] += (value - mean) * (value - mean);
+            });
+            let variance = squares.iter().sum::<f64>() / count;
+            let is_plain = variance > 1e-250 && variance > 1e-12 * mean * mean;
+            is_plain.then(|| (mean + misses.iter().sum::<f64>() / count, variance.sqrt()))
+        },
+    )
+}
+
 fn moments(values: &mut [f64], weights: Option<&[f64]>) -> (f64, f64) {
+    if let Some(found) = weights.is_none().then(|| plain_moments(values)).flatten() {
+        return found;
+    }
     let of = |values: &mut [f64], weights: Option<&[f64]>| {
         let total = weights.map_or(values.len() as f64, |weights| weights.iter().sum());
         if total == 0.0 {

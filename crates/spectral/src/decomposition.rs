@@ -2,8 +2,8 @@
 
 use faer::{ColRef, Mat, MatRef};
 use twolayer_linalg::{
-    Eigen, LinalgError, Qr, Svd, column_norms, copy, gram, multiply_add, product, reciprocals,
-    scale_columns, scale_rows, scaled_columns, scatter_rows, select_columns, symmetric_eigen,
+    LinalgError, Qr, Svd, column_norms, copy, gram, multiply_add, product, reciprocals,
+    scale_columns, scale_rows, scaled_columns, symmetric_eigen,
     thin_svd,
 };
 
@@ -14,63 +14,15 @@ const MIN_GRAM_SIZE: usize = 100;
 /// One SVD is trusted for singular values down to this fraction of its largest.
 const LEVEL_SPAN: f64 = 1e-4;
 
-/// Eigenvalues of a Gram matrix below this share of the largest are mostly rounding.
-const LEAST_EIGENVALUE: f64 = 1e-12;
-
-/// How many digits the caller needs from a decomposition.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Digits {
-    /// Every direction that the data hold: for fits that may have no penalty.
-    All,
-    /// Directions down to a millionth of the strongest, and any in which inputs of like size
-    /// nearly cancel: for penalised fits. This allows a Gram matrix, and no V on wide data.
-    Few,
-}
-
-/// The SVD of a matrix whose rank is at most `rank`. With few digits, V may have no rows.
-pub(crate) fn decompose(
-    x: MatRef<'_, f64>,
-    rank: usize,
-    rounding: &Rounding,
-    digits: Digits,
-) -> Result<Svd, LinalgError> {
-    let quick = if digits == Digits::Few { from_gram_alone(x, rank, rounding)? } else { None };
-    let mut svd = quick.map_or_else(|| by_best_route(x, rank, rounding), Ok)?;
+/// The SVD of a matrix whose rank is at most `rank`.
+pub(crate) fn decompose(x: MatRef<'_, f64>, rank: usize, rounding: &Rounding) -> Result<Svd, LinalgError> {
+    let mut svd = by_best_route(x, rank, rounding)?;
     // Rounding decides the signs, and seeded noise in these coordinates would follow them.
     let sign = |v: ColRef<'_, f64>| if v.max() >= v.min().map(f64::abs) { 1.0 } else { -1.0 };
-    let deciding = if svd.right.nrows() > 0 { &svd.right } else { &svd.left };
-    let signs: Vec<f64> = deciding.col_iter().map(sign).collect();
+    let signs: Vec<f64> = svd.right.col_iter().map(sign).collect();
     scale_columns(svd.left.as_mut(), &signs);
     scale_columns(svd.right.as_mut(), &signs);
     Ok(svd)
-}
-
-fn from_gram_alone(
-    x: MatRef<'_, f64>,
-    rank: usize,
-    rounding: &Rounding,
-) -> Result<Option<Svd>, LinalgError> {
-    let varying: Vec<usize> = (0..x.ncols()).filter(|&j| rounding.norms[j] > 0.0).collect();
-    let wide = varying.len() >= x.nrows();
-    let compact = (!wide && varying.len() < x.ncols()).then(|| select_columns(x, &varying));
-    let tall = if wide { x.transpose() } else { compact.as_ref().map_or(x, Mat::as_ref) };
-    let Eigen { values, mut vectors } = symmetric_eigen(gram(tall).as_ref())?;
-    let floor = LEAST_EIGENVALUE * values.first().unwrap_or(&0.0);
-    let found = values.iter().take(rank).take_while(|&&value| value > floor).count();
-    let strong = rounding.norms.iter().filter(|&&norm| norm * norm > 1e3 * floor).count();
-    // Inputs of like size that cancel exactly hide nothing. If they only nearly do, that may be what matters.
-    let hidden = || product(tall, vectors.get(.., found..)).squared_norm_l2();
-    if !wide && found < strong.min(rank) && hidden() > 1e-7 * floor {
-        return Ok(None);
-    }
-    vectors.truncate(vectors.nrows(), found);
-    let values: Vec<f64> = values[..found].iter().map(|value| value.sqrt()).collect();
-    if wide {
-        return Ok(Some(Svd { left: vectors, values, right: Mat::zeros(0, found) }));
-    }
-    let left = product(tall, scaled_columns(vectors.as_ref(), &reciprocals(&values)).as_ref());
-    let right = scatter_rows(&vectors, &varying, x.ncols());
-    Ok(Some(rounding.truncate(Svd { left, values, right }, rank, 0.0)))
 }
 
 fn by_best_route(x: MatRef<'_, f64>, rank: usize, rounding: &Rounding) -> Result<Svd, LinalgError> {

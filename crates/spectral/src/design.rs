@@ -1,12 +1,10 @@
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use faer::{Mat, MatRef};
-use twolayer_linalg::{
-    Svd, copy, multiply_add, product, reciprocals, row_squares, scale_columns, scaled_rows, zeros,
-};
+use twolayer_linalg::{Svd, product, reciprocals, scale_columns, scaled_rows};
 
 use crate::decomposition::{Rounding, decompose};
-use crate::{Centred, DesignError, Digits, Sample, check_matrix};
+use crate::{Centred, DesignError, Directions, Unpenalised, check_matrix};
 
 /// What is done to the columns of X before fitting. Models undo it, and work in the data's units.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,12 +33,10 @@ pub struct Design {
     n_samples: usize,
     /// The number of rows, less the number of directions that are fitted without a penalty.
     dof: usize,
-    /// Those directions, where they were removed before the design was made.
+    /// Those directions, as orthonormal columns.
     unpenalised: Mat<f64>,
     rounding: Rounding,
-    digits: Digits,
-    /// The decomposition to each number of digits.
-    decompositions: [OnceLock<Result<Arc<Svd>, DesignError>>; 2],
+    decomposition: OnceLock<Result<Svd, DesignError>>,
 }
 
 impl Design {
@@ -77,26 +73,24 @@ impl Design {
             intercept: preprocessing.intercept,
             n_samples: n,
             dof: n - usize::from(preprocessing.intercept),
-            unpenalised: zeros(n, 0),
-            digits: Digits::All,
-            decompositions: Default::default(),
+            unpenalised: Mat::full(n, usize::from(preprocessing.intercept), (n as f64).sqrt().recip()),
+            decomposition: OnceLock::new(),
         })
     }
 
-    /// The design `XWᵀ` of a sample, whose weights, intercept and covariates are already dealt
-    /// with. `gains` is about what W multiplies each column by. Its outputs are [`Sample::y`].
-    pub fn behind_layer(sample: &Sample, hidden: Mat<f64>, gains: &[f64], digits: Digits) -> Self {
-        let (n_samples, width) = (sample.n_samples(), hidden.ncols());
+    /// The design of columns that have been freed already. `removed(j)` is the norm of what was
+    /// taken from column j, whose rounding it still carries.
+    pub fn of_freed(values: Mat<f64>, unpenalised: &Unpenalised, removed: impl Fn(usize) -> f64) -> Self {
+        let (n_samples, width) = (unpenalised.n_samples(), values.ncols());
         Self {
-            rounding: Rounding::new(hidden.as_ref(), n_samples, |j| sample.removed[j] * gains[j]),
-            inputs: Centred { values: hidden, means: vec![0.0; width] },
+            rounding: Rounding::new(values.as_ref(), n_samples, removed),
+            inputs: Centred { values, means: vec![0.0; width] },
             multipliers: vec![1.0; width],
             intercept: false,
             n_samples,
-            dof: sample.dof(),
-            unpenalised: sample.basis.clone(),
-            digits,
-            decompositions: Default::default(),
+            dof: unpenalised.dof(),
+            unpenalised: unpenalised.basis().to_owned(),
+            decomposition: OnceLock::new(),
         }
     }
 
@@ -140,23 +134,37 @@ impl Design {
     /// # Errors
     /// If the decomposition does not converge.
     pub fn svd(&self) -> Result<&Svd, DesignError> {
-        self.decomposed(Digits::All)
+        // Not `get_or_init`: a thread that waits there could be the one that a product waits for.
+        if self.decomposition.get().is_none() {
+            self.decomposition.set(self.decompose()).ok();
+        }
+        self.decomposition.wait().as_ref().map_err(Clone::clone)
     }
 
-    /// D, to the digits that the design was asked for.
+    pub(crate) fn into_svd(mut self) -> Result<Svd, DesignError> {
+        self.decomposition.take().unwrap_or_else(|| self.decompose())
+    }
+
+    fn decompose(&self) -> Result<Svd, DesignError> {
+        let varying = self.rounding.norms.iter().filter(|&&norm| norm > 0.0).count();
+        let rank = varying.min(self.dof).min(self.inputs.values.nrows());
+        Ok(decompose(self.inputs(), rank, &self.rounding)?)
+    }
+
+    /// D.
     ///
     /// # Errors
     /// As [`Design::svd`].
     pub fn singular_values(&self) -> Result<&[f64], DesignError> {
-        Ok(&self.decomposed(self.digits)?.values)
+        Ok(&self.svd()?.values)
     }
 
-    /// U, likewise.
+    /// U.
     ///
     /// # Errors
     /// As [`Design::svd`].
     pub fn left(&self) -> Result<MatRef<'_, f64>, DesignError> {
-        Ok(self.decomposed(self.digits)?.left.as_ref())
+        Ok(self.svd()?.left.as_ref())
     }
 
     /// `VD⁻¹Z`: the least-norm coefficients whose fitted values are UZ.
@@ -164,74 +172,22 @@ impl Design {
     /// # Errors
     /// As [`Design::svd`].
     pub fn coefficients(&self, coordinates: MatRef<'_, f64>) -> Result<Mat<f64>, DesignError> {
-        let Svd { left, values, right } = self.decomposed(self.digits)?;
-        let inverses = reciprocals(values);
-        let scaled = scaled_rows(coordinates, &inverses);
-        if right.nrows() > 0 {
-            return Ok(product(right.as_ref(), scaled.as_ref()));
-        }
-        let dual = product(left.as_ref(), scaled_rows(scaled.as_ref(), &inverses).as_ref());
-        Ok(product(self.inputs().transpose(), dual.as_ref()))
+        let Svd { values, right, .. } = self.svd()?;
+        Ok(product(right.as_ref(), scaled_rows(coordinates, &reciprocals(values)).as_ref()))
     }
 
-    /// `rows · VD⁻¹`: for preprocessed rows, what U is for the design's own.
+    /// The directions that ridge on this design fits.
     ///
     /// # Errors
     /// As [`Design::svd`].
-    pub fn scores(&self, rows: MatRef<'_, f64>) -> Result<Mat<f64>, DesignError> {
-        let Svd { left, values, right } = self.decomposed(self.digits)?;
-        let inverses = reciprocals(values);
-        let mut scores = if right.nrows() > 0 {
-            product(rows, right.as_ref())
-        } else {
-            let kernel = product(self.inputs(), copy(rows.transpose()).as_ref());
-            let mut scores = product(kernel.transpose(), left.as_ref());
-            scale_columns(scores.as_mut(), &inverses);
-            scores
-        };
-        scale_columns(scores.as_mut(), &inverses);
-        Ok(scores)
-    }
-
-    /// `UᵀX`.
-    ///
-    /// # Errors
-    /// As [`Design::svd`].
-    pub fn rotated_inputs(&self) -> Result<Mat<f64>, DesignError> {
-        let Svd { left, values, right } = self.decomposed(self.digits)?;
-        Ok(match right.nrows() {
-            0 => product(left.transpose(), self.inputs()),
-            _ => scaled_rows(right.transpose(), values),
+    pub fn directions(&self) -> Result<Directions<'_>, DesignError> {
+        Ok(Directions {
+            unpenalised: self.unpenalised.as_ref(),
+            left: self.left()?,
+            singular_values: self.singular_values()?,
+            n_samples: self.n_samples,
+            rounding: Some(f64::EPSILON * self.n_samples.max(self.n_features()) as f64),
         })
-    }
-
-    /// The decomposition to the digits that were asked for, for [`Design::with_decomposition`].
-    ///
-    /// # Errors
-    /// As [`Design::svd`].
-    pub fn decomposition(&self) -> Result<Arc<Svd>, DesignError> {
-        self.shared(self.digits).cloned()
-    }
-
-    /// The same design, given the decomposition of an equal one.
-    pub fn with_decomposition(mut self, svd: Arc<Svd>) -> Self {
-        self.decompositions[self.digits as usize] = OnceLock::from(Ok(svd));
-        self
-    }
-
-    fn decomposed(&self, digits: Digits) -> Result<&Svd, DesignError> {
-        self.shared(digits).map(Arc::as_ref)
-    }
-
-    fn shared(&self, digits: Digits) -> Result<&Arc<Svd>, DesignError> {
-        let known = &self.decompositions[digits as usize];
-        // Not `get_or_init`: a thread that waits there could be the one that a product waits for.
-        if known.get().is_none() {
-            let varying = self.rounding.norms.iter().filter(|&&norm| norm > 0.0).count();
-            let svd = decompose(self.inputs(), varying.min(self.dof), &self.rounding, digits);
-            known.set(svd.map(Arc::new).map_err(Into::into)).ok();
-        }
-        known.wait().as_ref().map_err(Clone::clone)
     }
 
     /// Checks the outputs Y, and centres them if there is an intercept.
@@ -255,24 +211,5 @@ impl Design {
         assert_eq!(x.ncols(), self.n_features());
         let entry = |i, j: usize| (x[(i, j)] - self.inputs.means[j]) * self.multipliers[j];
         Mat::from_fn(x.nrows(), x.ncols(), entry)
-    }
-
-    /// The directions that a sample's intercept and covariates span, as orthonormal columns.
-    pub(crate) fn unpenalised(&self) -> MatRef<'_, f64> {
-        self.unpenalised.as_ref()
-    }
-
-    /// What the intercept and the covariates leave of each column.
-    pub(crate) fn project(&self, matrix: MatRef<'_, f64>) -> Mat<f64> {
-        let mut rest = Centred::when(self.intercept, matrix).values;
-        let along = product(self.unpenalised.transpose(), rest.as_ref());
-        multiply_add(rest.as_mut(), self.unpenalised(), along.as_ref(), -1.0);
-        rest
-    }
-
-    /// Each row's leverage under the intercept and the covariates alone.
-    pub(crate) fn unpenalised_leverages(&self) -> Vec<f64> {
-        let of_intercept = f64::from(self.intercept) / self.n_samples as f64;
-        row_squares(self.unpenalised()).into_iter().map(|h| h + of_intercept).collect()
     }
 }

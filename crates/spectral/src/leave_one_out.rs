@@ -1,20 +1,34 @@
-use std::borrow::Cow;
 use std::ops::Range;
 
 use faer::{Mat, MatRef, Scale};
 use twolayer_linalg::{
-    Svd, column, column_mut, compress_columns, copy, gaussian, multiply_add, product, row_squares,
-    scale_rows, scaled_columns, scaled_rows, spread, stream, zeros,
+    batches, column, column_mut, copy, gaussian, multiply_add, product, row_squares, scale_rows,
+    scaled_rows, spread, stream, vectorised, zeros,
 };
 
 use crate::{Design, DesignError};
 
 /// Rows handled at a time, so that no second n × m matrix is needed.
-const BLOCK_ROWS: usize = 512;
-/// On taller data, forming YYᵀ costs more than having fewer outputs saves.
-const COMPRESSED_ROWS_PER_INPUT: usize = 10;
+const BLOCK_ROWS: usize = 192;
+/// Penalties are taken together until they give a product this many columns.
+const STACKED_COLUMNS: usize = 192;
 /// Where κ can only come from a subtraction, a smaller one is rounding.
 const LEAST_SLACK: f64 = 1e-8;
+
+/// The directions that ridge fits, in some or all of the rows.
+#[derive(Debug, Clone, Copy)]
+pub struct Directions<'a> {
+    /// Those without a penalty.
+    pub unpenalised: MatRef<'a, f64>,
+    /// U.
+    pub left: MatRef<'a, f64>,
+    /// D.
+    pub singular_values: &'a [f64],
+    /// The number of all rows.
+    pub n_samples: usize,
+    /// The relative error of U, if it holds all rows and comes from an SVD.
+    pub rounding: Option<f64>,
+}
 
 /// The exact leave-one-out error of ridge at any penalty, with nλ held fixed.
 ///
@@ -30,12 +44,9 @@ const LEAST_SLACK: f64 = 1e-8;
 /// This holds only for a design that was built without looking at Y.
 #[derive(Debug)]
 pub struct LeaveOneOut<'a> {
-    left: MatRef<'a, f64>,
-    singular_values: &'a [f64],
-    n_samples: usize,
-    dof: usize,
-    /// Z, for outputs compressed to fewer columns where that pays.
-    coordinates: Cow<'a, Mat<f64>>,
+    directions: Directions<'a>,
+    /// Z.
+    coordinates: Mat<f64>,
     /// ρ; without columns when every row has leverage one.
     residuals: Mat<f64>,
     /// κ.
@@ -52,128 +63,50 @@ impl<'a> LeaveOneOut<'a> {
     /// If `y` is unusable, or there is only one row.
     pub fn new(design: &'a Design, y: MatRef<'_, f64>) -> Result<Self, DesignError> {
         let outputs = design.outputs(y)?.values;
-        let coordinates = product(design.svd()?.left.transpose(), outputs.as_ref());
-        Self::with(design, outputs.as_ref(), Cow::Owned(coordinates))
-    }
-
-    /// The same for outputs that are centred already, and their Z.
-    ///
-    /// # Errors
-    /// If there is only one row.
-    pub fn of_prepared(
-        design: &'a Design,
-        y: MatRef<'_, f64>,
-        coordinates: &'a Mat<f64>,
-    ) -> Result<Self, DesignError> {
-        Self::with(design, y, Cow::Borrowed(coordinates))
-    }
-
-    /// [`LeaveOneOut::of_prepared`] with many outputs replaced by fewer that give the same errors.
-    ///
-    /// # Errors
-    /// If there is only one row.
-    pub fn compressed(
-        design: &'a Design,
-        y: MatRef<'_, f64>,
-        coordinates: &'a Mat<f64>,
-    ) -> Result<Self, DesignError> {
-        let (n, svd) = (design.n_samples(), design.svd()?);
-        let fewer = if y.ncols() <= n || n >= COMPRESSED_ROWS_PER_INPUT * design.n_features() {
-            Self::of_prepared(design, y, coordinates)
-        } else if svd.values.len() == design.dof() {
-            Self::with(design, y, Cow::Owned(compress_columns(coordinates.as_ref())?))
-        } else {
-            Self::new(design, design.project(compress_columns(y)?.as_ref()).as_ref())
-        };
-        Ok(Self { n_outputs: y.ncols(), ..fewer? })
-    }
-
-    fn with(
-        design: &'a Design,
-        y: MatRef<'_, f64>,
-        coordinates: Cow<'a, Mat<f64>>,
-    ) -> Result<Self, DesignError> {
-        let (n, n_outputs) = y.shape();
-        if n < 2 {
-            return Err(DesignError::TooFewSamples { n_samples: n });
+        if outputs.nrows() < 2 {
+            return Err(DesignError::TooFewSamples { n_samples: outputs.nrows() });
         }
-        let svd = design.svd()?;
-        let (residuals, one_minus_leverage) = if svd.values.len() == design.dof() {
-            (Mat::zeros(n, 0), vec![0.0; n])
-        } else {
-            let mut rest = copy(y);
-            multiply_add(rest.as_mut(), svd.left.as_ref(), Mat::as_ref(&coordinates), -1.0);
-            let one_minus_leverage = one_minus_leverage(design, svd, &mut rest);
-            (rest, one_minus_leverage)
-        };
-        Ok(Self {
-            left: svd.left.as_ref(),
-            singular_values: &svd.values,
-            n_samples: n,
-            dof: design.dof(),
-            coordinates,
-            residuals,
-            one_minus_leverage,
-            counted: counted(&design.unpenalised_leverages()),
-            n_outputs,
-        })
+        let coordinates = product(design.left()?.transpose(), outputs.as_ref());
+        Ok(Self::of_rows(design.directions()?, coordinates, outputs))
     }
 
-    /// The same for some of the real rows of a design that was made from their summary, given their
-    /// [scores](Design::scores), their prepared outputs, and their leverages under the intercept
-    /// and the covariates. The first two are times the root of each row's weight.
-    ///
-    /// # Errors
-    /// As [`Design::svd`].
-    pub fn of_rows(
-        (design, coordinates): (&'a Design, &'a Mat<f64>),
-        (left, mut y): (MatRef<'a, f64>, Mat<f64>),
-        unpenalised_leverages: &[f64],
-    ) -> Result<Self, DesignError> {
-        multiply_add(y.as_mut(), left, coordinates.as_ref(), -1.0);
-        let leverages = row_squares(left).into_iter().zip(unpenalised_leverages);
-        let mut one_minus_leverage: Vec<f64> = leverages.map(|(a, b)| 1.0 - a - b).collect();
-        for (row, slack) in one_minus_leverage.iter_mut().enumerate() {
-            if *slack < LEAST_SLACK {
-                *slack = 0.0;
-                y.row_mut(row).fill(0.0);
+    /// The same for the rows that the directions hold, given Z of all rows, and their own outputs,
+    /// weighted and freed.
+    pub fn of_rows(directions: Directions<'a>, coordinates: Mat<f64>, mut y: Mat<f64>) -> Self {
+        let Directions { unpenalised, left, n_samples, .. } = directions;
+        let (n_outputs, of_level) = (y.ncols(), row_squares(unpenalised));
+        // The other rows say nothing about a row that has a covariate to itself.
+        let counted = of_level.iter().map(|&h| f64::from(h < 1.0 - 1e-9)).collect();
+        let mut one_minus_leverage = vec![0.0; y.nrows()];
+        if left.ncols() + unpenalised.ncols() >= n_samples {
+            y = zeros(y.nrows(), 0);
+        } else {
+            multiply_add(y.as_mut(), left, coordinates.as_ref(), -1.0);
+            one_minus_leverage = row_squares(left).into_iter().zip(of_level).map(|(a, b)| 1.0 - a - b).collect();
+            match directions.rounding {
+                Some(rounding) => refine(directions, rounding, &mut one_minus_leverage, &mut y),
+                None => {
+                    for (row, slack) in one_minus_leverage.iter_mut().enumerate().filter(|row| *row.1 < LEAST_SLACK) {
+                        *slack = 0.0;
+                        y.row_mut(row).fill(0.0);
+                    }
+                }
             }
         }
-        Ok(Self {
-            left,
-            singular_values: design.singular_values()?,
-            n_samples: design.n_samples(),
-            dof: design.dof(),
-            coordinates: Cow::Borrowed(coordinates),
-            n_outputs: y.ncols(),
-            residuals: y,
-            one_minus_leverage,
-            counted: counted(unpenalised_leverages),
-        })
+        Self { directions, coordinates, residuals: y, one_minus_leverage, counted, n_outputs }
     }
 
-    /// For any range of the outputs, the residual of every cell when its row is left out. It is NaN
-    /// in a row that does not count.
-    pub fn residuals(&self, penalty: f64) -> impl Fn(Range<usize>) -> Mat<f64> {
-        let (weights, factor) = self.weights(penalty);
-        let mut map = scaled_columns(self.left, &weights);
-        let mut sums = faer::Col::zeros(map.nrows());
-        for (u, weighted) in self.left.col_iter().zip(map.col_iter()) {
-            faer::zip!(&mut sums, u, weighted)
-                .for_each(|faer::unzip!(sum, u, weighted)| *sum += u * weighted);
+    /// The residual of every cell when its row is left out. It is NaN in a row that does not count.
+    pub fn residuals(&self, penalty: f64) -> Mat<f64> {
+        let (rows, (weights, factor)) = (0..self.counted.len(), self.weights(penalty));
+        let sums = self.leverage_sums(rows.clone(), &[&weights]);
+        let [of_fit, of_rest] = self.factors(rows, factor, column(&sums, 0));
+        let mut residuals = product(self.directions.left, scaled_rows(self.coordinates.as_ref(), &weights).as_ref());
+        scale_rows(residuals.as_mut(), &of_fit);
+        if self.residuals.ncols() > 0 {
+            residuals += scaled_rows(self.residuals.as_ref(), &of_rest);
         }
-        let [of_fit, of_rest] =
-            self.factors(0..map.nrows(), factor, &Vec::from_iter(sums.iter().copied()));
-        scale_rows(map.as_mut(), &of_fit);
-        move |outputs| {
-            let z = self.coordinates.get(.., outputs.clone());
-            let mut residuals = match self.residuals.ncols() {
-                0 => zeros(map.nrows(), z.ncols()),
-                _ => scaled_rows(self.residuals.get(.., outputs), &of_rest),
-            };
-            multiply_add(residuals.as_mut(), map.as_ref(), z, 1.0);
-            residuals
-        }
+        residuals
     }
 
     /// Leaves these rows out of the errors. They are still fitted.
@@ -199,7 +132,7 @@ impl<'a> LeaveOneOut<'a> {
             _ => product(matrix.as_ref(), mixing.as_ref()),
         };
         Self {
-            coordinates: Cow::Owned(mix(&self.coordinates)),
+            coordinates: mix(&self.coordinates),
             residuals: mix(&self.residuals),
             one_minus_leverage: self.one_minus_leverage.clone(),
             counted: self.counted.clone(),
@@ -210,9 +143,9 @@ impl<'a> LeaveOneOut<'a> {
     /// The error if every row had the mean leverage: generalised cross-validation. It costs almost
     /// nothing, and is close to the exact error when there are many rows for each input.
     pub fn generalized_errors(&self, penalties: &[f64]) -> Vec<f64> {
-        let (energies, outside) =
-            (row_squares(Mat::as_ref(&self.coordinates)), self.residuals.squared_norm_l2());
-        let (n, unfitted) = (self.n_samples as f64, (self.dof - energies.len()) as f64);
+        let (energies, outside) = (row_squares(self.coordinates.as_ref()), self.residuals.squared_norm_l2());
+        let n = self.directions.n_samples as f64;
+        let unfitted = n - (self.directions.unpenalised.ncols() + energies.len()) as f64;
         let error = |&penalty: &f64| {
             let (weights, factor) = self.weights(penalty);
             let missed = weights.iter().zip(&energies).map(|(w, z)| (factor * w).powi(2) * z);
@@ -229,41 +162,58 @@ impl<'a> LeaveOneOut<'a> {
 
     /// The same for each of several penalties, in one pass over the rows.
     pub fn mean_squared_errors(&self, penalties: &[f64]) -> Vec<f64> {
-        let n = self.counted.len();
-        let blocks = spread(n.div_ceil(BLOCK_ROWS), |block| {
-            let rows = block * BLOCK_ROWS..n.min((block + 1) * BLOCK_ROWS);
-            let sum = |own: Mat<f64>| row_squares(own.as_ref()).iter().map(|s| s.max(0.0)).sum();
-            self.residuals_of_rows(rows, penalties).map(sum).collect::<Vec<f64>>()
-        });
-        (0..penalties.len())
-            .map(|k| blocks.iter().map(|block| block[k]).sum::<f64>() / self.n_cells())
-            .collect()
+        self.squared_errors(penalties).into_iter().map(|sum| sum / self.n_cells()).collect()
     }
 
-    /// The [residuals](LeaveOneOut::residuals) of a few rows, at each penalty in turn.
-    pub fn residuals_of_rows(
-        &self,
-        rows: Range<usize>,
-        penalties: &[f64],
-    ) -> impl Iterator<Item = Mat<f64>> {
-        let (u, weights) = (
-            self.left.get(rows.clone(), ..),
-            Vec::from_iter(penalties.iter().map(|&p| self.weights(p))),
-        );
-        let mut squares = copy(u);
-        faer::zip!(&mut squares).for_each(|faer::unzip!(u)| *u *= *u);
-        let all = Mat::from_fn(u.ncols(), weights.len(), |j, k| weights[k].0[j]);
-        let leverages = product(squares.as_ref(), all.as_ref());
-        weights.into_iter().enumerate().map(move |(k, (weights, factor))| {
-            let [of_fit, of_rest] = self.factors(rows.clone(), factor, column(&leverages, k));
-            let filtered = scaled_rows(Mat::as_ref(&self.coordinates), &weights);
-            let mut residuals = product(u, filtered.as_ref());
-            scale_rows(residuals.as_mut(), &of_fit);
-            if self.residuals.ncols() > 0 {
-                residuals += scaled_rows(self.residuals.get(rows.clone(), ..), &of_rest);
+    /// The sums of which those are the means.
+    pub fn squared_errors(&self, penalties: &[f64]) -> Vec<f64> {
+        let width = self.coordinates.ncols();
+        let blocks = Vec::from_iter(batches(self.counted.len(), BLOCK_ROWS));
+        let of_some = |penalties: &[f64]| {
+            let (weights, factors): (Vec<_>, Vec<_>) = penalties.iter().map(|&penalty| self.weights(penalty)).unzip();
+            let mut filtered = zeros(self.coordinates.nrows(), width * penalties.len());
+            for (k, weights) in weights.iter().enumerate() {
+                let mut part = filtered.subcols_mut(k * width, width);
+                part.copy_from(&self.coordinates);
+                scale_rows(part, weights);
             }
-            residuals
-        })
+            let by_block = spread(blocks.len(), |block| {
+                let rows = blocks[block].clone();
+                let fits = product(self.directions.left.get(rows.clone(), ..), filtered.as_ref());
+                let sums = self.leverage_sums(rows.clone(), &Vec::from_iter(&weights));
+                let of_penalty = |k: usize| {
+                    let multipliers = self.factors(rows.clone(), factors[k], column(&sums, k));
+                    (0..width).map(|j| self.square_of(column(&fits, k * width + j), j, rows.clone(), &multipliers)).sum()
+                };
+                (0..penalties.len()).map(of_penalty).collect::<Vec<f64>>()
+            });
+            (0..penalties.len()).map(move |k| by_block.iter().map(|block| block[k]).sum::<f64>())
+        };
+        penalties.chunks((STACKED_COLUMNS / width.max(1)).max(1)).flat_map(of_some).collect()
+    }
+
+    /// The sum of one output's squared residuals in the rows that count.
+    fn square_of(&self, fit: &[f64], output: usize, rows: Range<usize>, [of_fit, of_rest]: &[Vec<f64>; 2]) -> f64 {
+        let mut residuals = Vec::from_iter(fit.iter().zip(of_fit).map(|(fit, factor)| fit * factor));
+        if self.residuals.ncols() > 0 {
+            let rest = column(&self.residuals, output)[rows].iter().zip(of_rest);
+            residuals.iter_mut().zip(rest).for_each(|(residual, (rest, factor))| *residual += rest * factor);
+        }
+        vectorised(
+            #[inline(always)]
+            || {
+                let mut sums = [0.0; twolayer_linalg::LANES];
+                twolayer_linalg::lanes(&residuals, |lane, r| sums[lane] += if r.is_nan() { 0.0 } else { r * r });
+                sums.iter().sum()
+            },
+        )
+    }
+
+    /// `Σⱼ Uᵢⱼ² weightⱼ` for these rows, in a column for each list of weights.
+    fn leverage_sums(&self, rows: Range<usize>, weights: &[&Vec<f64>]) -> Mat<f64> {
+        let mut squares = copy(self.directions.left.get(rows, ..));
+        faer::zip!(&mut squares).for_each(|faer::unzip!(u)| *u *= *u);
+        product(squares.as_ref(), Mat::from_fn(squares.ncols(), weights.len(), |j, k| weights[k][j]).as_ref())
     }
 
     /// What multiplies each row's `Σⱼ Uᵢⱼ weightⱼ Zⱼ` and its ρ, given its `Σⱼ Uᵢⱼ² weightⱼ`. The
@@ -280,51 +230,37 @@ impl<'a> LeaveOneOut<'a> {
 
     /// g as `factor · weights`, with the largest weight one, so that neither vanishes at λ = 0.
     fn weights(&self, penalty: f64) -> (Vec<f64>, f64) {
-        let total_penalty = (self.n_samples as f64 * penalty).min(f64::MAX / 2.0);
-        let smallest = self.singular_values.last().map_or(1.0, |s| s * s) + total_penalty;
+        let total_penalty = (self.directions.n_samples as f64 * penalty).min(f64::MAX / 2.0);
+        let smallest = self.directions.singular_values.last().map_or(1.0, |s| s * s) + total_penalty;
         (
-            self.singular_values.iter().map(|s| smallest / (s * s + total_penalty)).collect(),
+            self.directions.singular_values.iter().map(|s| smallest / (s * s + total_penalty)).collect(),
             total_penalty / smallest,
         )
     }
 }
 
-/// The other rows say nothing about a row that has a covariate to itself.
-fn counted(unpenalised_leverages: &[f64]) -> Vec<f64> {
-    unpenalised_leverages.iter().map(|&h| f64::from(h < 1.0 - 1e-9)).collect()
-}
-
-/// κ for each row. Where it is too small to come from a subtraction, κ and ρ are computed again
-/// from q, the part of the row's unit vector that the design cannot fit: κ = ‖q‖², ρ = qᵀY.
-fn one_minus_leverage(design: &Design, svd: &Svd, residuals: &mut Mat<f64>) -> Vec<f64> {
-    let n = design.n_samples();
-    let mut one_minus_leverage: Vec<f64> =
-        design.unpenalised_leverages().iter().map(|leverage| 1.0 - leverage).collect();
-    for j in 0..svd.values.len() {
-        one_minus_leverage
-            .iter_mut()
-            .zip(column(&svd.left, j))
-            .for_each(|(one_minus_leverage, u)| *one_minus_leverage -= u * u);
-    }
+/// Where κ is too small to come from a subtraction, computes κ and ρ again from q, the part of the
+/// row's unit vector that the design cannot fit: κ = ‖q‖², ρ = qᵀY.
+fn refine(directions: Directions<'_>, noise: f64, one_minus_leverage: &mut [f64], residuals: &mut Mat<f64>) {
+    let Directions { unpenalised, left, singular_values, .. } = directions;
+    let n = left.nrows();
     let delicate: Vec<usize> = (0..n).filter(|&i| one_minus_leverage[i] < 1e-4).collect();
-    let noise = f64::EPSILON * n.max(design.n_features()) as f64;
     if delicate.is_empty() {
-        return one_minus_leverage;
+        return;
     }
     let original = copy(residuals.as_ref());
     for rows in delicate.chunks(64) {
         let mut unfit = Mat::zeros(n, rows.len());
         rows.iter().enumerate().for_each(|(j, &i)| column_mut(&mut unfit, j)[i] = 1.0);
-        for _ in 0..2 {
-            unfit = design.project(unfit.as_ref());
-            let fitted = product(svd.left.transpose(), unfit.as_ref());
-            multiply_add(unfit.as_mut(), svd.left.as_ref(), fitted.as_ref(), -1.0);
+        for basis in [unpenalised, left, unpenalised, left] {
+            let fitted = product(basis.transpose(), unfit.as_ref());
+            multiply_add(unfit.as_mut(), basis, fitted.as_ref(), -1.0);
         }
         let refined = product(unfit.transpose(), original.as_ref());
         for (j, &i) in rows.iter().enumerate() {
             // How far rounding in X can move q: its size times the norm of row i of X⁺ᵀ.
-            let pull = |(u, s): (&f64, &f64)| (u * svd.values[0] / s).powi(2);
-            let sensitivity: f64 = svd.left.row(i).iter().zip(&svd.values).map(pull).sum();
+            let pull = |(u, s): (&f64, &f64)| (u * singular_values[0] / s).powi(2);
+            let sensitivity: f64 = left.row(i).iter().zip(singular_values).map(pull).sum();
             let threshold = (100.0 * noise * noise * sensitivity).min(1e-16);
             one_minus_leverage[i] = unfit.col(j).squared_norm_l2();
             if one_minus_leverage[i] <= threshold {
@@ -335,5 +271,4 @@ fn one_minus_leverage(design: &Design, svd: &Svd, residuals: &mut Mat<f64>) -> V
             }
         }
     }
-    one_minus_leverage
 }

@@ -1,244 +1,343 @@
-//! Rows made ready for a penalised fit.
+//! The training rows and test rows of one fold, made ready for a penalised fit.
+
+use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    multiply_add, product, reciprocals, row_squares, scale_columns, scale_rows, scaled_columns,
-    select_columns, stack, subtract_from_columns, zeros,
+    Cholesky, column_mut, column_squares, copy, for_each_part, gram, multiply_add, multiply_into,
+    product, reciprocals, scale_columns, scaled_columns, scaled_rows, select_columns, spread,
+    symmetric_eigen, zeros,
 };
 
-use crate::centring::root_mean_squares;
-use crate::decomposition::{Rounding, decompose};
-use crate::summary::reduce_rows;
-use crate::{Centred, DesignError, Digits, Summary};
+use crate::moments::panels;
+use crate::{Design, DesignError, Freed, Layer, Moments, Route, Unpenalised};
 
-/// Rows that are weighted, centred and freed of the covariates, so that what remains is a regression
-/// without any of these (Frisch, Waugh and Lovell). A covariate's own column is zero.
-#[derive(Debug, Clone)]
-pub struct Sample {
-    x: Mat<f64>,
-    y: Mat<f64>,
-    n_samples: usize,
-    weight: f64,
-    dof: usize,
-    unpenalised: Unpenalised,
-    /// The directions that were removed, as orthonormal columns; none if the rows are not real.
-    pub(crate) basis: Mat<f64>,
-    /// The norm of what was removed from each input.
-    pub(crate) removed: Vec<f64>,
+/// Eigenvalues of a Gram matrix below this share of the largest are mostly rounding.
+pub const LEAST_EIGENVALUE: f64 = 1e-12;
+
+/// Training rows that are weighted, and freed of the intercept and the covariates; and test rows,
+/// from which the same has been taken.
+///
+/// A fit to them is *gathered* as its predictions of the test rows; or as its coefficients, if there
+/// are no test rows or they are only stand-ins.
+pub struct Sample<'a> {
+    pub(crate) moments: Arc<Moments<'a>>,
+    /// Rows of the moments' route.
+    pub(crate) training: Vec<usize>,
+    pub(crate) test: Vec<usize>,
+    pub(crate) unpenalised: Arc<Unpenalised>,
+    /// What frees the test rows. It is the same, unless the sample was reweighted.
+    pub(crate) level: Arc<Unpenalised>,
+    /// The test rows' coordinates in its basis.
+    pub(crate) test_coordinates: Mat<f64>,
+    /// Off the dual route.
+    pub(crate) primal: Option<Primal>,
 }
 
-/// The least-squares fit of the intercept and the covariates to the inputs and to the outputs.
-#[derive(Debug, Clone)]
-pub struct Unpenalised {
-    /// The mean of each input; zeros without an intercept.
-    pub input_means: Vec<f64>,
-    /// The same for each output.
-    pub output_means: Vec<f64>,
-    covariates: Vec<usize>,
-    /// One over the sum of the weights; zero without an intercept.
-    intercept_leverage: f64,
-    /// What takes centred covariates to an orthonormal basis.
-    whitener: Mat<f64>,
-    /// The slope of each input on each covariate.
-    input_slopes: Mat<f64>,
-    /// The same for each output.
-    pub output_slopes: Mat<f64>,
+pub(crate) struct Primal {
+    pub(crate) x: Mat<f64>,
+    pub(crate) gram: Mat<f64>,
+    pub(crate) test_x: Arc<Mat<f64>>,
+    /// The coordinates of what the level took from each input.
+    removed: Arc<Mat<f64>>,
 }
 
-impl Sample {
-    /// Prepares finite rows with positive weights, in their own memory.
+/// Some outputs of a sample's training rows, weighted and freed.
+#[derive(Debug, Clone)]
+pub struct Outputs {
+    /// Y.
+    pub y: Mat<f64>,
+    /// ‖y‖² for each.
+    pub squares: Vec<f64>,
+    /// XᵀY, off the dual route.
+    pub(crate) cross: Option<Mat<f64>>,
+}
+
+impl<'a> Sample<'a> {
+    /// Takes these real rows, which are in order. The training rows have positive weights.
     ///
     /// # Errors
-    /// If the decomposition of the covariates does not converge.
-    pub fn new(
-        (x, y): (Mat<f64>, Mat<f64>),
-        weights: Option<&[f64]>,
-        intercept: bool,
-        covariates: &[usize],
-    ) -> Result<Self, DesignError> {
-        let n = x.nrows();
-        let roots: Vec<f64> = (0..n).map(|i| weights.map_or(1.0, |w| w[i].sqrt())).collect();
-        let [x, y] = [x, y].map(|values| {
-            let mut centred = match intercept {
-                true => Centred::weighted(values, weights),
-                false => Centred { means: vec![0.0; values.ncols()], values },
-            };
-            if weights.is_some() {
-                scale_rows(centred.values.as_mut(), &roots);
-            }
-            centred
-        });
-        let weight = weights.map_or(n as f64, |weights| weights.iter().sum());
-        let mut sample = Self::of_centred((x, y), (n, weight), intercept, covariates)?;
-        let constant = Mat::from_fn(usize::from(intercept), n, |_, i| roots[i] / weight.sqrt());
-        sample.basis = stack(&[constant.as_ref(), sample.basis.transpose()]).transpose().to_owned();
+    /// As [`Unpenalised::new`].
+    pub fn new(moments: Arc<Moments<'a>>, training: &[usize], test: &[usize]) -> Result<Self, DesignError> {
+        let [training, test] = [training, test].map(|rows| moments.rows_for(rows));
+        let level = Arc::new(moments.unpenalised(&training, None)?);
+        let test_coordinates = level.coordinates(moments.unpenalised_columns(&test).as_ref());
+        let mut sample =
+            Self { moments, training, test, unpenalised: level.clone(), level, test_coordinates, primal: None };
+        if sample.moments.route() != Route::Dual {
+            let (Freed { rest: x, removed }, test_x) = sample.read(&Vec::from_iter(0..sample.n_features()));
+            sample.primal = Some(Primal { gram: gram(x.as_ref()), x, test_x: Arc::new(test_x), removed: Arc::new(removed) });
+        }
         Ok(sample)
     }
 
-    /// The same from a summary. Its rows are combinations of the real ones, and give the same fits.
+    /// The same real rows, with each training weight times its factor. The test rows stay as they
+    /// are, so its fits go with this sample's level.
     ///
     /// # Errors
-    /// As [`Sample::new`].
-    pub fn of_summary(
-        summary: Summary,
-        intercept: bool,
-        covariates: &[usize],
-    ) -> Result<Self, DesignError> {
-        let size = (summary.count, summary.weight);
-        let (mut inputs, mut outputs) = (summary.input_means.clone(), summary.output_means.clone());
-        let (x, y) = if intercept {
-            (summary.x, summary.y)
-        } else {
-            inputs.iter_mut().chain(&mut outputs).for_each(|mean| *mean = 0.0);
-            let (x, y) = summary.rows_about(&inputs, &outputs);
-            reduce_rows(x, y)
-        };
-        let centred = (Centred { values: x, means: inputs }, Centred { values: y, means: outputs });
-        let sample = Self::of_centred(centred, size, intercept, covariates)?;
-        Ok(Self { basis: zeros(sample.x.nrows(), 0), ..sample })
+    /// As [`Unpenalised::new`].
+    pub fn reweighted(&self, factors: &[f64]) -> Result<Self, DesignError> {
+        let unpenalised = self.moments.unpenalised(&self.training, Some(factors))?;
+        let primal = self.primal.as_ref().map(|Primal { test_x, removed, .. }| {
+            let all = Vec::from_iter(0..self.n_features());
+            let mut x = unpenalised.free(self.moments.inputs(&self.training, &all), self.moments.input_centre()).rest;
+            self.moments.regression.covariates.iter().for_each(|&j| column_mut(&mut x, j).fill(0.0));
+            Primal { gram: gram(x.as_ref()), x, test_x: test_x.clone(), removed: removed.clone() }
+        });
+        Ok(Self {
+            moments: self.moments.clone(),
+            training: self.training.clone(),
+            test: self.test.clone(),
+            unpenalised: Arc::new(unpenalised),
+            level: self.level.clone(),
+            test_coordinates: self.test_coordinates.clone(),
+            primal,
+        })
     }
 
-    fn of_centred(
-        (mut x, mut y): (Centred, Centred),
-        (n_samples, weight): (usize, f64),
-        intercept: bool,
-        covariates: &[usize],
-    ) -> Result<Self, DesignError> {
-        let mut removed: Vec<f64> = x.means.iter().map(|mean| weight.sqrt() * mean.abs()).collect();
-        let dof = n_samples - usize::from(intercept);
-        let columns = select_columns(x.values.as_ref(), covariates);
-        let (basis, inverse) = span(&columns, (n_samples, dof), |k| removed[covariates[k]])?;
-        let relative = f64::EPSILON * n_samples as f64;
-        let free = |Centred { values, means }: &mut Centred| {
-            if covariates.is_empty() {
-                return (zeros(0, means.len()), Vec::new());
-            }
-            let before: Vec<f64> = values.col_iter().map(|column| column.norm_l2()).collect();
-            let along = product(basis.transpose(), values.as_ref());
-            multiply_add(values.as_mut(), basis.as_ref(), along.as_ref(), -1.0);
-            for ((mut column, norm), mean) in values.col_iter_mut().zip(&before).zip(&*means) {
-                let stored = 4.0 * f64::EPSILON * weight.sqrt() * mean.abs();
-                if column.norm_l2() <= 100.0 * relative * norm + stored {
-                    column.fill(0.0);
-                }
-            }
-            (product(inverse.as_ref(), along.as_ref()), before)
-        };
-        let ((input_slopes, norms), (output_slopes, _)) = (free(&mut x), free(&mut y));
-        removed.iter_mut().zip(norms).for_each(|(removed, norm)| *removed += norm);
-        covariates.iter().for_each(|&j| x.values.col_mut(j).fill(0.0));
-        let unpenalised = Unpenalised {
-            input_means: x.means,
-            output_means: y.means,
-            covariates: covariates.to_vec(),
-            intercept_leverage: f64::from(intercept) / weight,
-            whitener: inverse,
-            input_slopes,
-            output_slopes,
-        };
-        let (x, y, dof) = (x.values, y.values, dof - basis.ncols());
-        Ok(Self { x, y, n_samples, weight, dof, unpenalised, basis, removed })
+    /// Some inputs of the training rows and of the test rows, from the moments.
+    fn read(&self, columns: &[usize]) -> (Freed, Mat<f64>) {
+        let (x, centres) = (self.moments.inputs(&self.training, columns), self.moments.centres_of(columns));
+        let is_reweighted = !Arc::ptr_eq(&self.level, &self.unpenalised);
+        let of_level = is_reweighted.then(|| self.level.free(x.clone(), &centres).removed);
+        let mut freed = self.unpenalised.free(x, &centres);
+        let mut test_x = self.moments.inputs(&self.test, columns);
+        let removed = of_level.as_ref().unwrap_or(&freed.removed);
+        multiply_add(test_x.as_mut(), self.test_coordinates.as_ref(), removed.as_ref(), -1.0);
+        for j in &self.moments.regression.covariates {
+            columns.binary_search(j).into_iter().for_each(|k| column_mut(&mut freed.rest, k).fill(0.0));
+        }
+        (freed, test_x)
     }
 
-    /// The same, where the rows were stand-ins for so many real ones.
-    pub fn standing_for(self, n_samples: usize) -> Self {
-        Self { n_samples, dof: (self.dof + n_samples).saturating_sub(self.n_samples), ..self }
+    /// The moments that it was taken from.
+    pub fn moments(&self) -> &Arc<Moments<'a>> {
+        &self.moments
     }
 
-    /// The prepared inputs.
-    pub fn x(&self) -> MatRef<'_, f64> {
-        self.x.as_ref()
-    }
-
-    /// The prepared outputs.
-    pub fn y(&self) -> MatRef<'_, f64> {
-        self.y.as_ref()
-    }
-
-    /// The number of real rows.
-    pub fn n_samples(&self) -> usize {
-        self.n_samples
-    }
-
-    /// The sum of their weights.
-    pub fn weight(&self) -> f64 {
-        self.weight
-    }
-
-    /// Their number, less the rank of the intercept and the covariates.
-    pub fn dof(&self) -> usize {
-        self.dof
-    }
-
-    /// What was removed.
+    /// What weights and frees the training rows.
     pub fn unpenalised(&self) -> &Unpenalised {
         &self.unpenalised
     }
 
-    /// The weighted root mean square of each prepared input.
-    pub fn input_std_devs(&self) -> Vec<f64> {
-        root_mean_squares(self.x(), self.weight)
+    /// The number of real training rows, less the rank of the intercept and the covariates.
+    pub fn dof(&self) -> usize {
+        self.unpenalised.dof()
     }
 
-    /// The same for each output.
-    pub fn output_std_devs(&self) -> Vec<f64> {
-        root_mean_squares(self.y(), self.weight)
+    /// The number of inputs.
+    pub fn n_features(&self) -> usize {
+        self.moments.n_features()
     }
 
-    /// Multiplies each prepared output by its factor. [`Sample::unpenalised`] stays in the data's units.
-    pub fn scale_outputs(&mut self, factors: &[f64]) {
-        scale_columns(self.y.as_mut(), factors);
-    }
-}
-
-/// An orthonormal basis U of the columns, and the matrix that takes UᵀY to their coefficients.
-fn span(
-    columns: &Mat<f64>,
-    (n_samples, dof): (usize, usize),
-    removed: impl Fn(usize) -> f64,
-) -> Result<(Mat<f64>, Mat<f64>), DesignError> {
-    let gains = reciprocals(&root_mean_squares(columns.as_ref(), 1.0));
-    let rank = gains.iter().filter(|&&gain| gain > 0.0).count().min(dof);
-    if rank == 0 {
-        return Ok((zeros(columns.nrows(), 0), zeros(columns.ncols(), 0)));
-    }
-    let scaled = scaled_columns(columns.as_ref(), &gains);
-    let rounding = Rounding::new(scaled.as_ref(), n_samples, |k| removed(k) * gains[k]);
-    let mut svd = decompose(scaled.as_ref(), rank, &rounding, Digits::All)?;
-    scale_columns(svd.right.as_mut(), &reciprocals(&svd.values));
-    scale_rows(svd.right.as_mut(), &gains);
-    Ok((svd.left, svd.right))
-}
-
-impl Unpenalised {
-    /// Prepares other rows of X, without weighting them. Also returns their centred covariates.
-    pub fn free(&self, mut x: Mat<f64>) -> (Mat<f64>, Mat<f64>) {
-        subtract_from_columns(&mut x, &self.input_means);
-        self.free_centred(x)
+    /// The numbers of training rows and of test rows, real or standing in.
+    pub fn heights(&self) -> [usize; 2] {
+        [self.training.len(), self.test.len()]
     }
 
-    /// The same for rows that are measured from the means already.
-    pub fn free_centred(&self, mut x: Mat<f64>) -> (Mat<f64>, Mat<f64>) {
-        let covariates = select_columns(x.as_ref(), &self.covariates);
-        if !self.covariates.is_empty() {
-            multiply_add(x.as_mut(), covariates.as_ref(), self.input_slopes.as_ref(), -1.0);
+    /// The size of its square matrices.
+    pub fn side(&self) -> usize {
+        if self.primal.is_some() { self.n_features() } else { self.training.len() }
+    }
+
+    /// Whether fits are gathered as coefficients.
+    pub fn gathers_coefficients(&self) -> bool {
+        self.test.is_empty() || self.moments.route() == Route::Summarised
+    }
+
+    /// Some inputs, in rising order, of the training rows and of the test rows.
+    pub fn columns(&self, columns: &[usize]) -> [Mat<f64>; 2] {
+        match &self.primal {
+            Some(Primal { x, test_x, .. }) => [x, &**test_x].map(|rows| select_columns(rows.as_ref(), columns)),
+            None => {
+                let (freed, test_x) = self.read(columns);
+                [freed.rest, test_x]
+            }
         }
-        (x, covariates)
     }
 
-    /// The leverage of each row with these centred covariates, at a weight of one.
-    pub fn leverages(&self, covariates: MatRef<'_, f64>) -> Vec<f64> {
-        let own = row_squares(product(covariates, self.whitener.as_ref()).as_ref());
-        own.into_iter().map(|leverage| leverage + self.intercept_leverage).collect()
-    }
-
-    /// Writes the covariates' rows into coefficients that were fitted to the prepared inputs, given
-    /// the slopes of the outputs on the covariates alone.
-    pub fn restore(&self, coefficients: &mut Mat<f64>, output_slopes: MatRef<'_, f64>) {
-        self.covariates.iter().for_each(|&j| coefficients.row_mut(j).fill(0.0));
-        let slopes = output_slopes - product(self.input_slopes.as_ref(), coefficients.as_ref());
-        for (slopes, &j) in slopes.row_iter().zip(&self.covariates) {
-            coefficients.row_mut(j).copy_from(slopes);
+    /// `XᵀA`, for columns with an entry for each training row.
+    pub fn transposed_times(&self, a: MatRef<'_, f64>) -> Mat<f64> {
+        if let Some(primal) = &self.primal {
+            return product(primal.x.transpose(), a);
         }
+        let mut freed = copy(a);
+        self.unpenalised.project(&mut freed);
+        self.unpenalised.weigh(freed.as_mut());
+        let mut out = zeros(self.n_features(), a.ncols());
+        let width = panels(self.training.len(), self.n_features())[0].len().max(a.ncols().min(256));
+        for_each_part(out.as_mut().transpose_mut(), width, |columns, part| {
+            let panel = self.moments.inputs(&self.training, &Vec::from_iter(columns));
+            multiply_into(part.transpose_mut(), panel.transpose(), freed.as_ref(), 1.0);
+        });
+        self.moments.regression.covariates.iter().for_each(|&j| out.row_mut(j).fill(0.0));
+        out
+    }
+
+    /// `XB` for the training rows and for the test rows.
+    pub fn times(&self, coefficients: MatRef<'_, f64>) -> [Mat<f64>; 2] {
+        /// A fixed number of parts, so that sums do not depend on the threads.
+        const PARTS: usize = 4;
+        if let Some(Primal { x, test_x, .. }) = &self.primal {
+            return [x, &**test_x].map(|rows| product(rows.as_ref(), coefficients));
+        }
+        let (rows, n) = ([&self.training[..], &self.test].concat(), self.training.len());
+        let panels = panels(rows.len(), self.n_features());
+        let sums = spread(PARTS.min(panels.len()), |part| {
+            let mut sum = zeros(rows.len(), coefficients.ncols());
+            for columns in panels.iter().skip(part).step_by(PARTS) {
+                let panel = self.moments.inputs(&rows, &Vec::from_iter(columns.clone()));
+                multiply_add(sum.as_mut(), panel.as_ref(), coefficients.get(columns.clone(), ..), 1.0);
+            }
+            sum
+        });
+        let all = sums.into_iter().reduce(|all, part| all + part).expect("there is an input");
+        let (mut training, mut test) = (copy(all.subrows(0, n)), copy(all.get(n.., ..)));
+        self.subtract_level(&mut test, training.as_ref());
+        self.unpenalised.weigh(training.as_mut());
+        self.unpenalised.project(&mut training);
+        [training, test]
+    }
+
+    /// Takes from test rows what the level predicts of them, given the training rows as they are.
+    pub(crate) fn subtract_level(&self, test: &mut Mat<f64>, training: MatRef<'_, f64>) {
+        let mut basis = copy(self.level.basis());
+        self.level.weigh(basis.as_mut());
+        let removed = product(basis.transpose(), training);
+        multiply_add(test.as_mut(), self.test_coordinates.as_ref(), removed.as_ref(), -1.0);
+    }
+
+    /// The inputs behind a layer, ready to be decomposed to all digits.
+    pub fn design(&self, layer: &Layer) -> (Design, Mat<f64>) {
+        let (Freed { rest: x, removed }, test_x) = self.read(&Vec::from_iter(0..self.n_features()));
+        let (centre, root) = (self.moments.input_centre(), self.unpenalised.weight().sqrt());
+        let stored = |j: usize| (root * centre[j].abs() + removed.col(j).norm_l2()) * layer.weights[j];
+        (Design::of_freed(layer.forward(x.as_ref()), &self.unpenalised, stored), layer.forward(test_x.as_ref()))
+    }
+
+    /// Whether inputs of like size nearly cancel, but not exactly. XᵀX loses such a direction to
+    /// rounding, though it may be the one that matters.
+    ///
+    /// # Errors
+    /// If the decomposition does not converge.
+    pub fn has_hidden_directions(&self) -> Result<bool, DesignError> {
+        let Some(Primal { x, gram, .. }) = &self.primal else { return Ok(false) };
+        let gains = reciprocals(&Vec::from_iter(gram.diagonal().column_vector().iter().map(|square| square.sqrt())));
+        let mut correlations = scaled_rows(gram.as_ref(), &gains);
+        scale_columns(correlations.as_mut(), &gains);
+        (0..gains.len()).for_each(|j| correlations[(j, j)] = 1.0);
+        if Cholesky::new(correlations.as_ref()).is_ok_and(|factor| factor.least_pivot() > 1e-8) {
+            return Ok(false);
+        }
+        let eigen = symmetric_eigen(correlations.as_ref())?;
+        let floor = LEAST_EIGENVALUE * eigen.values[0];
+        let lost = eigen.vectors.get(.., eigen.values.partition_point(|&value| value > floor)..);
+        Ok(product(x.as_ref(), scaled_rows(lost, &gains).as_ref()).squared_norm_l2() > 1e-7 * floor)
+    }
+
+    /// Some outputs of the training rows as the moments have them, with NaN where they are missing.
+    pub fn training_outputs(&self, columns: &[usize]) -> Mat<f64> {
+        self.moments.outputs(&self.training, columns)
+    }
+
+    /// The same for the test rows.
+    pub fn test_outputs(&self, columns: &[usize]) -> Mat<f64> {
+        self.moments.outputs(&self.test, columns)
+    }
+
+    /// Weights and frees such training outputs, once they have no gaps.
+    pub fn free(&self, y: Mat<f64>, columns: &[usize]) -> Freed {
+        self.unpenalised.free(y, &Vec::from_iter(columns.iter().map(|&j| self.moments.output_centre[j])))
+    }
+
+    /// Makes freed outputs ready to be fitted.
+    pub fn outputs(&self, y: Mat<f64>) -> Outputs {
+        let cross = self.primal.as_ref().map(|primal| product(primal.x.transpose(), y.as_ref()));
+        Outputs { squares: column_squares(y.as_ref()), y, cross }
+    }
+
+    /// The weight of each test row, and the number of samples that they stand for.
+    pub fn test_weights(&self) -> (Vec<f64>, usize) {
+        let rows = Vec::from_iter(self.test.iter().map(|&row| self.moments.weight_of(row)));
+        (rows.iter().map(|row| row.0).collect(), rows.iter().filter(|row| row.0 > 0.0).map(|row| row.1).sum())
+    }
+
+    /// What the intercept and the covariates predict of the test rows, from what they took from
+    /// the training outputs.
+    pub fn test_level(&self, removed: &Mat<f64>) -> Mat<f64> {
+        product(self.test_coordinates.as_ref(), removed.as_ref())
+    }
+
+    /// The gathered fit that has no coefficients.
+    pub fn nothing(&self, n_outputs: usize) -> Mat<f64> {
+        zeros(if self.gathers_coefficients() { self.n_features() } else { self.test.len() }, n_outputs)
+    }
+
+    /// A gathered fit with its level, measured from the outputs' centre. As coefficients, it gains
+    /// those of the covariates, and a last row with the prediction at the inputs' centre.
+    pub fn with_level(&self, mut gathered: Mat<f64>, removed: &Mat<f64>) -> Mat<f64> {
+        if !self.gathers_coefficients() {
+            multiply_add(gathered.as_mut(), self.test_coordinates.as_ref(), removed.as_ref(), 1.0);
+            return gathered;
+        }
+        let (covariates, d) = (&self.moments.regression.covariates, self.n_features());
+        covariates.iter().for_each(|&j| gathered.row_mut(j).fill(0.0));
+        let of_fit = self.removed_from_inputs().map(|inputs| product(Mat::as_ref(&inputs), gathered.as_ref()));
+        let slopes = self.level.slopes(of_fit.map_or_else(|| removed.clone(), |of_fit| removed - of_fit).as_ref());
+        let mut all = zeros(d + 1, gathered.ncols());
+        all.subrows_mut(0, d).copy_from(gathered);
+        for (slopes, &j) in slopes.row_iter().zip([d].iter().chain(covariates)) {
+            all.row_mut(j).copy_from(slopes);
+        }
+        all
+    }
+
+    /// The coordinates of what the level took from each input, unless the centre left nothing.
+    fn removed_from_inputs(&self) -> Option<Arc<Mat<f64>>> {
+        if let Some(primal) = &self.primal {
+            return Some(primal.removed.clone());
+        }
+        let is_centred = self.moments.spread.as_ref().is_none_or(|known| known.0 == self.training.len());
+        if is_centred && self.moments.regression.covariates.is_empty() {
+            return None;
+        }
+        let mut basis = copy(self.level.basis());
+        self.level.weigh(basis.as_mut());
+        let mut removed = zeros(basis.ncols(), self.n_features());
+        for_each_part(removed.as_mut(), panels(basis.nrows(), self.n_features())[0].len(), |columns, part| {
+            let panel = self.moments.inputs(&self.training, &Vec::from_iter(columns));
+            multiply_into(part, basis.transpose(), panel.as_ref(), 1.0);
+        });
+        Some(Arc::new(removed))
+    }
+
+    /// What takes a fit with its level to the test rows, if it is gathered as coefficients.
+    pub fn test_design(&self) -> Option<Mat<f64>> {
+        self.gathers_coefficients().then(|| {
+            let mut design = self.moments.inputs(&self.test, &Vec::from_iter(0..self.n_features()));
+            let constant = self.moments.unpenalised_columns(&self.test);
+            design.resize_with(self.test.len(), self.n_features() + 1, |i, _| constant[(i, 0)]);
+            design
+        })
+    }
+
+    /// Any real rows, freed as the test rows are, and their coordinates in the basis of the level.
+    pub fn real_rows(&self, rows: &[usize]) -> (Mat<f64>, Mat<f64>) {
+        let coordinates = self.level.coordinates(self.moments.real_unpenalised(rows).as_ref());
+        let mut x = self.moments.real_inputs(rows, &Vec::from_iter(0..self.n_features()));
+        if let Some(removed) = self.removed_from_inputs() {
+            multiply_add(x.as_mut(), coordinates.as_ref(), Mat::as_ref(&removed), -1.0);
+        }
+        (x, coordinates)
+    }
+
+    /// The squared size of each training row behind a diagonal layer, without its weight. The rows
+    /// must be real.
+    pub fn row_sizes(&self, layer: &Layer) -> Vec<f64> {
+        let sizes = match &self.primal {
+            Some(primal) => twolayer_linalg::row_squares(scaled_columns(primal.x.as_ref(), &layer.weights).as_ref()),
+            None => self.kernel(layer, &[]).training.diagonal().column_vector().iter().copied().collect(),
+        };
+        sizes.into_iter().enumerate().map(|(i, size)| size.max(0.0) / self.unpenalised.root(i).powi(2)).collect()
     }
 }

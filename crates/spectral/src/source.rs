@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use faer::{Mat, MatRef};
-use twolayer_linalg::{select_rows, zeros};
+use twolayer_linalg::{select_cells, select_rows, zeros};
 
 /// A matrix that is read in panels, so that no reader needs to know how it is stored.
-pub trait Source: Sync {
+pub trait Source: Send + Sync {
     /// The number of rows.
     fn n_rows(&self) -> usize;
 
@@ -23,6 +23,9 @@ pub trait Source: Sync {
 
     /// A copy of these rows of any columns.
     fn columns(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+        if let Some(&first) = columns.first().filter(|_| columns.is_sorted_by(|a, b| a + 1 == *b)) {
+            return self.panel(rows, first..first + columns.len());
+        }
         let mut out = zeros(rows.len(), columns.len());
         let mut done = 0;
         for run in columns.chunk_by(|a, b| a + 1 == *b) {
@@ -45,5 +48,30 @@ impl Source for MatRef<'_, f64> {
 
     fn panel(&self, rows: &[usize], columns: Range<usize>) -> Mat<f64> {
         select_rows(self.get(.., columns), rows)
+    }
+
+    fn columns(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+        if let Some(&first) = columns.first().filter(|_| columns.is_sorted_by(|a, b| a + 1 == *b)) {
+            return self.panel(rows, first..first + columns.len());
+        }
+        select_cells(*self, rows, columns)
+    }
+}
+
+impl Source for Mat<f64> {
+    fn n_rows(&self) -> usize {
+        self.nrows()
+    }
+
+    fn n_columns(&self) -> usize {
+        self.ncols()
+    }
+
+    fn panel(&self, rows: &[usize], columns: Range<usize>) -> Mat<f64> {
+        self.as_ref().panel(rows, columns)
+    }
+
+    fn columns(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+        self.as_ref().columns(rows, columns)
     }
 }

@@ -1,6 +1,6 @@
 //! Many rows, rotated into few.
 
-use faer::{Mat, RowRef, Scale};
+use faer::Mat;
 use serde::{Deserialize, Serialize};
 use twolayer_linalg::{
     Cholesky, Qr, column_squares, copy, gram, product, reciprocals, scale_columns, scale_rows,
@@ -96,16 +96,6 @@ impl Summary {
             Mat::from_fn(2 * count, means.len(), |i, j| means[j] + sign(i) * within[(i % count, j)])
         };
         (mirrored(&self.x, &self.input_means), mirrored(&self.y, &self.output_means))
-    }
-
-    /// Rows of X and of Y with the same XᵀX, XᵀY and squares of Y as the real ones have, when these
-    /// are weighted and measured from the given points.
-    pub fn rows_about(&self, inputs: &[f64], outputs: &[f64]) -> (Mat<f64>, Mat<f64>) {
-        let about = |within: &Mat<f64>, means: &[f64], point: &[f64]| {
-            let offset = RowRef::from_slice(means) - RowRef::from_slice(point);
-            stack(&[within.as_ref(), (offset * Scale(self.weight.sqrt())).as_mat()])
-        };
-        (about(&self.x, &self.input_means, inputs), about(&self.y, &self.output_means, outputs))
     }
 }
 

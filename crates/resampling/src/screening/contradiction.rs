@@ -7,7 +7,7 @@ use twolayer_linalg::{
     column, column_mut, compress_columns, copy, gram, product, row_squares, scale_columns,
     scale_rows, select_columns, stack, symmetric_eigen,
 };
-use twolayer_spectral::{Design, DesignError, Digits, LeaveOneOut, Sample, Source};
+use twolayer_spectral::{Design, DesignError, LeaveOneOut, Source, Unpenalised};
 
 use super::columns::{Moments, evenly, median, standardise};
 use super::survey::FarRow;
@@ -150,23 +150,25 @@ fn left_out_misses(
     let roots = Vec::from_iter(sizes.iter().map(root));
     let mean_eigenvalue = usual_size * (rows.len() as f64 / x.ncols() as f64).max(1.0);
 
-    // The intercept is one more covariate, so that the rows can be weighted before wide ones are compressed.
+    // The rows are weighted first, so that compressing wide ones loses no digits.
     scale_rows(x.as_mut(), &roots);
     let mut y = y.clone();
     scale_rows(y.as_mut(), &roots);
-    let intercept = faer::RowRef::from_slice(&roots).as_mat();
-    let covariates = select_columns(x.as_ref(), &table.covariates);
-    let compressed = compress_columns(x.as_ref())?;
-    let x = copy(stack(&[intercept, covariates.transpose(), compressed.transpose()]).transpose());
-    let sample = Sample::new((x, y), None, false, &Vec::from_iter(0..=covariates.ncols()))?;
-    let gains = vec![1.0; sample.x().ncols()];
-    let design = Design::behind_layer(&sample, copy(sample.x()), &gains, Digits::All);
-    let left_out = LeaveOneOut::new(&design, sample.y())?;
+    let mut free = select_columns(x.as_ref(), &table.covariates);
+    free = copy(stack(&[faer::RowRef::from_slice(&roots).as_mat(), free.transpose()]).transpose());
+    let (n, ones) = (rows.len(), vec![1.0; rows.len()]);
+    let unpenalised = Unpenalised::new(free.as_ref(), &vec![0.0; free.ncols()], &ones, n, n as f64)?;
+    table.covariates.iter().for_each(|&j| column_mut(&mut x, j).fill(0.0));
+    let mut x = compress_columns(x.as_ref())?;
+    let removed = unpenalised.project(&mut x);
+    unpenalised.project(&mut y);
+    let design = Design::of_freed(x, &unpenalised, |j| removed.col(j).norm_l2());
+    let left_out = LeaveOneOut::new(&design, y.as_ref())?;
 
     let per_root = Vec::from_iter(roots.iter().map(|root| root.recip()));
     let at = |multiple: f64| {
         let penalty = multiple * mean_eigenvalue / rows.len() as f64;
-        let mut misses = left_out.residuals(penalty)(0..sample.y().ncols());
+        let mut misses = left_out.residuals(penalty);
         scale_rows(misses.as_mut(), &per_root);
         (median(counted(&row_squares(misses.as_ref())).collect()), misses)
     };

@@ -58,8 +58,11 @@ impl Cholesky {
     }
 
     fn scratch(size: usize) -> MemBuffer {
-        let to_factor =
-            factor::cholesky_in_place_scratch::<f64>(size, for_decomposition(size), Default::default());
+        let to_factor = factor::cholesky_in_place_scratch::<f64>(
+            size,
+            for_decomposition(size),
+            Default::default(),
+        );
         MemBuffer::new(to_factor.or(inverse::inverse_scratch::<f64>(size, Par::Seq)))
     }
 
@@ -77,7 +80,13 @@ impl Cholesky {
         let stack = MemStack::new(&mut self.scratch);
         let (regularization, parameters) = Default::default();
         let lower = self.lower.as_mut();
-        let outcome = factor::cholesky_in_place(lower, regularization, for_decomposition(size), stack, parameters);
+        let outcome = factor::cholesky_in_place(
+            lower,
+            regularization,
+            for_decomposition(size),
+            stack,
+            parameters,
+        );
         clear_wide_registers();
         outcome.map(drop).map_err(|_| LinalgError::NotPositiveDefinite { size })
     }
@@ -123,7 +132,11 @@ impl Cholesky {
     /// is several times as fast as [`Cholesky::whiten`].
     pub fn whitener(&self) -> Mat<f64> {
         let mut inverse = zeros(self.lower.nrows(), self.lower.nrows());
-        invert_lower_triangular(inverse.as_mut(), self.lower.as_ref(), for_decomposition(self.lower.nrows()));
+        invert_lower_triangular(
+            inverse.as_mut(),
+            self.lower.as_ref(),
+            for_decomposition(self.lower.nrows()),
+        );
         clear_wide_registers();
         inverse
     }

@@ -3,42 +3,81 @@
 use faer::{Mat, MatRef, Scale};
 
 use crate::{
-    Eigen, LinalgError, Qr, copy, gaussian, gram, multiply_add, product, stream, symmetric_eigen,
-    zeros,
+    Eigen, LinalgError, Qr, check_finite, copy, gaussian, gram, multiply_add, multiply_into,
+    product, stream, symmetric_eigen, zeros,
 };
 
+/// Up to this size, a matrix is squared until only its leading eigenvector is left.
+const SQUARED_SIZE: usize = 96;
+const MAX_SQUARINGS: usize = 60;
 /// The size of a Krylov space, and the most that are built.
 const KRYLOV_SIZE: usize = 32;
 const MAX_RESTARTS: usize = 200;
 
-/// The leading eigenvector of `AᵀA`, to rounding, by restarted Lanczos steps.
+/// The leading eigenvector of `AᵀA`, to rounding.
 ///
 /// # Errors
 /// If the matrix is not finite.
 pub fn leading_right_vector(a: MatRef<'_, f64>) -> Result<Mat<f64>, LinalgError> {
-    if a.ncols() <= 2 * KRYLOV_SIZE {
-        return Ok(copy(symmetric_eigen(gram(a).as_ref())?.vectors.subcols(0, 1)));
+    match a.ncols() <= SQUARED_SIZE {
+        true => leading_eigenvector(gram(a).as_ref()),
+        false => lanczos(a.ncols(), |vector| product(a.transpose(), product(a, vector).as_ref())),
     }
-    let mut vector = gaussian(a.ncols(), 1, &mut stream(0, 0));
-    for _ in 0..MAX_RESTARTS {
-        let (mut basis, mut images) = (zeros(a.ncols(), 0), zeros(a.nrows(), 0));
-        let mut left_over = 1.0;
-        while basis.ncols() < KRYLOV_SIZE && left_over > 1e-14 && vector.norm_l2() > 0.0 {
-            vector *= Scale(vector.norm_l2().recip());
-            let (size, image) = (basis.ncols(), product(a, vector.as_ref()));
-            basis.resize_with(a.ncols(), size + 1, |i, _| vector[(i, 0)]);
-            images.resize_with(a.nrows(), size + 1, |i, _| image[(i, 0)]);
-            vector = product(a.transpose(), image.as_ref());
-            let before = vector.norm_l2();
-            for _ in 0..2 {
-                let along = product(basis.transpose(), vector.as_ref());
-                multiply_add(vector.as_mut(), basis.as_ref(), along.as_ref(), -1.0);
-            }
-            left_over = vector.norm_l2() / before;
+}
+
+/// The leading eigenvector of a positive semidefinite matrix, to rounding.
+///
+/// # Errors
+/// If the matrix is not finite.
+pub fn leading_eigenvector(matrix: MatRef<'_, f64>) -> Result<Mat<f64>, LinalgError> {
+    check_finite(matrix)?;
+    if matrix.nrows() > SQUARED_SIZE {
+        return lanczos(matrix.nrows(), |vector| product(matrix, vector));
+    }
+    let trace = |matrix: MatRef<'_, f64>| matrix.diagonal().column_vector().sum();
+    if trace(matrix) < f64::MIN_POSITIVE {
+        return Ok(Mat::identity(matrix.nrows(), 1));
+    }
+    let (mut power, mut next) = (copy(matrix), zeros(matrix.nrows(), matrix.nrows()));
+    power *= Scale(trace(matrix).recip());
+    for _ in 0..MAX_SQUARINGS {
+        // At a trace of one, this is one only for a matrix of rank one.
+        let purity = power.squared_norm_l2();
+        multiply_into(next.as_mut(), power.as_ref(), power.as_ref(), purity.recip());
+        std::mem::swap(&mut power, &mut next);
+        if purity > 1.0 - 1e-8 {
+            break;
         }
-        let Eigen { values, vectors } = symmetric_eigen(gram(images.as_ref()).as_ref())?;
-        let residual = vector.norm_l2() * vectors[(basis.ncols() - 1, 0)].abs();
-        vector = product(basis.as_ref(), vectors.subcols(0, 1));
+    }
+    let largest = (0..power.ncols()).max_by(|&a, &b| power[(a, a)].total_cmp(&power[(b, b)]));
+    let vector = power.subcols(largest.unwrap_or(0), 1);
+    Ok(vector * Scale(vector.norm_l2().recip()))
+}
+
+/// The same by restarted Lanczos steps, given the product with a matrix of this size.
+fn lanczos(
+    size: usize,
+    times: impl Fn(MatRef<'_, f64>) -> Mat<f64>,
+) -> Result<Mat<f64>, LinalgError> {
+    let mut vector = gaussian(size, 1, &mut stream(0, 0));
+    for _ in 0..MAX_RESTARTS {
+        let (mut basis, mut reduced) = (zeros(size, KRYLOV_SIZE), zeros(KRYLOV_SIZE, KRYLOV_SIZE));
+        let (mut left_over, mut count) = (1.0, 0);
+        while count < KRYLOV_SIZE && left_over > 1e-14 && vector.norm_l2() > 0.0 {
+            basis.subcols_mut(count, 1).copy_from(&vector * Scale(vector.norm_l2().recip()));
+            vector = times(basis.subcols(count, 1));
+            let (before, known) = (vector.norm_l2(), basis.subcols(0, count + 1));
+            for _ in 0..2 {
+                let along = product(known.transpose(), vector.as_ref());
+                multiply_add(vector.as_mut(), known, along.as_ref(), -1.0);
+                let mut row = reduced.submatrix_mut(count, 0, 1, count + 1);
+                row += along.transpose();
+            }
+            (left_over, count) = (vector.norm_l2() / before, count + 1);
+        }
+        let Eigen { values, vectors } = symmetric_eigen(reduced.get(..count, ..count))?;
+        let residual = vector.norm_l2() * vectors[(count - 1, 0)].abs();
+        vector = product(basis.subcols(0, count), vectors.subcols(0, 1));
         if residual <= 1e-13 * values[0] {
             break;
         }

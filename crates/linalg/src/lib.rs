@@ -25,11 +25,13 @@ pub use elementwise::{
 };
 pub use error::{LinalgError, check_finite};
 pub use faer;
-pub use leading::{leading_right_vector, refine_right_vectors, sketch_right_vectors};
+pub use leading::{
+    leading_eigenvector, leading_right_vector, refine_right_vectors, sketch_right_vectors,
+};
 pub use parallel::{for_each_part, serially, spread, threads, try_spread};
 pub use product::{
-    add_lower_gram, add_lower_kernel, batches, gram, lower_kernel, lower_product, mirror_lower, multiply_add,
-    multiply_into, product, symmetric_product_into, triangular_product,
+    add_lower_gram, add_lower_kernel, batches, gram, lower_kernel, lower_product, mirror_lower,
+    multiply_add, multiply_into, product, symmetric_product_into, triangular_product,
 };
 pub use random::{Stream, gaussian, random_orthogonal, stream};
 pub use simd::{LANES, lanes, vectorised};

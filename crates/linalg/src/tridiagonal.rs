@@ -19,7 +19,10 @@ use crate::eigen::unit_scale;
 use crate::error::check_square;
 use crate::parallel::for_decomposition;
 use crate::product::clear_wide_registers;
-use crate::{Eigen, LinalgError, check_finite, column, column_mut, for_each_part, ln_product, vectorised, zeros};
+use crate::{
+    Eigen, LinalgError, check_finite, column, column_mut, for_each_part, ln_product, vectorised,
+    zeros,
+};
 
 /// With many exact zeros, the rounding errors of faer's reduction shrink until they underflow, and
 /// its iteration stalls. A shift of the diagonal, far too small to cost a digit, holds them up.
@@ -55,7 +58,8 @@ pub fn tridiagonalise(mut matrix: Mat<f64>) -> Result<(Reflections, Tridiagonal)
     (0..size).for_each(|i| matrix[(i, i)] += SHIFT);
     let mut blocks = zeros(recommended_block_size::<f64>(size, size), size.saturating_sub(1));
     let par = for_decomposition(size);
-    let mut scratch = MemBuffer::new(tridiag_in_place_scratch::<f64>(size, par, Default::default()));
+    let mut scratch =
+        MemBuffer::new(tridiag_in_place_scratch::<f64>(size, par, Default::default()));
     if size > 1 {
         let stack = MemStack::new(&mut scratch);
         tridiag_in_place(matrix.as_mut(), blocks.as_mut(), par, stack, Default::default());
@@ -82,8 +86,16 @@ impl Reflections {
         let vectors = self.vectors.submatrix(1, 0, size, size);
         let apply = if is_transposed { reflect_back::<f64> } else { reflect::<f64> };
         for_each_part(matrix.subrows_mut(1, size), REFLECTED_COLUMNS, |_, part| {
-            let mut scratch = MemBuffer::new(reflect_scratch::<f64>(size, self.blocks.nrows(), part.ncols()));
-            apply(vectors, self.blocks.as_ref(), Conj::No, part, Par::Seq, MemStack::new(&mut scratch));
+            let mut scratch =
+                MemBuffer::new(reflect_scratch::<f64>(size, self.blocks.nrows(), part.ncols()));
+            apply(
+                vectors,
+                self.blocks.as_ref(),
+                Conj::No,
+                part,
+                Par::Seq,
+                MemStack::new(&mut scratch),
+            );
             clear_wide_registers();
         });
         matrix
@@ -112,19 +124,25 @@ impl Tridiagonal {
     }
 
     /// The eigenvalues, largest first. Their vectors are written if there is a place for them.
-    pub(crate) fn decompose(&self, vectors: Option<MatMut<'_, f64>>) -> Result<Vec<f64>, LinalgError> {
+    pub(crate) fn decompose(
+        &self,
+        vectors: Option<MatMut<'_, f64>>,
+    ) -> Result<Vec<f64>, LinalgError> {
         let size = self.size();
         if size == 0 {
             return Ok(Vec::new());
         }
         // faer is inaccurate away from unit scale, and its order is ascending, so it is given −T.
-        let entries = Mat::from_fn(size, 2, |i, k| if k == 0 { self.diagonal[i] } else { self.above(i + 1) });
+        let entries =
+            Mat::from_fn(size, 2, |i, k| if k == 0 { self.diagonal[i] } else { self.above(i + 1) });
         let scale = -unit_scale(entries.as_ref());
         let mut entries = entries * Scale(scale.recip());
         column_mut(&mut entries, 0).iter_mut().for_each(|entry| *entry -= SHIFT);
-        let wanted = if vectors.is_some() { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
+        let wanted =
+            if vectors.is_some() { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
         let par = for_decomposition(size);
-        let mut scratch = MemBuffer::new(self_adjoint_evd_scratch::<f64>(size, wanted, par, Default::default()));
+        let mut scratch =
+            MemBuffer::new(self_adjoint_evd_scratch::<f64>(size, wanted, par, Default::default()));
         let mut values = Diag::zeros(size);
         tridiagonal_self_adjoint_evd(
             entries.col(0).as_diagonal(),
@@ -173,13 +191,17 @@ impl Tridiagonal {
     /// The factors of the matrix plus each of these multiples of the identity. The sums must be
     /// positive definite. A shift may be infinite.
     pub fn shifted(&self, shifts: &[f64]) -> Shifted {
-        let mut multipliers = zeros(shifts.len(), if self.beside.is_empty() { 0 } else { self.size() });
+        let mut multipliers =
+            zeros(shifts.len(), if self.beside.is_empty() { 0 } else { self.size() });
         let mut inverse_pivots = zeros(shifts.len(), self.size());
         let mut last = vec![0.0; shifts.len()];
         for (i, entry) in self.diagonal.iter().enumerate() {
             let above = self.above(i);
             if !self.beside.is_empty() {
-                column_mut(&mut multipliers, i).iter_mut().zip(&last).for_each(|(to, last)| *to = above * last);
+                column_mut(&mut multipliers, i)
+                    .iter_mut()
+                    .zip(&last)
+                    .for_each(|(to, last)| *to = above * last);
             }
             for (last, shift) in last.iter_mut().zip(shifts) {
                 // No true pivot is below the shift, though rounding can take one there.
@@ -225,16 +247,25 @@ impl Shifted {
                 let mut running = vec![0.0; self.shifts.len()];
                 for (i, &entry) in z.iter().enumerate() {
                     match i < steps {
-                        true => running.iter_mut().zip(column(&self.multipliers, i)).for_each(|(u, l)| *u = entry - l * *u),
+                        true => running
+                            .iter_mut()
+                            .zip(column(&self.multipliers, i))
+                            .for_each(|(u, l)| *u = entry - l * *u),
                         false => running.fill(entry),
                     }
                     let scaled = running.iter().zip(column(&self.inverse_pivots, i));
-                    column_mut(&mut out, i).iter_mut().zip(scaled).for_each(|(to, (u, inverse))| *to = u * inverse);
+                    column_mut(&mut out, i)
+                        .iter_mut()
+                        .zip(scaled)
+                        .for_each(|(to, (u, inverse))| *to = u * inverse);
                 }
                 for i in (1..steps).rev() {
                     running.copy_from_slice(column(&out, i));
                     let later = running.iter().zip(column(&self.multipliers, i));
-                    column_mut(&mut out, i - 1).iter_mut().zip(later).for_each(|(to, (s, l))| *to -= l * s);
+                    column_mut(&mut out, i - 1)
+                        .iter_mut()
+                        .zip(later)
+                        .for_each(|(to, (s, l))| *to -= l * s);
                 }
             },
         );
@@ -243,8 +274,8 @@ impl Shifted {
 
     /// `(T + tI)⁻¹Z` for the first t, in the memory of Z.
     pub fn solve(&self, mut z: Mat<f64>) -> Mat<f64> {
-        let [multipliers, inverses] =
-            [&self.multipliers, &self.inverse_pivots].map(|all| Vec::from_iter(all.row(0).iter().copied()));
+        let [multipliers, inverses] = [&self.multipliers, &self.inverse_pivots]
+            .map(|all| Vec::from_iter(all.row(0).iter().copied()));
         for j in 0..z.ncols() {
             let values = column_mut(&mut z, j);
             (1..multipliers.len()).for_each(|i| values[i] -= multipliers[i] * values[i - 1]);

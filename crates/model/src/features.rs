@@ -199,7 +199,12 @@ impl<'a> Features<'a> {
         self.written(rows, features, lag_fill)
     }
 
-    fn written(&self, rows: &[usize], features: impl ExactSizeIterator<Item = usize>, lag_fill: &[f64]) -> Mat<f64> {
+    fn written(
+        &self,
+        rows: &[usize],
+        features: impl ExactSizeIterator<Item = usize>,
+        lag_fill: &[f64],
+    ) -> Mat<f64> {
         let mut out = zeros(rows.len(), features.len());
         for (k, (column, lag)) in features.map(|j| self.layout[j]).enumerate() {
             let origins = rows.iter().map(|&row| lag.map_or(Some(row), |k| self.earlier[k][row]));

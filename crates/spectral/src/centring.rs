@@ -71,7 +71,8 @@ impl Standard {
     /// The same for a matrix whose memory may be used.
     pub fn in_place(mut matrix: Mat<f64>, weights: Option<&[f64]>) -> Self {
         let weights = weights.filter(|weights| weights.iter().any(|&weight| weight != 1.0));
-        let (means, std_devs) = (0..matrix.ncols()).map(|j| moments(column_mut(&mut matrix, j), weights)).unzip();
+        let (means, std_devs) =
+            (0..matrix.ncols()).map(|j| moments(column_mut(&mut matrix, j), weights)).unzip();
         Self { means, std_devs }
     }
 }

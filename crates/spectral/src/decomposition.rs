@@ -3,8 +3,7 @@
 use faer::{ColRef, Mat, MatRef};
 use twolayer_linalg::{
     LinalgError, Qr, Svd, column_norms, copy, gram, multiply_add, product, reciprocals,
-    scale_columns, scale_rows, scaled_columns, symmetric_eigen,
-    thin_svd,
+    scale_columns, scale_rows, scaled_columns, symmetric_eigen, thin_svd,
 };
 
 /// A Gram matrix squares the condition number. Up to this one, ten digits survive.
@@ -15,7 +14,11 @@ const MIN_GRAM_SIZE: usize = 100;
 const LEVEL_SPAN: f64 = 1e-4;
 
 /// The SVD of a matrix whose rank is at most `rank`.
-pub(crate) fn decompose(x: MatRef<'_, f64>, rank: usize, rounding: &Rounding) -> Result<Svd, LinalgError> {
+pub(crate) fn decompose(
+    x: MatRef<'_, f64>,
+    rank: usize,
+    rounding: &Rounding,
+) -> Result<Svd, LinalgError> {
     let mut svd = by_best_route(x, rank, rounding)?;
     // Rounding decides the signs, and seeded noise in these coordinates would follow them.
     let sign = |v: ColRef<'_, f64>| if v.max() >= v.min().map(f64::abs) { 1.0 } else { -1.0 };

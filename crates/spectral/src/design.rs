@@ -73,14 +73,22 @@ impl Design {
             intercept: preprocessing.intercept,
             n_samples: n,
             dof: n - usize::from(preprocessing.intercept),
-            unpenalised: Mat::full(n, usize::from(preprocessing.intercept), (n as f64).sqrt().recip()),
+            unpenalised: Mat::full(
+                n,
+                usize::from(preprocessing.intercept),
+                (n as f64).sqrt().recip(),
+            ),
             decomposition: OnceLock::new(),
         })
     }
 
     /// The design of columns that have been freed already. `removed(j)` is the norm of what was
     /// taken from column j, whose rounding it still carries.
-    pub fn of_freed(values: Mat<f64>, unpenalised: &Unpenalised, removed: impl Fn(usize) -> f64) -> Self {
+    pub fn of_freed(
+        values: Mat<f64>,
+        unpenalised: &Unpenalised,
+        removed: impl Fn(usize) -> f64,
+    ) -> Self {
         let (n_samples, width) = (unpenalised.n_samples(), values.ncols());
         Self {
             rounding: Rounding::new(values.as_ref(), n_samples, removed),

@@ -62,7 +62,11 @@ impl Factor {
         let ln_det = self.cholesky.ln_det() - right.nrows() as f64 * self.total_penalty.ln();
         let forms = column_squares(self.cholesky.whiten(copy(Mat::as_ref(&right))).as_ref());
         let of_output = |(form, &square): (f64, &f64)| {
-            let misfit = if self.frame.units().is_some() { square - form } else { self.total_penalty * form };
+            let misfit = if self.frame.units().is_some() {
+                square - form
+            } else {
+                self.total_penalty * form
+            };
             ln_likelihood(ln_det, misfit, square, dof as f64)
         };
         forms.into_iter().zip(&outputs.squares).map(of_output).collect()
@@ -78,5 +82,9 @@ impl Factor {
 ///
 /// An output that is zero favours nothing.
 pub fn ln_likelihood(ln_det: f64, misfit: f64, square: f64, dof: f64) -> f64 {
-    if square > 0.0 { -0.5 * (ln_det + dof * (misfit / square).max(LEAST_MISFIT).ln()) } else { 0.0 }
+    if square > 0.0 {
+        -0.5 * (ln_det + dof * (misfit / square).max(LEAST_MISFIT).ln())
+    } else {
+        0.0
+    }
 }

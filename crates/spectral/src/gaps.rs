@@ -71,13 +71,18 @@ impl Gaps {
     /// For real rows with these unpenalised directions, and U and D² of what they leave of the inputs.
     pub fn new(unpenalised: MatRef<'_, f64>, left: MatRef<'_, f64>, eigenvalues: &[f64]) -> Self {
         let free = vec![f64::INFINITY; unpenalised.ncols()];
-        Self { basis: stack(&[unpenalised.transpose(), left.transpose()]), eigenvalues: [&free, eigenvalues].concat() }
+        Self {
+            basis: stack(&[unpenalised.transpose(), left.transpose()]),
+            eigenvalues: [&free, eigenvalues].concat(),
+        }
     }
 
     /// H at a positive or infinite total penalty, for patterns with so many missing rows each.
     pub fn hat(&self, total_penalty: f64, sizes: impl Iterator<Item = usize>) -> Hat {
-        let root_of = |&e: &f64| if e.is_infinite() { 1.0 } else { (e / (e + total_penalty)).sqrt() };
-        let root = scaled_rows(self.basis.as_ref(), &Vec::from_iter(self.eigenvalues.iter().map(root_of)));
+        let root_of =
+            |&e: &f64| if e.is_infinite() { 1.0 } else { (e / (e + total_penalty)).sqrt() };
+        let root =
+            scaled_rows(self.basis.as_ref(), &Vec::from_iter(self.eigenvalues.iter().map(root_of)));
         let (k, n) = root.shape();
         let needed: usize = sizes.filter(|&size| size <= k).map(|size| size * (size + 16)).sum();
         let whole = (needed > n * n && n * n <= MAX_HAT_CELLS).then(|| gram(root.as_ref()));
@@ -90,7 +95,9 @@ impl Hat {
     pub fn residuals(&self, columns: MatRef<'_, f64>) -> Mat<f64> {
         let mut residuals = copy(columns);
         match &self.whole {
-            Some(hat) if hat.nrows() < 2 * self.root.nrows() => multiply_add(residuals.as_mut(), hat.as_ref(), columns, -1.0),
+            Some(hat) if hat.nrows() < 2 * self.root.nrows() => {
+                multiply_add(residuals.as_mut(), hat.as_ref(), columns, -1.0)
+            }
             _ => {
                 let along = product(self.root.as_ref(), columns);
                 multiply_add(residuals.as_mut(), self.root.transpose(), along.as_ref(), -1.0);
@@ -136,7 +143,8 @@ fn factor_complement(hat: &Mat<f64>, rows: &[usize]) -> Result<Cholesky, DesignE
     loop {
         let mut lower = twolayer_linalg::zeros(rows.len(), rows.len());
         for (k, &j) in rows.iter().enumerate() {
-            let (source, entries) = (column(hat, j), &mut twolayer_linalg::column_mut(&mut lower, k)[k..]);
+            let (source, entries) =
+                (column(hat, j), &mut twolayer_linalg::column_mut(&mut lower, k)[k..]);
             entries.iter_mut().zip(&rows[k..]).for_each(|(entry, &i)| *entry = -source[i]);
         }
         match Cholesky::in_place(lower, |_| 1.0 + jitter) {

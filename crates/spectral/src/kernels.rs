@@ -47,7 +47,12 @@ struct Mixture<'a> {
 }
 
 impl Kernels {
-    pub(crate) fn new(moments: &Moments<'_>, rows: &[usize], layers: &[Layer], blocks: &[Option<usize>]) -> Self {
+    pub(crate) fn new(
+        moments: &Moments<'_>,
+        rows: &[usize],
+        layers: &[Layer],
+        blocks: &[Option<usize>],
+    ) -> Self {
         let mut places = vec![0; rows.last().map_or(0, |last| last + 1)];
         rows.iter().enumerate().for_each(|(place, &row)| places[row] = place);
         let count = blocks.iter().flatten().max().map_or(1, |last| last + 1);
@@ -70,7 +75,13 @@ impl Kernels {
     }
 
     /// The products of these rows behind a layer.
-    pub(crate) fn products(&self, moments: &Moments<'_>, layer: &Layer, training: &[usize], test: &[usize]) -> Products {
+    pub(crate) fn products(
+        &self,
+        moments: &Moments<'_>,
+        layer: &Layer,
+        training: &[usize],
+        test: &[usize],
+    ) -> Products {
         if !layer.memory.is_empty() {
             return averaged(moments, layer, training, test);
         }
@@ -79,10 +90,12 @@ impl Kernels {
             true => vec![Mixture::of_inputs(&variances, 0..variances.len())],
             false => (0..self.blocks.len()).map(|block| self.cheapest(&variances, block)).collect(),
         };
-        let exceptions = Vec::from_iter(mixtures.iter().flat_map(|mixture| mixture.exceptions.iter().copied()));
+        let exceptions =
+            Vec::from_iter(mixtures.iter().flat_map(|mixture| mixture.exceptions.iter().copied()));
         let mut products = sum(moments, training, test, &exceptions);
         for (kernel, multiple) in mixtures.iter().filter_map(|mixture| mixture.known) {
-            let [training, test] = [training, test].map(|rows| Vec::from_iter(rows.iter().map(|&row| self.places[row])));
+            let [training, test] = [training, test]
+                .map(|rows| Vec::from_iter(rows.iter().map(|&row| self.places[row])));
             for (k, &place) in training.iter().enumerate() {
                 let known = column(kernel, place);
                 let add = |to: &mut [f64], places: &[usize]| {
@@ -105,7 +118,10 @@ impl Kernels {
             ratios.get(middle)?;
             let multiple = *ratios.select_nth_unstable_by(middle, f64::total_cmp).1;
             let excess = |&j: &usize| (j, variances[j] - multiple * known.variances[j]);
-            let exceptions = inputs.iter().map(excess).filter(|&(j, excess)| excess.abs() > 1e-13 * variances[j]);
+            let exceptions = inputs
+                .iter()
+                .map(excess)
+                .filter(|&(j, excess)| excess.abs() > 1e-13 * variances[j]);
             (multiple > 0.0).then(|| (multiple, exceptions.collect()))
         };
         let mixtures = self.known.iter().filter_map(|known| {
@@ -113,19 +129,27 @@ impl Kernels {
             Some(Mixture { known: Some((&known.by_block[block], multiple)), exceptions })
         });
         let afresh = Mixture::of_inputs(variances, inputs.iter().copied());
-        mixtures.fold(afresh, |best, other| if other.exceptions.len() < best.exceptions.len() { other } else { best })
+        mixtures.fold(afresh, |best, other| {
+            if other.exceptions.len() < best.exceptions.len() { other } else { best }
+        })
     }
 }
 
 impl Mixture<'_> {
     fn of_inputs(variances: &[f64], inputs: impl Iterator<Item = usize>) -> Self {
-        Self { known: None, exceptions: inputs.map(|j| (j, variances[j])).filter(|term| term.1 != 0.0).collect() }
+        Self {
+            known: None,
+            exceptions: inputs.map(|j| (j, variances[j])).filter(|term| term.1 != 0.0).collect(),
+        }
     }
 }
 
 impl Products {
     fn zeros(training: &[usize], test: &[usize]) -> Self {
-        Self { training: zeros(training.len(), training.len()), test: zeros(test.len(), training.len()) }
+        Self {
+            training: zeros(training.len(), training.len()),
+            test: zeros(test.len(), training.len()),
+        }
     }
 
     /// Adds a multiple of the outer product of each column, which holds the training rows first.
@@ -140,18 +164,28 @@ impl Products {
 }
 
 /// The sum of a multiple of the outer product of each of some inputs.
-fn sum(moments: &Moments<'_>, training: &[usize], test: &[usize], terms: &[(usize, f64)]) -> Products {
+fn sum(
+    moments: &Moments<'_>,
+    training: &[usize],
+    test: &[usize],
+    terms: &[(usize, f64)],
+) -> Products {
     let rows = [training, test].concat();
     let parts = if terms.len() >= WIDE * rows.len().max(PANEL_COLUMNS) { PARTS } else { 1 };
     let sums = spread(parts, |part| {
         let mut products = Products::zeros(training, test);
-        for panel in terms[part * terms.len() / parts..(part + 1) * terms.len() / parts].chunks(PANEL_COLUMNS) {
+        for panel in terms[part * terms.len() / parts..(part + 1) * terms.len() / parts]
+            .chunks(PANEL_COLUMNS)
+        {
             let (columns, multiples): (Vec<_>, Vec<_>) = panel.iter().copied().unzip();
             products.add(moments.real_inputs(&rows, &columns).as_ref(), &multiples);
         }
         products
     });
-    let add = |all: Products, part: Products| Products { training: all.training + part.training, test: all.test + part.test };
+    let add = |all: Products, part: Products| Products {
+        training: all.training + part.training,
+        test: all.test + part.test,
+    };
     sums.into_iter().reduce(add).expect("there is a part")
 }
 
@@ -163,7 +197,10 @@ fn averaged(moments: &Moments<'_>, layer: &Layer, training: &[usize], test: &[us
         let mut hidden = moments.real_inputs(&rows, &Vec::from_iter(columns.clone()));
         scale_columns(hidden.as_mut(), &layer.weights[columns.clone()]);
         let memory = &layer.memory[columns];
-        column_mut(&mut hidden, 0).iter_mut().zip(&last).for_each(|(value, last)| *value += memory[0] * last);
+        column_mut(&mut hidden, 0)
+            .iter_mut()
+            .zip(&last)
+            .for_each(|(value, last)| *value += memory[0] * last);
         average(&mut hidden, memory);
         last.copy_from_slice(column(&hidden, memory.len() - 1));
         products.add(hidden.as_ref(), &vec![1.0; memory.len()]);

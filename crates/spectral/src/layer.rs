@@ -30,7 +30,9 @@ impl Layer {
 
     /// The hidden units that are not always zero.
     pub(crate) fn used(&self) -> Vec<usize> {
-        (0..self.weights.len()).filter(|&j| self.weights[j] != 0.0 || !self.memory.is_empty()).collect()
+        (0..self.weights.len())
+            .filter(|&j| self.weights[j] != 0.0 || !self.memory.is_empty())
+            .collect()
     }
 
     /// `XWᵀ`.

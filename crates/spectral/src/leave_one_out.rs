@@ -82,11 +82,14 @@ impl<'a> LeaveOneOut<'a> {
             y = zeros(y.nrows(), 0);
         } else {
             multiply_add(y.as_mut(), left, coordinates.as_ref(), -1.0);
-            one_minus_leverage = row_squares(left).into_iter().zip(of_level).map(|(a, b)| 1.0 - a - b).collect();
+            one_minus_leverage =
+                row_squares(left).into_iter().zip(of_level).map(|(a, b)| 1.0 - a - b).collect();
             match directions.rounding {
                 Some(rounding) => refine(directions, rounding, &mut one_minus_leverage, &mut y),
                 None => {
-                    for (row, slack) in one_minus_leverage.iter_mut().enumerate().filter(|row| *row.1 < LEAST_SLACK) {
+                    for (row, slack) in
+                        one_minus_leverage.iter_mut().enumerate().filter(|row| *row.1 < LEAST_SLACK)
+                    {
                         *slack = 0.0;
                         y.row_mut(row).fill(0.0);
                     }
@@ -101,7 +104,10 @@ impl<'a> LeaveOneOut<'a> {
         let (rows, (weights, factor)) = (0..self.counted.len(), self.weights(penalty));
         let sums = self.leverage_sums(rows.clone(), &[&weights]);
         let [of_fit, of_rest] = self.factors(rows, factor, column(&sums, 0));
-        let mut residuals = product(self.directions.left, scaled_rows(self.coordinates.as_ref(), &weights).as_ref());
+        let mut residuals = product(
+            self.directions.left,
+            scaled_rows(self.coordinates.as_ref(), &weights).as_ref(),
+        );
         scale_rows(residuals.as_mut(), &of_fit);
         if self.residuals.ncols() > 0 {
             residuals += scaled_rows(self.residuals.as_ref(), &of_rest);
@@ -143,7 +149,8 @@ impl<'a> LeaveOneOut<'a> {
     /// The error if every row had the mean leverage: generalised cross-validation. It costs almost
     /// nothing, and is close to the exact error when there are many rows for each input.
     pub fn generalized_errors(&self, penalties: &[f64]) -> Vec<f64> {
-        let (energies, outside) = (row_squares(self.coordinates.as_ref()), self.residuals.squared_norm_l2());
+        let (energies, outside) =
+            (row_squares(self.coordinates.as_ref()), self.residuals.squared_norm_l2());
         let n = self.directions.n_samples as f64;
         let unfitted = n - (self.directions.unpenalised.ncols() + energies.len()) as f64;
         let error = |&penalty: &f64| {
@@ -170,7 +177,8 @@ impl<'a> LeaveOneOut<'a> {
         let width = self.coordinates.ncols();
         let blocks = Vec::from_iter(batches(self.counted.len(), BLOCK_ROWS));
         let of_some = |penalties: &[f64]| {
-            let (weights, factors): (Vec<_>, Vec<_>) = penalties.iter().map(|&penalty| self.weights(penalty)).unzip();
+            let (weights, factors): (Vec<_>, Vec<_>) =
+                penalties.iter().map(|&penalty| self.weights(penalty)).unzip();
             let mut filtered = zeros(self.coordinates.nrows(), width * penalties.len());
             for (k, weights) in weights.iter().enumerate() {
                 let mut part = filtered.subcols_mut(k * width, width);
@@ -183,7 +191,16 @@ impl<'a> LeaveOneOut<'a> {
                 let sums = self.leverage_sums(rows.clone(), &Vec::from_iter(&weights));
                 let of_penalty = |k: usize| {
                     let multipliers = self.factors(rows.clone(), factors[k], column(&sums, k));
-                    (0..width).map(|j| self.square_of(column(&fits, k * width + j), j, rows.clone(), &multipliers)).sum()
+                    (0..width)
+                        .map(|j| {
+                            self.square_of(
+                                column(&fits, k * width + j),
+                                j,
+                                rows.clone(),
+                                &multipliers,
+                            )
+                        })
+                        .sum()
                 };
                 (0..penalties.len()).map(of_penalty).collect::<Vec<f64>>()
             });
@@ -193,17 +210,29 @@ impl<'a> LeaveOneOut<'a> {
     }
 
     /// The sum of one output's squared residuals in the rows that count.
-    fn square_of(&self, fit: &[f64], output: usize, rows: Range<usize>, [of_fit, of_rest]: &[Vec<f64>; 2]) -> f64 {
-        let mut residuals = Vec::from_iter(fit.iter().zip(of_fit).map(|(fit, factor)| fit * factor));
+    fn square_of(
+        &self,
+        fit: &[f64],
+        output: usize,
+        rows: Range<usize>,
+        [of_fit, of_rest]: &[Vec<f64>; 2],
+    ) -> f64 {
+        let mut residuals =
+            Vec::from_iter(fit.iter().zip(of_fit).map(|(fit, factor)| fit * factor));
         if self.residuals.ncols() > 0 {
             let rest = column(&self.residuals, output)[rows].iter().zip(of_rest);
-            residuals.iter_mut().zip(rest).for_each(|(residual, (rest, factor))| *residual += rest * factor);
+            residuals
+                .iter_mut()
+                .zip(rest)
+                .for_each(|(residual, (rest, factor))| *residual += rest * factor);
         }
         vectorised(
             #[inline(always)]
             || {
                 let mut sums = [0.0; twolayer_linalg::LANES];
-                twolayer_linalg::lanes(&residuals, |lane, r| sums[lane] += if r.is_nan() { 0.0 } else { r * r });
+                twolayer_linalg::lanes(&residuals, |lane, r| {
+                    sums[lane] += if r.is_nan() { 0.0 } else { r * r }
+                });
                 sums.iter().sum()
             },
         )
@@ -213,7 +242,10 @@ impl<'a> LeaveOneOut<'a> {
     fn leverage_sums(&self, rows: Range<usize>, weights: &[&Vec<f64>]) -> Mat<f64> {
         let mut squares = copy(self.directions.left.get(rows, ..));
         faer::zip!(&mut squares).for_each(|faer::unzip!(u)| *u *= *u);
-        product(squares.as_ref(), Mat::from_fn(squares.ncols(), weights.len(), |j, k| weights[k][j]).as_ref())
+        product(
+            squares.as_ref(),
+            Mat::from_fn(squares.ncols(), weights.len(), |j, k| weights[k][j]).as_ref(),
+        )
     }
 
     /// What multiplies each row's `Σⱼ Uᵢⱼ weightⱼ Zⱼ` and its ρ, given its `Σⱼ Uᵢⱼ² weightⱼ`. The
@@ -231,9 +263,14 @@ impl<'a> LeaveOneOut<'a> {
     /// g as `factor · weights`, with the largest weight one, so that neither vanishes at λ = 0.
     fn weights(&self, penalty: f64) -> (Vec<f64>, f64) {
         let total_penalty = (self.directions.n_samples as f64 * penalty).min(f64::MAX / 2.0);
-        let smallest = self.directions.singular_values.last().map_or(1.0, |s| s * s) + total_penalty;
+        let smallest =
+            self.directions.singular_values.last().map_or(1.0, |s| s * s) + total_penalty;
         (
-            self.directions.singular_values.iter().map(|s| smallest / (s * s + total_penalty)).collect(),
+            self.directions
+                .singular_values
+                .iter()
+                .map(|s| smallest / (s * s + total_penalty))
+                .collect(),
             total_penalty / smallest,
         )
     }
@@ -241,7 +278,12 @@ impl<'a> LeaveOneOut<'a> {
 
 /// Where κ is too small to come from a subtraction, computes κ and ρ again from q, the part of the
 /// row's unit vector that the design cannot fit: κ = ‖q‖², ρ = qᵀY.
-fn refine(directions: Directions<'_>, noise: f64, one_minus_leverage: &mut [f64], residuals: &mut Mat<f64>) {
+fn refine(
+    directions: Directions<'_>,
+    noise: f64,
+    one_minus_leverage: &mut [f64],
+    residuals: &mut Mat<f64>,
+) {
     let Directions { unpenalised, left, singular_values, .. } = directions;
     let n = left.nrows();
     let delicate: Vec<usize> = (0..n).filter(|&i| one_minus_leverage[i] < 1e-4).collect();

@@ -90,12 +90,14 @@ impl<'a> Moments<'a> {
         let (mut input_centre, mut output_centre, mut known) = (vec![0.0; d], vec![0.0; m], None);
         if regression.intercept {
             let panels = panels(rows.len(), d);
-            let of_panel = |k: usize| Standard::in_place(regression.x.panel(rows, panels[k].clone()), weights);
+            let of_panel =
+                |k: usize| Standard::in_place(regression.x.panel(rows, panels[k].clone()), weights);
             let parts = spread(panels.len(), of_panel);
             input_centre = parts.iter().flat_map(|part| part.means.iter().copied()).collect();
             known = Some((rows.len(), parts.into_iter().flat_map(|part| part.std_devs).collect()));
             // Any one of an output's values keeps its digits as well as their mean would.
-            let first = |j: usize| rows.iter().map(|&row| regression.y[(row, j)]).find(|y| !y.is_nan());
+            let first =
+                |j: usize| rows.iter().map(|&row| regression.y[(row, j)]).find(|y| !y.is_nan());
             output_centre = (0..m).map(|j| first(j).unwrap_or(0.0)).collect();
         }
         let form = if route == Route::Dual { Form::Dual(Kernels::default()) } else { Form::Primal };
@@ -104,13 +106,19 @@ impl<'a> Moments<'a> {
 
     /// For the summarised route, from a real row of each set of rows, and the set's summary. The
     /// first `centred_on` sets give the centre.
-    pub fn of_summaries(regression: Regression<'a>, sets: &[(usize, &Summary)], centred_on: usize) -> Self {
+    pub fn of_summaries(
+        regression: Regression<'a>,
+        sets: &[(usize, &Summary)],
+        centred_on: usize,
+    ) -> Self {
         let weights = Vec::from_iter(sets[..centred_on].iter().map(|set| set.1.weight));
         let side = |of: fn(&Summary) -> (&Vec<f64>, &Mat<f64>)| {
             let width = of(sets[0].1).0.len();
             let means = Mat::from_fn(sets.len(), width, |k, j| of(sets[k].1).0[j]);
             let centre = match regression.intercept {
-                true => Centred::weighted(means.subrows(0, centred_on).to_owned(), Some(&weights)).means,
+                true => {
+                    Centred::weighted(means.subrows(0, centred_on).to_owned(), Some(&weights)).means
+                }
                 false => vec![0.0; width],
             };
             let mut offsets = means;
@@ -118,7 +126,10 @@ impl<'a> Moments<'a> {
             for (j, centre) in centre.iter().enumerate() {
                 zero_if_rounding(column_mut(&mut offsets, j), 2.0 * centre);
             }
-            let rows = sets.iter().enumerate().flat_map(|(k, set)| [of(set.1).1.as_ref(), offsets.subrows(k, 1)]);
+            let rows = sets
+                .iter()
+                .enumerate()
+                .flat_map(|(k, set)| [of(set.1).1.as_ref(), offsets.subrows(k, 1)]);
             (stack(&Vec::from_iter(rows)), centre)
         };
         let (x, input_centre) = side(|summary| (&summary.input_means, &summary.x));
@@ -130,12 +141,23 @@ impl<'a> Moments<'a> {
             stand_ins.totals.push(Some((summary.count, summary.weight)));
             stand_ins.sets.push((row, start..stand_ins.totals.len()));
         }
-        Self { regression, input_centre, output_centre, spread: None, form: Form::Summarised(stand_ins) }
+        Self {
+            regression,
+            input_centre,
+            output_centre,
+            spread: None,
+            form: Form::Summarised(stand_ins),
+        }
     }
 
     /// On the dual route, forms XXᵀ of these rows behind each of these layers, block by block. Any
     /// layer that is mostly a multiple of one of them then costs only its exceptions.
-    pub fn with_kernels(mut self, rows: &[usize], layers: &[Layer], blocks: &[Option<usize>]) -> Self {
+    pub fn with_kernels(
+        mut self,
+        rows: &[usize],
+        layers: &[Layer],
+        blocks: &[Option<usize>],
+    ) -> Self {
         if matches!(self.form, Form::Dual(_)) {
             self.form = Form::Dual(Kernels::new(&self, rows, layers, blocks));
         }
@@ -183,24 +205,32 @@ impl<'a> Moments<'a> {
     /// Real rows of some inputs, measured from the centre.
     pub(crate) fn real_inputs(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
         let mut panel = self.regression.x.columns(rows, columns);
-        subtract_from_columns(&mut panel, &Vec::from_iter(columns.iter().map(|&j| self.input_centre[j])));
+        subtract_from_columns(
+            &mut panel,
+            &Vec::from_iter(columns.iter().map(|&j| self.input_centre[j])),
+        );
         panel
     }
 
     /// Real rows of some outputs, measured from the centre.
     pub fn real_outputs(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
         let mut panel = self.regression.y.columns(rows, columns);
-        subtract_from_columns(&mut panel, &Vec::from_iter(columns.iter().map(|&j| self.output_centre[j])));
+        subtract_from_columns(
+            &mut panel,
+            &Vec::from_iter(columns.iter().map(|&j| self.output_centre[j])),
+        );
         panel
     }
 
     /// The same as [`Moments::real_inputs`] for the rows of the route.
     pub(crate) fn inputs(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
-        self.stand_ins().map_or_else(|| self.real_inputs(rows, columns), |all| all.x.columns(rows, columns))
+        self.stand_ins()
+            .map_or_else(|| self.real_inputs(rows, columns), |all| all.x.columns(rows, columns))
     }
 
     pub(crate) fn outputs(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
-        self.stand_ins().map_or_else(|| self.real_outputs(rows, columns), |all| all.y.columns(rows, columns))
+        self.stand_ins()
+            .map_or_else(|| self.real_outputs(rows, columns), |all| all.y.columns(rows, columns))
     }
 
     /// The constant and the covariates of real rows.
@@ -210,11 +240,16 @@ impl<'a> Moments<'a> {
 
     /// The constant and the covariates of rows of the route.
     pub(crate) fn unpenalised_columns(&self, rows: &[usize]) -> Mat<f64> {
-        let has_constant = |i: usize| self.stand_ins().is_none_or(|all| all.totals[rows[i]].is_some());
+        let has_constant =
+            |i: usize| self.stand_ins().is_none_or(|all| all.totals[rows[i]].is_some());
         self.with_constant(self.inputs(rows, &self.regression.covariates), has_constant)
     }
 
-    fn with_constant(&self, covariates: Mat<f64>, has_constant: impl Fn(usize) -> bool) -> Mat<f64> {
+    fn with_constant(
+        &self,
+        covariates: Mat<f64>,
+        has_constant: impl Fn(usize) -> bool,
+    ) -> Mat<f64> {
         let mut columns = zeros(covariates.nrows(), 1 + covariates.ncols());
         for (i, constant) in column_mut(&mut columns, 0).iter_mut().enumerate() {
             *constant = f64::from(self.regression.intercept && has_constant(i));
@@ -233,16 +268,27 @@ impl<'a> Moments<'a> {
     }
 
     /// What frees these rows of the route, with their weights times these factors.
-    pub(crate) fn unpenalised(&self, rows: &[usize], factors: Option<&[f64]>) -> Result<Unpenalised, DesignError> {
+    pub(crate) fn unpenalised(
+        &self,
+        rows: &[usize],
+        factors: Option<&[f64]>,
+    ) -> Result<Unpenalised, DesignError> {
         let (mut weights, mut n_samples, mut total) = (Vec::new(), 0, 0.0);
         for (i, &row) in rows.iter().enumerate() {
-            let ((weight, count, of_samples), factor) = (self.weight_of(row), factors.map_or(1.0, |all| all[i]));
+            let ((weight, count, of_samples), factor) =
+                (self.weight_of(row), factors.map_or(1.0, |all| all[i]));
             weights.push(factor * weight);
             n_samples += count;
             total += factor * of_samples;
         }
         let centres = self.centres_of(&self.regression.covariates);
-        Unpenalised::new(self.unpenalised_columns(rows).as_ref(), &centres, &weights, n_samples, total)
+        Unpenalised::new(
+            self.unpenalised_columns(rows).as_ref(),
+            &centres,
+            &weights,
+            n_samples,
+            total,
+        )
     }
 
     pub(crate) fn centres_of(&self, columns: &[usize]) -> Vec<f64> {
@@ -256,11 +302,14 @@ impl<'a> Moments<'a> {
     /// As [`Unpenalised::new`].
     pub fn std_devs(&self, real: &[usize]) -> Result<Vec<f64>, DesignError> {
         let covariates = &self.regression.covariates;
-        if let Some((_, known)) = self.spread.as_ref().filter(|known| known.0 == real.len() && covariates.is_empty()) {
+        if let Some((_, known)) =
+            self.spread.as_ref().filter(|known| known.0 == real.len() && covariates.is_empty())
+        {
             return Ok(known.clone());
         }
         let rows = self.rows_for(real);
-        let (unpenalised, panels) = (self.unpenalised(&rows, None)?, panels(rows.len(), self.n_features()));
+        let (unpenalised, panels) =
+            (self.unpenalised(&rows, None)?, panels(rows.len(), self.n_features()));
         let mut std_devs = spread(panels.len(), |k| {
             let columns = Vec::from_iter(panels[k].clone());
             let freed = unpenalised.free(self.inputs(&rows, &columns), &self.centres_of(&columns));
@@ -281,7 +330,11 @@ impl<'a> Moments<'a> {
         let parts = spread(chunks.len(), |k| {
             twolayer_linalg::product(self.real_inputs(chunks[k], &columns).as_ref(), slopes)
         });
-        let mut all = if parts.is_empty() { zeros(0, slopes.ncols()) } else { stack(&Vec::from_iter(parts.iter().map(Mat::as_ref))) };
+        let mut all = if parts.is_empty() {
+            zeros(0, slopes.ncols())
+        } else {
+            stack(&Vec::from_iter(parts.iter().map(Mat::as_ref)))
+        };
         subtract_from_columns(&mut all, &negated(level));
         all
     }

@@ -1,12 +1,12 @@
 //! The training rows and test rows of one fold, made ready for a penalised fit.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
     Cholesky, column_mut, column_squares, copy, for_each_part, gram, multiply_add, multiply_into,
-    product, reciprocals, scale_columns, scaled_columns, scaled_rows, select_columns, spread,
-    symmetric_eigen, zeros,
+    product, reciprocals, scale_columns, scaled_rows, select_columns, spread, symmetric_eigen,
+    zeros,
 };
 
 use crate::moments::panels;
@@ -32,6 +32,8 @@ pub struct Sample<'a> {
     pub(crate) test_coordinates: Mat<f64>,
     /// Off the dual route.
     pub(crate) primal: Option<Primal>,
+    /// On it: the coordinates of what the level took from each input, once they are needed.
+    removed: OnceLock<Arc<Mat<f64>>>,
 }
 
 pub(crate) struct Primal {
@@ -58,15 +60,33 @@ impl<'a> Sample<'a> {
     ///
     /// # Errors
     /// As [`Unpenalised::new`].
-    pub fn new(moments: Arc<Moments<'a>>, training: &[usize], test: &[usize]) -> Result<Self, DesignError> {
+    pub fn new(
+        moments: Arc<Moments<'a>>,
+        training: &[usize],
+        test: &[usize],
+    ) -> Result<Self, DesignError> {
         let [training, test] = [training, test].map(|rows| moments.rows_for(rows));
         let level = Arc::new(moments.unpenalised(&training, None)?);
         let test_coordinates = level.coordinates(moments.unpenalised_columns(&test).as_ref());
-        let mut sample =
-            Self { moments, training, test, unpenalised: level.clone(), level, test_coordinates, primal: None };
+        let mut sample = Self {
+            moments,
+            training,
+            test,
+            unpenalised: level.clone(),
+            level,
+            test_coordinates,
+            primal: None,
+            removed: OnceLock::new(),
+        };
         if sample.moments.route() != Route::Dual {
-            let (Freed { rest: x, removed }, test_x) = sample.read(&Vec::from_iter(0..sample.n_features()));
-            sample.primal = Some(Primal { gram: gram(x.as_ref()), x, test_x: Arc::new(test_x), removed: Arc::new(removed) });
+            let (Freed { rest: x, removed }, test_x) =
+                sample.read(&Vec::from_iter(0..sample.n_features()));
+            sample.primal = Some(Primal {
+                gram: gram(x.as_ref()),
+                x,
+                test_x: Arc::new(test_x),
+                removed: Arc::new(removed),
+            });
         }
         Ok(sample)
     }
@@ -80,8 +100,14 @@ impl<'a> Sample<'a> {
         let unpenalised = self.moments.unpenalised(&self.training, Some(factors))?;
         let primal = self.primal.as_ref().map(|Primal { test_x, removed, .. }| {
             let all = Vec::from_iter(0..self.n_features());
-            let mut x = unpenalised.free(self.moments.inputs(&self.training, &all), self.moments.input_centre()).rest;
-            self.moments.regression.covariates.iter().for_each(|&j| column_mut(&mut x, j).fill(0.0));
+            let mut x = unpenalised
+                .free(self.moments.inputs(&self.training, &all), self.moments.input_centre())
+                .rest;
+            self.moments
+                .regression
+                .covariates
+                .iter()
+                .for_each(|&j| column_mut(&mut x, j).fill(0.0));
             Primal { gram: gram(x.as_ref()), x, test_x: test_x.clone(), removed: removed.clone() }
         });
         Ok(Self {
@@ -92,22 +118,33 @@ impl<'a> Sample<'a> {
             level: self.level.clone(),
             test_coordinates: self.test_coordinates.clone(),
             primal,
+            removed: self.removed.clone(),
         })
     }
 
     /// Some inputs of the training rows and of the test rows, from the moments.
     fn read(&self, columns: &[usize]) -> (Freed, Mat<f64>) {
-        let (x, centres) = (self.moments.inputs(&self.training, columns), self.moments.centres_of(columns));
+        let (x, centres) =
+            (self.moments.inputs(&self.training, columns), self.moments.centres_of(columns));
         let is_reweighted = !Arc::ptr_eq(&self.level, &self.unpenalised);
         let of_level = is_reweighted.then(|| self.level.free(x.clone(), &centres).removed);
-        let mut freed = self.unpenalised.free(x, &centres);
+        let freed = self.freed(x, columns);
         let mut test_x = self.moments.inputs(&self.test, columns);
         let removed = of_level.as_ref().unwrap_or(&freed.removed);
         multiply_add(test_x.as_mut(), self.test_coordinates.as_ref(), removed.as_ref(), -1.0);
-        for j in &self.moments.regression.covariates {
-            columns.binary_search(j).into_iter().for_each(|k| column_mut(&mut freed.rest, k).fill(0.0));
-        }
         (freed, test_x)
+    }
+
+    /// Weights and frees these inputs of the training rows. Nothing is left of a covariate.
+    fn freed(&self, x: Mat<f64>, columns: &[usize]) -> Freed {
+        let mut freed = self.unpenalised.free(x, &self.moments.centres_of(columns));
+        for j in &self.moments.regression.covariates {
+            columns
+                .binary_search(j)
+                .into_iter()
+                .for_each(|k| column_mut(&mut freed.rest, k).fill(0.0));
+        }
+        freed
     }
 
     /// The moments that it was taken from.
@@ -148,11 +185,21 @@ impl<'a> Sample<'a> {
     /// Some inputs, in rising order, of the training rows and of the test rows.
     pub fn columns(&self, columns: &[usize]) -> [Mat<f64>; 2] {
         match &self.primal {
-            Some(Primal { x, test_x, .. }) => [x, &**test_x].map(|rows| select_columns(rows.as_ref(), columns)),
+            Some(Primal { x, test_x, .. }) => {
+                [x, &**test_x].map(|rows| select_columns(rows.as_ref(), columns))
+            }
             None => {
                 let (freed, test_x) = self.read(columns);
                 [freed.rest, test_x]
             }
+        }
+    }
+
+    /// The same for the training rows alone.
+    pub fn training_columns(&self, columns: &[usize]) -> Mat<f64> {
+        match &self.primal {
+            Some(primal) => select_columns(primal.x.as_ref(), columns),
+            None => self.freed(self.moments.inputs(&self.training, columns), columns).rest,
         }
     }
 
@@ -187,7 +234,12 @@ impl<'a> Sample<'a> {
             let mut sum = zeros(rows.len(), coefficients.ncols());
             for columns in panels.iter().skip(part).step_by(PARTS) {
                 let panel = self.moments.inputs(&rows, &Vec::from_iter(columns.clone()));
-                multiply_add(sum.as_mut(), panel.as_ref(), coefficients.get(columns.clone(), ..), 1.0);
+                multiply_add(
+                    sum.as_mut(),
+                    panel.as_ref(),
+                    coefficients.get(columns.clone(), ..),
+                    1.0,
+                );
             }
             sum
         });
@@ -211,8 +263,12 @@ impl<'a> Sample<'a> {
     pub fn design(&self, layer: &Layer) -> (Design, Mat<f64>) {
         let (Freed { rest: x, removed }, test_x) = self.read(&Vec::from_iter(0..self.n_features()));
         let (centre, root) = (self.moments.input_centre(), self.unpenalised.weight().sqrt());
-        let stored = |j: usize| (root * centre[j].abs() + removed.col(j).norm_l2()) * layer.weights[j];
-        (Design::of_freed(layer.forward(x.as_ref()), &self.unpenalised, stored), layer.forward(test_x.as_ref()))
+        let stored =
+            |j: usize| (root * centre[j].abs() + removed.col(j).norm_l2()) * layer.weights[j];
+        (
+            Design::of_freed(layer.forward(x.as_ref()), &self.unpenalised, stored),
+            layer.forward(test_x.as_ref()),
+        )
     }
 
     /// Whether inputs of like size nearly cancel, but not exactly. XᵀX loses such a direction to
@@ -222,7 +278,9 @@ impl<'a> Sample<'a> {
     /// If the decomposition does not converge.
     pub fn has_hidden_directions(&self) -> Result<bool, DesignError> {
         let Some(Primal { x, gram, .. }) = &self.primal else { return Ok(false) };
-        let gains = reciprocals(&Vec::from_iter(gram.diagonal().column_vector().iter().map(|square| square.sqrt())));
+        let gains = reciprocals(&Vec::from_iter(
+            gram.diagonal().column_vector().iter().map(|square| square.sqrt()),
+        ));
         let mut correlations = scaled_rows(gram.as_ref(), &gains);
         scale_columns(correlations.as_mut(), &gains);
         (0..gains.len()).for_each(|j| correlations[(j, j)] = 1.0);
@@ -247,7 +305,8 @@ impl<'a> Sample<'a> {
 
     /// Weights and frees such training outputs, once they have no gaps.
     pub fn free(&self, y: Mat<f64>, columns: &[usize]) -> Freed {
-        self.unpenalised.free(y, &Vec::from_iter(columns.iter().map(|&j| self.moments.output_centre[j])))
+        self.unpenalised
+            .free(y, &Vec::from_iter(columns.iter().map(|&j| self.moments.output_centre[j])))
     }
 
     /// Makes freed outputs ready to be fitted.
@@ -259,7 +318,10 @@ impl<'a> Sample<'a> {
     /// The weight of each test row, and the number of samples that they stand for.
     pub fn test_weights(&self) -> (Vec<f64>, usize) {
         let rows = Vec::from_iter(self.test.iter().map(|&row| self.moments.weight_of(row)));
-        (rows.iter().map(|row| row.0).collect(), rows.iter().filter(|row| row.0 > 0.0).map(|row| row.1).sum())
+        (
+            rows.iter().map(|row| row.0).collect(),
+            rows.iter().filter(|row| row.0 > 0.0).map(|row| row.1).sum(),
+        )
     }
 
     /// What the intercept and the covariates predict of the test rows, from what they took from
@@ -270,7 +332,10 @@ impl<'a> Sample<'a> {
 
     /// The gathered fit that has no coefficients.
     pub fn nothing(&self, n_outputs: usize) -> Mat<f64> {
-        zeros(if self.gathers_coefficients() { self.n_features() } else { self.test.len() }, n_outputs)
+        zeros(
+            if self.gathers_coefficients() { self.n_features() } else { self.test.len() },
+            n_outputs,
+        )
     }
 
     /// A gathered fit with its level, measured from the outputs' centre. As coefficients, it gains
@@ -282,8 +347,12 @@ impl<'a> Sample<'a> {
         }
         let (covariates, d) = (&self.moments.regression.covariates, self.n_features());
         covariates.iter().for_each(|&j| gathered.row_mut(j).fill(0.0));
-        let of_fit = self.removed_from_inputs().map(|inputs| product(Mat::as_ref(&inputs), gathered.as_ref()));
-        let slopes = self.level.slopes(of_fit.map_or_else(|| removed.clone(), |of_fit| removed - of_fit).as_ref());
+        let of_fit = self
+            .removed_from_inputs()
+            .map(|inputs| product(Mat::as_ref(&inputs), gathered.as_ref()));
+        let slopes = self
+            .level
+            .slopes(of_fit.map_or_else(|| removed.clone(), |of_fit| removed - of_fit).as_ref());
         let mut all = zeros(d + 1, gathered.ncols());
         all.subrows_mut(0, d).copy_from(gathered);
         for (slopes, &j) in slopes.row_iter().zip([d].iter().chain(covariates)) {
@@ -297,18 +366,26 @@ impl<'a> Sample<'a> {
         if let Some(primal) = &self.primal {
             return Some(primal.removed.clone());
         }
-        let is_centred = self.moments.spread.as_ref().is_none_or(|known| known.0 == self.training.len());
+        let is_centred =
+            self.moments.spread.as_ref().is_none_or(|known| known.0 == self.training.len());
         if is_centred && self.moments.regression.covariates.is_empty() {
             return None;
+        }
+        if let Some(known) = self.removed.get() {
+            return Some(known.clone());
         }
         let mut basis = copy(self.level.basis());
         self.level.weigh(basis.as_mut());
         let mut removed = zeros(basis.ncols(), self.n_features());
-        for_each_part(removed.as_mut(), panels(basis.nrows(), self.n_features())[0].len(), |columns, part| {
-            let panel = self.moments.inputs(&self.training, &Vec::from_iter(columns));
-            multiply_into(part, basis.transpose(), panel.as_ref(), 1.0);
-        });
-        Some(Arc::new(removed))
+        for_each_part(
+            removed.as_mut(),
+            panels(basis.nrows(), self.n_features())[0].len(),
+            |columns, part| {
+                let panel = self.moments.inputs(&self.training, &Vec::from_iter(columns));
+                multiply_into(part, basis.transpose(), panel.as_ref(), 1.0);
+            },
+        );
+        Some(self.removed.get_or_init(|| Arc::new(removed)).clone())
     }
 
     /// What takes a fit with its level to the test rows, if it is gathered as coefficients.
@@ -329,15 +406,5 @@ impl<'a> Sample<'a> {
             multiply_add(x.as_mut(), coordinates.as_ref(), Mat::as_ref(&removed), -1.0);
         }
         (x, coordinates)
-    }
-
-    /// The squared size of each training row behind a diagonal layer, without its weight. The rows
-    /// must be real.
-    pub fn row_sizes(&self, layer: &Layer) -> Vec<f64> {
-        let sizes = match &self.primal {
-            Some(primal) => twolayer_linalg::row_squares(scaled_columns(primal.x.as_ref(), &layer.weights).as_ref()),
-            None => self.kernel(layer, &[]).training.diagonal().column_vector().iter().copied().collect(),
-        };
-        sizes.into_iter().enumerate().map(|(i, size)| size.max(0.0) / self.unpenalised.root(i).powi(2)).collect()
     }
 }

@@ -29,7 +29,11 @@ pub enum Detail {
 impl Detail {
     /// The faster of the first two, for a matrix of this size and so many outputs.
     pub fn for_outputs(side: usize, n_outputs: usize) -> Self {
-        if n_outputs as f64 > OUTPUTS_PER_SIDE * side as f64 { Self::Eigen } else { Self::Tridiagonal }
+        if n_outputs as f64 > OUTPUTS_PER_SIDE * side as f64 {
+            Self::Eigen
+        } else {
+            Self::Tridiagonal
+        }
     }
 }
 
@@ -52,7 +56,10 @@ enum Rotation {
     /// The eigenvectors: V of the primal form, or U of the dual one. With `H = UDVᵀ`, the
     /// coordinates are `DUᵀY` either way, so that a diagonal spectrum always acts as a primal one.
     Vectors(Mat<f64>),
-    Svd { left: Mat<f64>, right: Mat<f64> },
+    Svd {
+        left: Mat<f64>,
+        right: Mat<f64>,
+    },
 }
 
 impl Sample<'_> {
@@ -64,10 +71,20 @@ impl Sample<'_> {
         if detail == Detail::Exact {
             let (design, test) = self.design(layer);
             let twolayer_linalg::Svd { left, values, right } = design.into_svd()?;
-            let unknowns = Unknowns::Units { used: Vec::from_iter(0..self.n_features()), hidden: None };
-            let frame = Frame { layer: layer.clone(), unknowns, test: product(test.as_ref(), right.as_ref()) };
+            let unknowns =
+                Unknowns::Units { used: Vec::from_iter(0..self.n_features()), hidden: None };
+            let frame = Frame {
+                layer: layer.clone(),
+                unknowns,
+                test: product(test.as_ref(), right.as_ref()),
+            };
             let values = values.iter().map(|value| value * value).collect();
-            return Ok(Spectrum::diagonal(frame, Rotation::Svd { left, right }, values, self.dof()));
+            return Ok(Spectrum::diagonal(
+                frame,
+                Rotation::Svd { left, right },
+                values,
+                self.dof(),
+            ));
         }
         let crate::System { matrix, mut frame } = self.system(layer);
         let (reflections, reduced) = tridiagonalise(matrix)?;
@@ -76,7 +93,13 @@ impl Sample<'_> {
         }
         frame.test = copy(reflections.apply_transposed(copy(frame.test.transpose())).transpose());
         let top = eigenvalue(&reduced, 0, reduced.upper_bound());
-        Ok(Spectrum { frame, rotation: Some(Rotation::Reflections(reflections)), reduced, top, dof: self.dof() })
+        Ok(Spectrum {
+            frame,
+            rotation: Some(Rotation::Reflections(reflections)),
+            reduced,
+            top,
+            dof: self.dof(),
+        })
     }
 }
 
@@ -96,16 +119,27 @@ fn eigenvalue(reduced: &Tridiagonal, above: usize, bound: f64) -> f64 {
 impl Spectrum {
     fn diagonal(frame: Frame, rotation: Rotation, values: Vec<f64>, dof: usize) -> Self {
         let top = values.first().copied().unwrap_or(0.0);
-        Self { frame, rotation: Some(rotation), reduced: Tridiagonal { diagonal: values, beside: Vec::new() }, top, dof }
+        Self {
+            frame,
+            rotation: Some(rotation),
+            reduced: Tridiagonal { diagonal: values, beside: Vec::new() },
+            top,
+            dof,
+        }
     }
 
     fn of_eigen(mut frame: Frame, Eigen { mut values, mut vectors }: Eigen, dof: usize) -> Self {
-        let floor = LEAST_KEPT * values.len().isqrt() as f64 * values.first().map_or(0.0, |top| top.max(0.0));
+        let floor = LEAST_KEPT
+            * values.len().isqrt() as f64
+            * values.first().map_or(0.0, |top| top.max(0.0));
         values.truncate(values.partition_point(|&value| value > floor).min(dof));
         vectors.truncate(vectors.nrows(), values.len());
         frame.test = product(frame.test(), vectors.as_ref());
         if frame.units().is_none() {
-            scale_columns(frame.test.as_mut(), &Vec::from_iter(values.iter().map(|value| value.sqrt().recip())));
+            scale_columns(
+                frame.test.as_mut(),
+                &Vec::from_iter(values.iter().map(|value| value.sqrt().recip())),
+            );
         }
         Self::diagonal(frame, Rotation::Vectors(vectors), values, dof)
     }
@@ -117,7 +151,11 @@ impl Spectrum {
     pub fn diagonalised(self) -> Result<Self, DesignError> {
         let Some(Rotation::Reflections(reflections)) = &self.rotation else { return Ok(self) };
         let test = copy(reflections.apply(copy(self.frame.test.transpose())).transpose());
-        Ok(Self::of_eigen(Frame { test, ..self.frame }, reflections.eigen(&self.reduced)?, self.dof))
+        Ok(Self::of_eigen(
+            Frame { test, ..self.frame },
+            reflections.eigen(&self.reduced)?,
+            self.dof,
+        ))
     }
 
     /// The same without its basis, which is most of its memory. It can then take no more outputs to
@@ -155,6 +193,16 @@ impl Spectrum {
         self.frame.units().is_none() && self.eigenvalues().is_none()
     }
 
+    /// Whether it is of [`Detail::Exact`].
+    pub fn is_exact(&self) -> bool {
+        matches!(self.rotation, Some(Rotation::Svd { .. }))
+    }
+
+    /// Whether it still has its basis.
+    pub fn has_basis(&self) -> bool {
+        self.rotation.is_some()
+    }
+
     /// The largest eigenvalue.
     pub fn top(&self) -> f64 {
         self.top
@@ -162,8 +210,8 @@ impl Spectrum {
 
     /// The least total penalty that rounding does not swamp.
     pub fn least_penalty(&self) -> f64 {
-        let is_exact = matches!(self.rotation, Some(Rotation::Svd { .. }));
-        (if is_exact { 1e-30 } else { LEAST_EIGENVALUE } * self.top).max(f64::MIN_POSITIVE.sqrt())
+        (if self.is_exact() { 1e-30 } else { LEAST_EIGENVALUE } * self.top)
+            .max(f64::MIN_POSITIVE.sqrt())
     }
 
     /// The total penalties to which a fit still responds.
@@ -172,7 +220,8 @@ impl Spectrum {
         if rank == 0 || self.top <= 0.0 {
             return 1.0..=1.0;
         }
-        let [median, bottom] = [rank / 2, rank - 1].map(|above| eigenvalue(&self.reduced, above, self.top));
+        let [median, bottom] =
+            [rank / 2, rank - 1].map(|above| eigenvalue(&self.reduced, above, self.top));
         (1e-2 * bottom).max(1e-9 * self.top)..=(100.0 * median).max(self.top)
     }
 
@@ -189,7 +238,9 @@ impl Spectrum {
     /// The coordinates of some outputs.
     pub fn coordinates(&self, outputs: &Outputs) -> Mat<f64> {
         let (vectors, right) = match self.rotation() {
-            Rotation::Reflections(reflections) => return reflections.apply_transposed(self.frame.right(outputs).into_owned()),
+            Rotation::Reflections(reflections) => {
+                return reflections.apply_transposed(self.frame.right(outputs).into_owned());
+            }
             Rotation::Vectors(vectors) if self.frame.units().is_some() => {
                 return product(vectors.transpose(), Mat::as_ref(&self.frame.right(outputs)));
             }
@@ -205,7 +256,9 @@ impl Spectrum {
     pub fn unrotated(&self, columns: MatRef<'_, f64>) -> Mat<f64> {
         match self.rotation() {
             Rotation::Reflections(reflections) => reflections.apply(copy(columns)),
-            Rotation::Vectors(vectors) | Rotation::Svd { right: vectors, .. } => product(vectors.as_ref(), columns),
+            Rotation::Vectors(vectors) | Rotation::Svd { right: vectors, .. } => {
+                product(vectors.as_ref(), columns)
+            }
         }
     }
 
@@ -213,14 +266,18 @@ impl Spectrum {
     pub fn rotated(&self, columns: MatRef<'_, f64>) -> Mat<f64> {
         match self.rotation() {
             Rotation::Reflections(reflections) => reflections.apply_transposed(copy(columns)),
-            Rotation::Vectors(vectors) | Rotation::Svd { right: vectors, .. } => product(vectors.transpose(), columns),
+            Rotation::Vectors(vectors) | Rotation::Svd { right: vectors, .. } => {
+                product(vectors.transpose(), columns)
+            }
         }
     }
 
     /// The coefficients of a solution.
     pub fn coefficients(&self, sample: &Sample<'_>, solution: &Mat<f64>) -> Mat<f64> {
         let solution = match self.frame.units().is_none() && !self.is_dual() {
-            true => self.unrotated(scaled_rows(solution.as_ref(), &reciprocals(&self.roots())).as_ref()),
+            true => {
+                self.unrotated(scaled_rows(solution.as_ref(), &reciprocals(&self.roots())).as_ref())
+            }
             false => self.unrotated(solution.as_ref()),
         };
         self.frame.coefficients(sample, &solution)
@@ -239,7 +296,8 @@ impl Spectrum {
         match self.rotation() {
             Rotation::Vectors(_) if self.frame.units().is_some() => {
                 let size = self.reduced.size();
-                let solutions = scaled_columns(Mat::identity(size, size).as_ref(), &reciprocals(&self.roots()));
+                let solutions =
+                    scaled_columns(Mat::identity(size, size).as_ref(), &reciprocals(&self.roots()));
                 let [left, _] = sample.times(self.coefficients(sample, &solutions).as_ref());
                 left
             }
@@ -251,7 +309,8 @@ impl Spectrum {
     /// The equations at each of these total penalties, which may be infinite. Any below the least
     /// is taken as that.
     pub fn at(&self, total_penalties: &[f64]) -> Path<'_> {
-        let penalties = Vec::from_iter(total_penalties.iter().map(|penalty| penalty.max(self.least_penalty())));
+        let penalties =
+            Vec::from_iter(total_penalties.iter().map(|penalty| penalty.max(self.least_penalty())));
         Path { spectrum: self, shifted: self.reduced.shifted(&penalties), penalties }
     }
 
@@ -282,7 +341,10 @@ impl Spectrum {
         let at = |step: f64| high * (low / high).powf(step / steps);
         let penalties = Vec::from_iter((0..=steps as usize).map(|step| at(step as f64)));
         let evidence = self.at(&penalties).pooled_ln_evidence(coordinates, square);
-        let best = (0..evidence.len()).rev().max_by(|&a, &b| evidence[a].total_cmp(&evidence[b])).unwrap_or(0);
+        let best = (0..evidence.len())
+            .rev()
+            .max_by(|&a, &b| evidence[a].total_cmp(&evidence[b]))
+            .unwrap_or(0);
         let around = evidence.get(best.wrapping_sub(1)).zip(evidence.get(best + 1));
         let shift = around.map_or(0.0, |(&before, &after)| vertex([before, evidence[best], after]));
         (at(best as f64 + shift), evidence[best])
@@ -325,7 +387,12 @@ impl Path<'_> {
         let mut mixed = zeros(coordinates.nrows(), coordinates.ncols());
         for j in 0..mixed.ncols() {
             let solutions = self.solutions(column(coordinates, j));
-            multiply_into(mixed.subcols_mut(j, 1), solutions.transpose(), weights.subcols(j, 1), 1.0);
+            multiply_into(
+                mixed.subcols_mut(j, 1),
+                solutions.transpose(),
+                weights.subcols(j, 1),
+                1.0,
+            );
         }
         mixed
     }
@@ -340,7 +407,12 @@ impl Path<'_> {
         let mut forms = zeros(self.penalties.len(), coordinates.ncols());
         for j in 0..forms.ncols() {
             let solutions = self.solutions(column(coordinates, j));
-            multiply_into(forms.subcols_mut(j, 1), solutions.as_ref(), coordinates.subcols(j, 1), 1.0);
+            multiply_into(
+                forms.subcols_mut(j, 1),
+                solutions.as_ref(),
+                coordinates.subcols(j, 1),
+                1.0,
+            );
         }
         forms
     }
@@ -353,7 +425,8 @@ impl Path<'_> {
     /// The [log evidence](ln_likelihood) of outputs with these coordinates and sums of squares, in a
     /// row for each penalty.
     pub fn ln_evidence(&self, coordinates: &Mat<f64>, squares: &[f64]) -> Mat<f64> {
-        let (mut values, ln_dets, dof) = (self.forms(coordinates), self.shifted.ln_dets(), self.spectrum.dof as f64);
+        let (mut values, ln_dets, dof) =
+            (self.forms(coordinates), self.shifted.ln_dets(), self.spectrum.dof as f64);
         for (j, &square) in squares.iter().enumerate() {
             for (k, value) in column_mut(&mut values, j).iter_mut().enumerate() {
                 *value = ln_likelihood(ln_dets[k], self.misfit(k, *value, square), square, dof);
@@ -364,8 +437,11 @@ impl Path<'_> {
 
     /// The same for a typical one of them, if they share one level of noise.
     pub fn pooled_ln_evidence(&self, coordinates: &Mat<f64>, square: f64) -> Vec<f64> {
-        let (forms, ln_dets, dof) = (self.forms(coordinates), self.shifted.ln_dets(), self.spectrum.dof as f64);
-        let of_penalty = |k: usize| ln_likelihood(ln_dets[k], self.misfit(k, forms.row(k).sum(), square), square, dof);
+        let (forms, ln_dets, dof) =
+            (self.forms(coordinates), self.shifted.ln_dets(), self.spectrum.dof as f64);
+        let of_penalty = |k: usize| {
+            ln_likelihood(ln_dets[k], self.misfit(k, forms.row(k).sum(), square), square, dof)
+        };
         (0..ln_dets.len()).map(of_penalty).collect()
     }
 }

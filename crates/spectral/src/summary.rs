@@ -73,6 +73,12 @@ impl Summary {
         Self { count, weight: weights.iter().sum(), input_means, output_means, x, y }
     }
 
+    /// The summary of the same rows, with each weight times a positive factor.
+    pub fn reweighted(&self, factor: f64) -> Self {
+        let [x, y] = [&self.x, &self.y].map(|rows| rows * faer::Scale(factor.sqrt()));
+        Self { weight: factor * self.weight, x, y, ..self.clone() }
+    }
+
     /// The number of rows.
     pub fn count(&self) -> usize {
         self.count

@@ -58,13 +58,20 @@ impl Sample<'_> {
         let (matrix, test, unknowns) = match &self.primal {
             Some(primal) if !layer.memory.is_empty() => {
                 let matrix = layer.forward(layer.forward(primal.gram.as_ref()).transpose());
-                (matrix, layer.forward(primal.test_x.subrows(0, test.len())), Unknowns::Units { used, hidden: None })
+                (
+                    matrix,
+                    layer.forward(primal.test_x.subrows(0, test.len())),
+                    Unknowns::Units { used, hidden: None },
+                )
             }
             Some(primal) => {
                 let mut matrix = zeros(used.len(), used.len());
                 for (k, (&j, weight)) in used.iter().zip(&weights).enumerate() {
                     let (from, entries) = (column(&primal.gram, j), used.iter().zip(&weights));
-                    column_mut(&mut matrix, k).iter_mut().zip(entries).for_each(|(to, (&i, other))| *to = weight * other * from[i]);
+                    column_mut(&mut matrix, k)
+                        .iter_mut()
+                        .zip(entries)
+                        .for_each(|(to, (&i, other))| *to = weight * other * from[i]);
                 }
                 let mut test = select_columns(primal.test_x.subrows(0, test.len()), &used);
                 scale_columns(test.as_mut(), &weights);
@@ -84,15 +91,11 @@ impl Sample<'_> {
         System { matrix, frame: Frame { layer: layer.clone(), unknowns, test } }
     }
 
-    /// HHᵀ on the dual route, whatever the number of hidden units.
-    pub fn dual_matrix(&self, layer: &Layer) -> Option<Mat<f64>> {
-        self.primal.is_none().then(|| self.kernel(layer, &[]).training)
-    }
-
     /// The products of the freed rows on the dual route, with the whole of the training rows' square.
-    pub(crate) fn kernel(&self, layer: &Layer, test: &[usize]) -> Products {
+    fn kernel(&self, layer: &Layer, test: &[usize]) -> Products {
         let Form::Dual(kernels) = &self.moments.form else { unreachable!("the route is dual") };
-        let Products { mut training, test: mut cross } = kernels.products(&self.moments, layer, &self.training, test);
+        let Products { mut training, test: mut cross } =
+            kernels.products(&self.moments, layer, &self.training, test);
         mirror_lower(training.as_mut());
         let (free, basis) = (&self.unpenalised, self.unpenalised.basis());
         if !test.is_empty() {
@@ -136,13 +139,18 @@ impl Frame {
     /// The right side: Y or HᵀY.
     pub fn right<'o>(&self, outputs: &'o Outputs) -> Cow<'o, Mat<f64>> {
         match (&self.unknowns, &outputs.cross) {
-            (Unknowns::Units { hidden: Some(hidden), .. }, _) => Cow::Owned(product(hidden.transpose(), outputs.y.as_ref())),
+            (Unknowns::Units { hidden: Some(hidden), .. }, _) => {
+                Cow::Owned(product(hidden.transpose(), outputs.y.as_ref()))
+            }
             (Unknowns::Units { .. }, Some(cross)) if !self.layer.memory.is_empty() => {
                 Cow::Owned(copy(self.layer.forward(cross.transpose()).transpose()))
             }
             (Unknowns::Units { used, .. }, Some(cross)) => {
                 let mut right = select_rows(cross.as_ref(), used);
-                scale_rows(right.as_mut(), &Vec::from_iter(used.iter().map(|&j| self.layer.weights[j])));
+                scale_rows(
+                    right.as_mut(),
+                    &Vec::from_iter(used.iter().map(|&j| self.layer.weights[j])),
+                );
                 Cow::Owned(right)
             }
             _ => Cow::Borrowed(&outputs.y),

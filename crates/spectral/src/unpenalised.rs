@@ -47,9 +47,11 @@ impl Unpenalised {
         weight: f64,
     ) -> Result<Self, DesignError> {
         let are_weighted = weights.iter().any(|&weight| weight != 1.0);
-        let roots = are_weighted.then(|| Vec::from_iter(weights.iter().map(|weight| weight.sqrt())));
+        let roots =
+            are_weighted.then(|| Vec::from_iter(weights.iter().map(|weight| weight.sqrt())));
         let (constant, covariates) = columns.split_at_col(1);
-        let constant = roots.as_ref().map_or_else(|| copy(constant), |roots| scaled_rows(constant, roots));
+        let constant =
+            roots.as_ref().map_or_else(|| copy(constant), |roots| scaled_rows(constant, roots));
         let norm = constant.norm_l2();
         let rank = usize::from(norm > 0.0);
         let whitener = Mat::full(1, rank, norm.recip());

@@ -5,12 +5,11 @@ use std::ops::{Range, RangeInclusive};
 
 // Penalties.
 
-/// `auto`'s layers give a row a mean square of one, so these quarter decades of nλ cover any data.
-pub(crate) const PENALTY_STEPS: RangeInclusive<i32> = -48..=36;
+/// `auto`'s layers give a row a mean square of one, so these half decades of nλ cover any data.
+pub(crate) const PENALTY_STEPS: RangeInclusive<i32> = -24..=18;
 /// Reduced rank's penalties, as multiples of ridge's best. The rank does some of the shrinking.
 pub(crate) const RANK_PENALTIES: [f64; 7] = [3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001];
-/// PLS is tuned up to this rank. Each component costs an eigenvector, and it nears least squares
-/// long before.
+/// PLS is tuned up to this rank. It nears least squares long before.
 pub(crate) const MAX_PLS_RANK: usize = 40;
 
 // Suzuki's criterion.
@@ -36,6 +35,14 @@ pub(crate) const BAND_ODDS: f64 = 6.9;
 
 // The families of `auto`.
 
+/// What needs single outputs, and not only their sums of squares, is learned from at most so many.
+pub(crate) const TEACHING_OUTPUTS: usize = 512;
+/// The inputs' support counts as even while its variance exceeds that of chance by less than this share.
+pub(crate) const EVEN_EXCESS: f64 = 0.35;
+/// So many inputs get a weight of their own: where a few stand out from an even rest, and otherwise.
+/// The second is raised to the number of rows, since no more than that can be told apart.
+pub(crate) const SHORT_LIST: usize = 256;
+pub(crate) const LONG_LIST: usize = 1024;
 /// The power to which each of MacKay's steps raises its ratio. The fixed point slows as it goes, and
 /// stopping early shrinks towards plain ridge.
 pub(crate) const EARLY_STEPS: [f64; 2] = [1.0, 1.0];
@@ -87,9 +94,10 @@ pub(crate) const LEAST_WEIGHTING_GAIN: f64 = 0.002;
 
 // Missing outputs.
 
-/// With gaps each penalty costs a product. One shares the held-out error of a larger one while no
-/// direction's kept fraction differs by this much.
-pub(crate) const SAME_FILTER: f64 = 0.08;
+/// The penalty at which an output is filled starts at most this many times above the likeliest for
+/// all outputs, and goes down in steps of this factor.
+pub(crate) const FILL_ABOVE_COMMON: f64 = 30.0;
+pub(crate) const FILL_STEP: f64 = 3.0;
 /// A missing cell borrows from this many principal components of the other outputs.
 pub(crate) const BORROWED_COMPONENTS: usize = 24;
 
@@ -119,14 +127,11 @@ pub(crate) const CAUTION: f64 = 6.0;
 pub(crate) const POOLED_SHARE: f64 = 1.0 / 3.0;
 /// The χ² by which a blend that was chosen among many beats the mean on pure noise.
 pub(crate) const CHANCE_GAIN: f64 = 3.0;
-/// A recipe with less weight than this is not worth refitting.
+/// A variant with less weight than this is not worth refitting.
 pub(crate) const LEAST_WEIGHT: f64 = 0.02;
 /// An output leaves the shared blend where χ² exceeds this plus twice the log of the number of tests.
 pub(crate) const OWN_BLEND_MARGIN: f64 = 4.0;
-
-// Intervals.
-
-/// A domain's few directions are learned from at most this many evenly spaced rows.
-pub(crate) const DOMAIN_ROWS: usize = 512;
-/// Training errors are compared with held-out ones on at most this many.
-pub(crate) const COMPARED_ROWS: usize = 128;
+/// The weights that the outputs share are chosen on at most so many of them.
+pub(crate) const JUDGED_OUTPUTS: usize = 4096;
+/// More folds than this are merged into so many, where their errors choose settings.
+pub(crate) const MAX_BENCHES: usize = 20;

@@ -120,3 +120,7 @@ macro_rules! through_fit_error {
 through_fit_error!(DesignError, LinalgError, CriterionError);
 
 pub(crate) type Result<T> = std::result::Result<T, TuningError>;
+
+pub(crate) fn other_inputs() -> TuningError {
+    TuningError::Conflict("this plan was learned on other inputs".into())
+}

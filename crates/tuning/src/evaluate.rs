@@ -3,18 +3,19 @@
 use std::ops::ControlFlow;
 
 use faer::{Mat, MatRef};
+use twolayer_assess::{HeldOut, Jackknife, Losses};
 use twolayer_linalg::select_rows;
 use twolayer_model::{Apart, BlendPart, BlockShares, Data, Features, Model, Scores};
 
 use crate::error::Result;
-use crate::held_out::{HeldOut, RowLosses};
-use crate::jackknife::Jackknife;
+use crate::fit::{self, Request, second_score, tuning_folds};
+use crate::mix::merged_parts;
 use crate::monitor::Watch;
 use crate::screening::Findings;
-use crate::search::{self, Request};
+use crate::search::Outcome;
+use crate::search::settings::Setup;
 use crate::study::{Study, Treatment};
-use crate::tuner::second_score;
-use crate::visits::side_by_side;
+use crate::work::side_by_side;
 use crate::{Folds, Method, Monitor, Resampling, Split, Tuner, TuningError};
 
 /// How well one method predicts rows that it did not see.
@@ -99,103 +100,120 @@ impl Tuner {
         Ok(self.evaluate_data(&data, &self.folds(&data, n_folds, repeats)?, &monitor)?.methods)
     }
 
-    /// Scores this method, and then ridge, reduced-rank ridge, PLS, principal components and the
-    /// mean. Each fold's model, with its scaling and all its settings, comes from that fold's training
-    /// rows alone. A baseline gets outputs of unit variance, and whichever of raw and standardised
-    /// inputs validates better there.
+    /// [`Tuner::evaluate_against`] ridge, reduced-rank ridge, PLS, principal components and the mean.
     ///
     /// # Errors
-    /// As [`Tuner::fit_data`], or if the folds are for other rows.
+    /// As that.
     pub fn evaluate_data(
         &self,
         data: &Data<'_>,
         outer: &Folds,
         monitor: Monitor<'_>,
     ) -> Result<Evaluation> {
+        self.evaluate_against(data, outer, &Method::BASELINES, monitor)
+    }
+
+    /// Scores this method, and then each baseline. Each fold's model, with its scaling and all its
+    /// settings, comes from that fold's training rows alone. A baseline gets outputs of unit
+    /// variance, and whichever of raw and standardised inputs validates better there.
+    ///
+    /// # Errors
+    /// As [`Tuner::fit_data`], if a baseline is a blend, or if the folds are for other rows.
+    pub fn evaluate_against(
+        &self,
+        data: &Data<'_>,
+        outer: &Folds,
+        baselines: &[Method],
+        monitor: Monitor<'_>,
+    ) -> Result<Evaluation> {
+        if let Some(blend) = baselines.iter().find(|method| method.is_blend()) {
+            return Err(TuningError::Conflict(format!(
+                "{} cannot be a baseline; evaluate it as the method",
+                blend.name()
+            )));
+        }
         outer.check_rows(data.y().nrows())?;
         let (features, watch) = (self.features(data)?, Watch::new(monitor));
         let whole = Study::new((data, &features), outer.rows().to_vec(), self.treatment(), &watch)
             .screened(data);
         whole.check_outputs()?;
         let findings = Findings::new(&whole, data)?;
-        let baselines =
-            [Method::RIDGE, Method::REDUCED_RANK, Method::PLS, Method::PCR, Method::Mean];
-        let methods: Vec<Method> = [self.method.clone()]
-            .into_iter()
-            .chain(baselines.into_iter().filter(|other| *other != self.method))
-            .collect();
+        let mut methods = vec![self.method.clone()];
+        for baseline in baselines {
+            methods.extend((!methods.contains(baseline)).then(|| baseline.clone()));
+        }
         watch.stage("fitting within each fold", outer.count() * methods.len())?;
-        let run = |k: usize| {
-            let (fold, method) = (k / methods.len(), k % methods.len());
-            let fitted = self.fit_fold(
-                (data, &features),
-                outer.training_rows(fold),
-                (&methods[method], method > 0),
-                &watch,
-            );
-            let (model, blend) = fitted.map_err(|cause| match cause {
+        let run = |fold: usize| {
+            let fitted =
+                self.fit_fold((data, &features), outer, fold, &methods[1..], (&watch, true));
+            fitted.map_err(|cause| match cause {
                 TuningError::Cancelled => cause,
                 _ => {
                     TuningError::InFold { fold: fold % outer.per_repeat() + 1, cause: cause.into() }
                 }
-            })?;
-            let x = features.filled_rows(outer.test_rows(fold), model.features.lag_fill());
-            let predictions = model.predict_rows(x.as_ref())?;
-            watch.step().map(|()| (predictions, (method == 0).then_some((model, blend))))
+            })
         };
-        let mut held_out = Vec::from_iter(methods.iter().map(|_| HeldOut::default()));
+        let mut parts = vec![Vec::new(); methods.len()];
         let mut jackknife = Jackknife::new(whole.n_features(), whole.n_outputs());
         let (mut shares, mut blend, mut typical) = (BlockShares::default(), Vec::new(), None);
-        let cells =
-            2 * (whole.rows.len() + whole.n_features()) * (whole.n_features() + whole.n_outputs());
-        side_by_side((outer.count() * methods.len(), cells), run, |k, (predictions, chosen)| {
-            let rows = outer.test_rows(k / methods.len());
-            if let Some((model, own)) = chosen {
-                let (x, y) = (
-                    features.filled_rows(rows, model.features.lag_fill()),
-                    select_rows(data.y(), rows),
-                );
-                let weights = Vec::from_iter(rows.iter().map(|&row| whole.score_weights[row]));
-                shares.add(&model, (x, y.as_ref()), &weights, predictions.as_ref());
-                jackknife.add(model.coefficients());
-                add_blend(&mut blend, own, (outer.count() as f64).recip());
-                typical.get_or_insert(model);
-            }
-            held_out[k % methods.len()].parts.push((rows.to_vec(), predictions));
-        })?;
-
-        let (y, weights) = (data.y(), &whole.score_weights);
-        let scores: Vec<Scores> = held_out.iter().map(|own| own.scores(y, weights)).collect();
-        let losses = Vec::from_iter(
-            held_out.iter().zip(&scores).map(|(side, scores)| side.losses(y, weights, scores)),
+        let (y, weights, cells) = (
+            data.y(),
+            &whole.score_weights,
+            2 * (whole.cells() + whole.n_features() * whole.n_outputs()),
         );
-        let methods = compare(&outer.units(), methods, &scores, &losses);
+        side_by_side(
+            outer.count(),
+            cells,
+            run,
+            |fold, (Outcome { model, record, .. }, predictions)| {
+                let rows = outer.test_rows(fold);
+                let own_weights = Vec::from_iter(rows.iter().map(|&row| weights[row]));
+                shares.add(
+                    &model,
+                    (whole.features_for(&model, rows), select_rows(y, rows).as_ref()),
+                    &own_weights,
+                    predictions[0].as_ref(),
+                );
+                jackknife.add(model.coefficients());
+                blend.extend(
+                    record.blend.into_iter().map(|part| BlendPart {
+                        weight: part.weight / outer.count() as f64,
+                        ..part
+                    }),
+                );
+                typical.get_or_insert(model);
+                parts
+                    .iter_mut()
+                    .zip(predictions)
+                    .for_each(|(parts, predictions)| parts.push((rows, predictions)));
+            },
+        )?;
+
+        let mut held_out =
+            Vec::from_iter(parts.into_iter().map(|parts| HeldOut::of_parts(y.nrows(), &parts)));
+        let scores = held_out[0].scores(y, weights);
+        let losses = Vec::from_iter(held_out.iter().map(|own| Losses::new(y, weights, own)));
         let apart = second_score(&whole, outer, &held_out[0], |apart| {
             let predict = |k: usize| {
-                let (model, _) = self.fit_fold(
-                    (data, &features),
-                    apart.training_rows(k),
-                    (&self.method, false),
-                    &watch,
-                )?;
-                let x = features.filled_rows(apart.test_rows(k), model.features.lag_fill());
-                Ok((apart.test_rows(k).to_vec(), model.predict_rows(x.as_ref())?))
+                Ok(self.fit_fold((data, &features), apart, k, &[], (&watch, false))?.1.remove(0))
             };
             let mut parts = Vec::new();
-            side_by_side((apart.count(), cells), predict, |_, part| parts.push(part))?;
-            Ok(HeldOut { parts })
+            side_by_side(apart.count(), cells, predict, |k, predictions| {
+                parts.push((apart.test_rows(k), predictions))
+            })?;
+            Ok(HeldOut::of_parts(y.nrows(), &parts))
         })?;
         let mut typical = typical.expect("there is a fold");
         let (means, coefficient_stderrs) = jackknife.finish(outer);
         let (_, input_means, output_means) = typical.linear.clone().into_parts();
         typical.linear = crate::LinearModel::new(means, input_means, output_means)?;
         Ok(Evaluation {
-            methods,
-            block_shares: shares.finish(&scores[0]),
-            blend,
-            scores: scores[0].clone(),
-            rows_scored: held_out[0].count(weights),
-            predictions: held_out.swap_remove(0).into_matrix(y.shape()),
+            methods: compare(&outer.units(), methods, &losses),
+            block_shares: shares.finish(&scores),
+            blend: merged_parts(blend),
+            scores,
+            rows_scored: held_out[0].scored_rows(weights).len(),
+            predictions: held_out.swap_remove(0).into_first(y.nrows()),
             typical,
             coefficient_stderrs,
             apart,
@@ -204,50 +222,65 @@ impl Tuner {
         })
     }
 
+    /// This method's fit to a fold's training rows; and the predictions of its test rows, by that
+    /// and then by each baseline. The outer watch may be told of each.
     fn fit_fold<'a>(
         &self,
         data: (&Data<'a>, &'a Features<'a>),
-        rows: Vec<usize>,
-        (method, is_baseline): (&Method, bool),
-        outer: &Watch<'_>,
-    ) -> Result<(Model, Vec<BlendPart>)> {
-        let quiet = |_| outer.flow();
-        let (watch, resampling, blend) =
-            (Watch::new(&quiet), self.resampling.nested(), method.is_blend());
-        let treatment = Treatment {
-            scale_outputs: blend || is_baseline,
-            ..Tuner { method: method.clone(), ..self.clone() }.treatment()
-        };
-        let study = Study::new(data, rows, treatment, &watch).screened(data.0);
-        let both = is_baseline && !self.preprocessing.scale && *method != Method::Mean;
-        let fit = |scale: bool| {
-            let request = Request { method, scale, resampling: &resampling, validate: both };
-            match search::run(&study, request) {
-                // The earliest forward folds can hold too few groups to tune on, so they use their rows.
-                Err(TuningError::TooFew { .. }) if resampling.is_forward() => search::run(
-                    &study,
-                    Request { resampling: &Resampling::new(Split::Forward), ..request },
-                ),
-                outcome => outcome,
-            }
-        };
-        let mut best = fit(self.preprocessing.scale)?;
-        if both {
-            let r2 = |outcome: &search::Outcome| {
-                outcome.record.validation.as_ref().and_then(|validation| validation.r2)
-            };
-            best = Some(fit(true)?).filter(|scaled| r2(scaled) >= r2(&best)).unwrap_or(best);
+        outer: &Folds,
+        fold: usize,
+        baselines: &[Method],
+        (outer_watch, counts): (&Watch<'_>, bool),
+    ) -> Result<(Outcome, Vec<Mat<f64>>)> {
+        let quiet = |_| outer_watch.flow();
+        let (watch, mut resampling) = (Watch::new(&quiet), self.resampling.nested());
+        let study =
+            Study::new(data, outer.training_rows(fold), self.treatment(), &watch).screened(data.0);
+        let mut folds = tuning_folds(&study, &resampling)?;
+        // The earliest forward folds can hold too few groups to tune on, so they use their rows.
+        if folds.is_err() && resampling.is_forward() {
+            resampling = Resampling::new(Split::Forward);
+            folds = tuning_folds(&study, &resampling)?;
         }
-        Ok((best.model, best.record.blend))
+        let predict = |study: &Study<'_>, model: &Model| {
+            counts.then(|| outer_watch.step()).transpose()?;
+            study.predict(model, outer.test_rows(fold))
+        };
+        let outcome =
+            fit::run(&study, Request { resampling: &resampling, ..self.request(&folds, false) })?;
+        let mut predictions = vec![predict(&study, &outcome.model)?];
+        if baselines.is_empty() {
+            return Ok((outcome, predictions));
+        }
+        let study = study.treated(Treatment {
+            scale_outputs: true,
+            blend: false,
+            kernel: false,
+            drops_wild_rows: true,
+            ..self.treatment()
+        });
+        let setup =
+            Setup::new(&study, &resampling, folds.as_ref(), baselines, !self.preprocessing.scale)?;
+        let mut best: Vec<Option<(f64, Model)>> = vec![None; baselines.len()];
+        for is_scaled in
+            [false, true].into_iter().filter(|&is_scaled| is_scaled || !self.preprocessing.scale)
+        {
+            let search = setup.search(is_scaled)?;
+            for (method, best) in baselines.iter().zip(&mut best) {
+                let (single, error) = search.try_method(method)?.best();
+                if best.as_ref().is_none_or(|(least, _)| error < *least) {
+                    *best = Some((error, search.model(single)?));
+                }
+            }
+        }
+        for (_, model) in best.iter().flatten() {
+            predictions.push(predict(&study, model)?);
+        }
+        Ok((outcome, predictions))
     }
 }
 
-fn compare(
-    units: &[Vec<usize>],
-    methods: Vec<Method>,
-    scores: &[Scores],
-    losses: &[RowLosses],
-) -> Vec<Score> {
+fn compare(units: &[Vec<usize>], methods: Vec<Method>, losses: &[Losses]) -> Vec<Score> {
     let chosen = methods[0].name();
     let score = |(k, method): (usize, Method)| Score {
         name: format!(
@@ -259,19 +292,8 @@ fn compare(
         relative_error: losses[k].total(),
         stderr: losses[k].stderr(units),
         paired_stderr: losses[k].stderr_against(&losses[0], units),
-        rmse: scores[k].rmse.iter().map(|rmse| rmse.unwrap_or(0.0)).collect(),
-        r_squared: scores[k].r2.clone(),
+        rmse: losses[k].errors.iter().map(|error| error.map_or(0.0, f64::sqrt)).collect(),
+        r_squared: losses[k].r2(),
     };
     methods.into_iter().enumerate().map(score).collect()
-}
-
-/// Adds a fold's blend, times a factor.
-fn add_blend(sum: &mut Vec<BlendPart>, blend: Vec<BlendPart>, factor: f64) {
-    for part in blend {
-        match sum.iter_mut().find(|known| known.name == part.name) {
-            Some(known) => known.weight += factor * part.weight,
-            None => sum.push(BlendPart { weight: factor * part.weight, ..part }),
-        }
-    }
-    sum.sort_by(|a, b| b.weight.total_cmp(&a.weight));
 }

@@ -1,49 +1,60 @@
-//! What a fold remembers between visits. It costs much to find, and little to keep.
+//! What couples the outputs of a fit, as plain numbers.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use faer::Mat;
-use twolayer_estimators::KernelLayer;
-use twolayer_spectral::Svd;
+use serde::{Deserialize, Serialize};
+use twolayer_linalg::{column, serde_matrix};
 
-use crate::first_layer::FirstLayer;
-use crate::memo::Memo;
-use crate::recipe::{Base, Fill, Layer, Metric};
+use crate::error::Result;
 
-#[derive(Default)]
-pub(crate) struct Learned {
-    pub(crate) layers: Memo<(Base, Layer, f64), Vec<FirstLayer>>,
-    pub(crate) kernel_layers: Memo<(Base, Metric), KernelLayer>,
-    pub(crate) kernel_penalties: Memo<(Fill, KernelLayer), f64>,
-    /// For each `Fill` after the first, the changes to each pattern of missing cells.
-    pub(crate) fills: Memo<(), Vec<Vec<Mat<f64>>>>,
-    /// By the layer and the number of rows, which tells the real ones from their summary. Every
-    /// fill has the same inputs, and so shares these.
-    pub(crate) decompositions: Memo<(FirstLayer, usize), Arc<Svd>>,
-}
+/// Named matrices. Whatever is asked for and not yet here is learned from the outputs at hand. So a
+/// fit starts with none, and a plan that carries them fits any other outputs one by one.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Learned(BTreeMap<String, Entry>);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Entry(#[serde(with = "serde_matrix")] Mat<f64>);
 
 impl Learned {
-    /// The layers of the bases that have been used.
-    pub(crate) fn base_layers(&self) -> Vec<FirstLayer> {
-        let layers = self.layers.entries();
-        let plain = layers.iter().filter(|((_, layer, _), _)| *layer == Layer::Plain);
-        plain.map(|(_, own)| own[0].clone()).collect()
+    pub(crate) fn matrix(
+        &mut self,
+        name: &str,
+        learn: impl FnOnce() -> Result<Mat<f64>>,
+    ) -> Result<&Mat<f64>> {
+        if !self.0.contains_key(name) {
+            self.0.insert(name.into(), Entry(learn()?));
+        }
+        Ok(&self.0[name].0)
     }
 
-    /// Drops the decompositions behind other layers than these and the bases'.
-    pub(crate) fn keep_decompositions(&self, layers: &[&FirstLayer]) {
-        let bases = self.base_layers();
-        self.decompositions
-            .entries()
-            .retain(|((layer, _), _)| layers.contains(&layer) || bases.contains(layer));
+    pub(crate) fn list(
+        &mut self,
+        name: &str,
+        learn: impl FnOnce() -> Result<Vec<f64>>,
+    ) -> Result<Vec<f64>> {
+        let as_column = || learn().map(|values| Mat::from_fn(values.len(), 1, |i, _| values[i]));
+        Ok(column(self.matrix(name, as_column)?, 0).to_vec())
     }
 
-    /// Keeps as many of the bases' decompositions as have no more cells than this.
-    pub(crate) fn trim(&self, mut cells: usize) {
-        self.keep_decompositions(&[]);
-        self.decompositions.entries().retain(|(_, svd)| {
-            let own = (svd.left.nrows() + svd.right.nrows()) * svd.values.len();
-            cells.checked_sub(own).map(|left| cells = left).is_some()
-        });
+    pub(crate) fn number(
+        &mut self,
+        name: &str,
+        learn: impl FnOnce() -> Result<f64>,
+    ) -> Result<f64> {
+        Ok(self.list(name, || Ok(vec![learn()?]))?[0])
     }
+
+    pub(crate) fn verdict(
+        &mut self,
+        name: &str,
+        learn: impl FnOnce() -> Result<bool>,
+    ) -> Result<bool> {
+        Ok(self.number(name, || learn().map(f64::from))? > 0.0)
+    }
+}
+
+/// A number that tells one list of words from another.
+pub(crate) fn fingerprint(words: impl Iterator<Item = u64>) -> u64 {
+    words.fold(1, |hash, word| (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29))
 }

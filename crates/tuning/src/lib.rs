@@ -1,37 +1,27 @@
 #![doc = include_str!("../README.md")]
 
-mod blend;
 mod constants;
+mod curves;
 mod error;
 mod evaluate;
-mod fill;
-mod first_layer;
+mod family;
+mod fit;
 mod fold;
-mod held_out;
-mod jackknife;
-mod layers;
 mod learned;
-mod losses;
-mod memo;
 mod memory;
 mod method;
+mod mix;
 mod monitor;
-mod normal;
-mod part;
-mod path;
 mod plan;
-mod prepared;
-mod recipe;
-mod rules;
 mod screening;
 mod search;
+mod single;
+mod solution;
 mod study;
 #[cfg(test)]
 mod tests;
-mod training;
-mod trust;
 mod tuner;
-mod visits;
+mod work;
 
 pub use error::TuningError;
 pub use evaluate::{Evaluation, Score};

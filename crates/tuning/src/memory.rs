@@ -1,37 +1,53 @@
 //! How much memory a fit will need, before it starts.
 
-use crate::fold::is_summarised;
+use twolayer_spectral::Route;
+
+use crate::constants::MAX_CENTRES;
+use crate::work::{BATCH, at_a_time};
 use crate::{Data, Method, Tuner};
 
 impl Tuner {
     /// About how many bytes a fit needs beyond the data, with this many threads.
     pub fn memory_needed(&self, data: &Data<'_>, threads: usize) -> f64 {
         let sizes = [data.y().nrows(), data.n_features(), data.y().ncols()];
+        let may_summarise = !data.has_gaps() && self.method != Method::Nonlinear;
         let [n, d, m] = sizes.map(|size| size as f64);
-        let (rank, threads) = (n.min(d), threads.min(5) as f64);
-        // With gaps, each fold keeps its real rows, and a decomposition of them.
-        let of_gaps = f64::from(data.has_gaps()) * 4.0 * n * (d + m);
+        // The size of the square matrices, the number of rows that a fold works on, and the cells of its X.
+        let (side, rows, inputs) =
+            match Route::for_size(sizes[0], sizes[1], may_summarise.then_some(5)) {
+                Route::Dual => (n, n, 0.0),
+                Route::Primal => (d, n, n * d),
+                Route::Summarised => (d, 5.0 * d, 5.0 * d * d),
+            };
+        let (square, batch, gaps) = (side * side, m.min(BATCH as f64), f64::from(data.has_gaps()));
+        let results = (n + d) * m + 30.0 * (n + d) + 60.0 * m;
+        let of_batch = 6.0 * (rows + d) * batch;
+        let of_fold = inputs
+            + 3.0 * square
+            + 3.0 * rows * m.min(rows)
+            + gaps * (5.0 * n * m + 3.0 * n * side);
+        let folds_at_once = threads.min(6).min(at_a_time((inputs + 4.0 * square) as usize)) as f64;
         let cells = match self.method {
-            Method::Mean => n * (d + 3.0 * m) + d * m,
             Method::Auto | Method::Nonlinear => {
-                let kernel =
-                    f64::from(self.method == Method::Nonlinear) * 60.0 * n.min(1000.0).powi(2);
-                let of_fold = rank * (4.0 * (d + m) + 8.0 * rank) + n * (0.5 * d + 4.0 * m);
+                let kernel = f64::from(self.method == Method::Nonlinear)
+                    * (14.0 * n.min(MAX_CENTRES as f64).powi(2) + 8.0 * (n + d) * m);
                 // Outputs choose among up to three layers for each block, which are held together.
-                let blocks = data.schema().blocks.len() as f64;
-                let layers = if blocks > 0.0 { 3.0 * blocks + 4.0 } else { 0.0 };
-                let of_views =
-                    (layers * (n.min(2.0 * d) * (2.0 * d + m))).min(1.4e8 + n * (2.0 * d + m));
-                let of_blocks = of_views + layers * (2.0 * rank * rank + 110.0 * m);
-                let side_by_side = (6.7e7 / (n * (d + m))).floor().clamp(1.0, threads);
-                let predictions = (20.0 * n * m).min(8.4e6 + 4.0 * n * m);
-                side_by_side * (of_fold + of_blocks + kernel + of_gaps) + 3.0 * d * m + predictions
+                let layers = 3.0
+                    * (data.schema().blocks.len() as f64
+                        + f64::from(!data.schema().blocks.is_empty()));
+                let of_blocks = layers * (square + side * batch);
+                let fits = (11.0 * rows * m).min(
+                    5.0 * (8.0 * square + inputs + of_blocks)
+                        + 11.0 * rows * batch * threads as f64,
+                );
+                folds_at_once * (of_fold + of_batch + of_blocks + kernel)
+                    + inputs
+                    + 5.0 * square
+                    + fits
             }
-            _ if is_summarised(sizes[0], sizes[1]) && !data.has_gaps() => {
-                n * (3.0 * m + 100.0) + (threads * 20.0 * d.max(128.0) + 0.3 * n) * (d + m)
-            }
-            _ => 3.0 * n * (d + m) + 2.0 * d * m + (5.0 + 5.0 * threads) * rank * rank + of_gaps,
+            Method::Mean | Method::Ridge { .. } => of_fold + threads as f64 * of_batch,
+            _ => (1.0 + folds_at_once) * of_fold + n * m + threads as f64 * of_batch,
         };
-        8.0 * cells
+        8.0 * (results + cells)
     }
 }

@@ -52,6 +52,9 @@ impl Method {
     pub const PLS: Self = Self::Pls { n_hidden: None };
     /// Principal-component regression with the rank chosen from the data.
     pub const PCR: Self = Self::Pcr { n_hidden: None };
+    /// What a method is evaluated against, unless others are asked for.
+    pub const BASELINES: [Self; 5] =
+        [Self::RIDGE, Self::REDUCED_RANK, Self::PLS, Self::PCR, Self::Mean];
 
     /// Its name on the command line.
     pub fn name(&self) -> &'static str {

@@ -1,18 +1,11 @@
 //! Following a fit, and stopping it.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use faer::Mat;
-use twolayer_linalg::{batches, try_spread, zeros};
-
 use crate::TuningError;
 use crate::error::Result;
-
-/// Outputs are handled this many at a time, which bounds both the temporaries and the time
-/// between two calls of the monitor.
-pub(crate) const BATCH: usize = 512;
 
 /// How far the work has come.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -74,34 +67,5 @@ impl<'a> Watch<'a> {
     /// [`Watch::check`] for an observer.
     pub(crate) fn flow(&self) -> ControlFlow<()> {
         self.check().map_or(ControlFlow::Break(()), ControlFlow::Continue)
-    }
-
-    /// A matrix with so many columns, made a batch at a time.
-    pub(crate) fn by_columns(
-        &self,
-        count: usize,
-        batch: impl Fn(Range<usize>) -> Result<Mat<f64>> + Sync,
-    ) -> Result<Mat<f64>> {
-        self.by_batches((count, BATCH), batch)
-    }
-
-    /// The same with batches of this size.
-    pub(crate) fn by_batches(
-        &self,
-        (count, size): (usize, usize),
-        batch: impl Fn(Range<usize>) -> Result<Mat<f64>> + Sync,
-    ) -> Result<Mat<f64>> {
-        if count <= size {
-            return self.check().and_then(|()| batch(0..count));
-        }
-        let (ranges, all) = (Vec::from_iter(batches(count, size)), Mutex::new(None));
-        try_spread(ranges.len(), |k| {
-            let own = self.check().and_then(|()| batch(ranges[k].clone()))?;
-            let mut all = all.lock().unwrap_or_else(PoisonError::into_inner);
-            let all = all.get_or_insert_with(|| zeros(own.nrows(), count));
-            all.get_mut(.., ranges[k].clone()).copy_from(own);
-            Ok::<_, TuningError>(())
-        })?;
-        Ok(all.into_inner().unwrap_or_else(PoisonError::into_inner).unwrap_or_else(|| zeros(0, 0)))
     }
 }

@@ -1,17 +1,13 @@
 //! The rows of one fit, and what holds for all of its folds.
 
 use faer::{Mat, MatRef};
-use twolayer_linalg::{select_rows, spread};
-use twolayer_model::{Data, Features, ModelError};
+use twolayer_model::{Data, Features, Model, ModelError};
 use twolayer_resampling::{FarRow, MIN_ROWS, Table};
-use twolayer_spectral::{Digits, Sample, Summary};
+use twolayer_spectral::{Source, Summary};
 
 use crate::constants::MAX_CENTRES;
 use crate::error::Result;
 use crate::monitor::Watch;
-
-/// Rows are summarised this many at a time for each feature, so that they are never copied whole.
-const CHUNK_ROWS_PER_FEATURE: usize = 16;
 
 /// What a method asks of its folds.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -33,7 +29,6 @@ pub(crate) struct Study<'a> {
     pub(crate) y: MatRef<'a, f64>,
     pub(crate) has_gaps: bool,
     pub(crate) treatment: Treatment,
-    pub(crate) seed: u64,
     pub(crate) watch: &'a Watch<'a>,
     /// The rows of the data that take part.
     pub(crate) rows: Vec<usize>,
@@ -49,8 +44,15 @@ pub(crate) struct Study<'a> {
     /// For each feature, its block; none for a covariate.
     pub(crate) blocks: Vec<Option<usize>>,
     pub(crate) covariates: Vec<usize>,
-    /// Where the rows only stand in for summaries: how many real rows each stands for.
-    pub(crate) multiplicities: Option<Vec<f64>>,
+    pub(crate) summaries: Option<Summaries>,
+}
+
+/// The summaries for which the rows of a study only stand in.
+pub(crate) struct Summaries {
+    /// A row of each, and the summary.
+    pub(crate) sets: Vec<(usize, Summary)>,
+    /// How many real rows each row stands for.
+    pub(crate) multiplicities: Vec<f64>,
 }
 
 impl<'a> Study<'a> {
@@ -62,7 +64,8 @@ impl<'a> Study<'a> {
         watch: &'a Watch<'a>,
     ) -> Self {
         let (y, given_weights) = (data.y(), data.relative_weights());
-        let is_observed = |row: usize| y.row(row).iter().any(|value| !value.is_nan());
+        let is_observed =
+            |row: usize| !data.has_gaps() || y.row(row).iter().any(|value| !value.is_nan());
         let active: Vec<usize> = rows
             .iter()
             .copied()
@@ -83,7 +86,6 @@ impl<'a> Study<'a> {
             y,
             has_gaps: data.has_gaps(),
             treatment,
-            seed: treatment.seed,
             watch,
             rows,
             active,
@@ -94,7 +96,7 @@ impl<'a> Study<'a> {
             table,
             covariates,
             blocks,
-            multiplicities: None,
+            summaries: None,
         }
     }
 
@@ -113,17 +115,27 @@ impl<'a> Study<'a> {
         Self { wild, ..self }
     }
 
-    /// The same, with rows that stand for so many real ones each.
-    pub(crate) fn standing_for(mut self, multiplicities: Vec<f64>) -> Self {
-        let factor = multiplicities.iter().sum::<f64>() / self.given_weights.iter().sum::<f64>();
+    /// The same, with rows that stand in for these summaries.
+    pub(crate) fn standing_for(mut self, mut summaries: Summaries) -> Self {
+        let factor =
+            summaries.multiplicities.iter().sum::<f64>() / self.given_weights.iter().sum::<f64>();
         self.weights = self.given_weights.iter().map(|weight| factor * weight).collect();
         self.score_weights.clone_from(&self.weights);
-        Self { multiplicities: Some(multiplicities), ..self }
+        summaries.sets.iter_mut().for_each(|(_, summary)| *summary = summary.reweighted(factor));
+        Self { summaries: Some(summaries), ..self }
+    }
+
+    /// The same rows, for another method.
+    pub(crate) fn treated(mut self, treatment: Treatment) -> Self {
+        self.treatment = treatment;
+        let wild = std::mem::take(&mut self.wild);
+        self.without(wild)
     }
 
     /// The number of real rows among these, without those that have no such weight.
     pub(crate) fn count(&self, rows: &[usize], weights: &[f64]) -> f64 {
-        let real = |&row: &usize| self.multiplicities.as_ref().map_or(1.0, |own| own[row]);
+        let real =
+            |&row: &usize| self.summaries.as_ref().map_or(1.0, |own| own.multiplicities[row]);
         rows.iter().filter(|&&row| weights[row] > 0.0).map(real).sum::<f64>().round()
     }
 
@@ -143,6 +155,16 @@ impl<'a> Study<'a> {
         }
     }
 
+    /// A model's predictions of these rows.
+    pub(crate) fn predict(&self, model: &Model, rows: &[usize]) -> Result<Mat<f64>> {
+        Ok(model.predict_rows(self.features_for(model, rows).as_ref())?)
+    }
+
+    /// The features of these rows, as a model of some others reads them.
+    pub(crate) fn features_for(&self, model: &Model, rows: &[usize]) -> Mat<f64> {
+        self.features.filled(model.features.lag_fill().to_vec()).rows(rows)
+    }
+
     pub(crate) fn n_features(&self) -> usize {
         self.blocks.len()
     }
@@ -156,46 +178,12 @@ impl<'a> Study<'a> {
         self.count(&self.active, &self.weights)
     }
 
-    pub(crate) fn digits(&self) -> Digits {
-        if self.treatment.blend { Digits::Few } else { Digits::All }
+    pub(crate) fn n_blocks(&self) -> usize {
+        self.features.map().block_names().len()
     }
 
-    /// The weights of these rows in training, unless they are all one.
-    pub(crate) fn weights_of(&self, rows: &[usize]) -> Option<Vec<f64>> {
-        let weights: Vec<f64> = rows.iter().map(|&row| self.weights[row]).collect();
-        weights.iter().any(|&weight| weight != 1.0).then_some(weights)
-    }
-
-    /// The summary of some rows that have no gaps or lags.
-    pub(crate) fn summary(&self, rows: &[usize]) -> Result<Summary> {
-        let chunk = |range: std::ops::Range<usize>| {
-            (
-                self.features.filled_rows(&rows[range.clone()], &[]),
-                select_rows(self.y, &rows[range]),
-            )
-        };
-        self.summarise((rows.len(), self.n_features()), self.weights_of(rows).as_deref(), chunk)
-    }
-
-    /// The summary of n rows of d features, which `chunk` supplies.
-    pub(crate) fn summarise(
-        &self,
-        (n, d): (usize, usize),
-        weights: Option<&[f64]>,
-        chunk: impl Fn(std::ops::Range<usize>) -> (Mat<f64>, Mat<f64>) + Sync,
-    ) -> Result<Summary> {
-        let count = n.div_ceil(CHUNK_ROWS_PER_FEATURE * d.max(128));
-        let parts = spread(count, |k| {
-            let range = k * n / count..(k + 1) * n / count;
-            let (x, y) = self.watch.check().map(|()| chunk(range.clone()))?;
-            Ok(Summary::of(x, y, weights.map(|weights| &weights[range])))
-        });
-        let mut parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
-        Ok(if count == 1 { parts.remove(0) } else { Summary::merge(&Vec::from_iter(&parts)) })
-    }
-
-    /// The sample of a summary.
-    pub(crate) fn sample(&self, summary: Summary, covariates: &[usize]) -> Result<Sample> {
-        Ok(Sample::of_summary(summary, self.treatment.intercept, covariates)?)
+    /// The number of cells of X and Y.
+    pub(crate) fn cells(&self) -> usize {
+        self.rows.len() * (self.n_features() + self.n_outputs())
     }
 }

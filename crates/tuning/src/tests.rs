@@ -1,19 +1,21 @@
 //! Invariants of the engine: every route to a fit gives the same one.
 
-use faer::Mat;
-use twolayer_linalg::{gaussian, scaled_rows, select_rows, stream};
-use twolayer_model::{Data, Features, Schema};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use crate::blend::Blend;
-use crate::first_layer::FirstLayer;
-use crate::fold::Fold;
+use faer::Mat;
+use twolayer_linalg::{gaussian, select_rows, stream};
+use twolayer_model::{Data, Features, Schema};
+use twolayer_spectral::{Detail, Route};
+
+use crate::family::{START_RIDGE, Settings, Start, TunedRidge};
+use crate::fold::{Base, Bases, Fold, Reduction, base_layers};
+use crate::learned::Learned;
+use crate::mix::{Lineup, Weights};
 use crate::monitor::Watch;
-use crate::plan::Plan;
-use crate::recipe::{Base, Fill, Recipe, Rule, Scaling};
-use crate::search::auto::all_recipes;
+use crate::single::latent::Latent;
+use crate::single::{Prepared, Rule, Single, in_units};
 use crate::study::{Study, Treatment};
-use crate::training::Route;
-use crate::visits::Visits;
 use crate::{Resampling, Split, UNWATCHED};
 
 /// Rows of uneven size, with ordered inputs in uneven units, so that no family is passed over.
@@ -32,150 +34,161 @@ fn problem(n: usize, d: usize, m: usize, gaps: bool) -> (Mat<f64>, Mat<f64>, Vec
     (x, y, (0..n).map(|i| 0.5 + (i % 3) as f64).collect())
 }
 
-/// Calls `check` with each study, a recipe for it, and a fold's training rows and test rows.
-fn each_recipe(check: impl Fn(&Study<'_>, &Visits<'_>, &Recipe, &dyn Fn(&[usize]) -> Mat<f64>)) {
-    let mut titles = std::collections::BTreeSet::new();
-    // Tall enough for merged summaries, wide, wide with many outputs, and then with all of a design.
-    for (n, d, m, designed) in [
-        (420, 30, 3, false),
-        (40, 60, 4, false),
-        (30, 50, 40, false),
-        (120, 24, 4, true),
-        (45, 70, 5, true),
-    ] {
-        let (x, y, weights) = problem(n, d, m, designed);
+/// A shape for each route, with few outputs and with many, and then with all of a design.
+const SHAPES: [(usize, usize, usize, bool); 8] = [
+    (700, 30, 3, false),
+    (90, 30, 3, false),
+    (40, 60, 4, false),
+    (30, 50, 110, false),
+    (700, 30, 4, true),
+    (120, 24, 4, true),
+    (45, 70, 5, true),
+    (170, 200, 3, false),
+];
+
+/// Calls `check` with a fold that shares the moments of all rows, and with the last fit of data in
+/// which its test rows do not exist. Returns the routes that were taken.
+fn each_fold(
+    blend: bool,
+    check: impl for<'a> Fn(&dyn Fn() -> Fold<'a>, &dyn Fn() -> Fold<'a>),
+) -> Vec<Route> {
+    let mut routes = Vec::new();
+    for (n, d, m, is_designed) in SHAPES {
+        let (x, y, weights) = problem(n, d, m, is_designed && n < 700);
         let mut data = Data::new(x.as_ref(), y.as_ref()).unwrap();
-        if designed {
+        if is_designed {
             let schema = Schema::default().with_covariates([1, 2]).with_block("first", 3..12);
             data = data.with_weights(weights.as_slice()).unwrap().with_schema(schema).unwrap();
         }
         let (features, watch) = (Features::of_data(&data, None).unwrap(), Watch::new(UNWATCHED));
-        for blend in [true, false] {
-            let treatment = Treatment {
-                intercept: true,
-                scale_outputs: blend,
-                blend,
-                kernel: false,
-                drops_wild_rows: true,
-                seed: 0,
-            };
-            let study = Study::new((&data, &features), Vec::from_iter(0..n), treatment, &watch);
-            let folds =
-                Resampling::new(Split::Random).with_folds(3).tuning_folds(&study.table, 0).unwrap();
-            let visits = Visits::new(&study, &folds, true).unwrap();
-            let rules = [
-                Rule::Ridge,
-                Rule::ReducedRank(2),
-                Rule::Pls(3),
-                Rule::Pcr(4),
-                Rule::Criterion { dof_weight: 9.0, steps: 5 },
-            ];
-            let plain = rules.into_iter().flat_map(|rule| {
-                let fill = if rule == Rule::Ridge { Fill::Level } else { Fill::Ridge };
-                [Scaling::Units, Scaling::Standardised].map(|scaling| {
-                    Recipe::new(Base { fill, scaling, banded: false }, rule.clone(), 40.0)
-                })
-            });
-            for recipe in if blend { all_recipes(&visits).unwrap() } else { plain.collect() } {
-                if blend && recipe.learn(&visits.last().unwrap()).unwrap().is_some() {
-                    titles.insert(recipe.title().0);
-                }
-                check(&study, &visits, &recipe, &|rows| select_rows(x.as_ref(), rows));
-            }
-        }
-    }
-    let families = "blocks components kernel kernel-directions kernel-inputs mean per-output relevance robust robust-sparse selection smooth sparse";
-    assert!(families.split(' ').all(|name| titles.contains(name)), "{titles:?}");
-}
-
-fn assert_close(found: &Mat<f64>, expected: &Mat<f64>, recipe: &Recipe) {
-    let gap = (found - expected).norm_l2() / expected.norm_l2();
-    assert!(gap < 1e-7, "{recipe:?} is off by {gap:e}");
-}
-
-#[test]
-fn held_out_predictions_are_those_of_refitting_without_the_test_rows() {
-    each_recipe(|study, visits, recipe, x| {
-        let predict =
-            |k: usize, fold: &Fold<'_>| (k == 1).then(|| recipe.predict(fold)).transpose();
-        let held_out = visits.each(("", false), predict).unwrap().remove(1).unwrap();
-        // The refit has data of its own, in which the test rows do not exist.
-        let rows = visits.folds.training_rows(1);
-        let (own_x, own_y) = (x(&rows), select_rows(study.y, &rows));
-        let weights: Vec<f64> = rows.iter().map(|&row| study.weights[row]).collect();
-        let data = Data::new(own_x.as_ref(), own_y.as_ref())
-            .unwrap()
-            .with_schema(study.features.map().schema().clone())
-            .unwrap();
-        let features = Features::of_data(&data, None).unwrap();
-        let mut alone = Study::new(
-            (&data, &features),
-            Vec::from_iter(0..rows.len()),
-            study.treatment,
-            study.watch,
-        );
-        alone.weights = weights;
-        let (_, model) = Plan::learn(
-            &Fold::last(&alone).unwrap(),
-            std::slice::from_ref(recipe),
-            &Blend::only(0, 1),
-        )
-        .unwrap();
-        assert_close(
-            &held_out,
-            &model.predict(x(visits.folds.test_rows(1)).as_ref()).unwrap(),
-            recipe,
-        );
-    });
-}
-
-#[test]
-fn real_rows_and_their_summary_give_the_same_fit() {
-    each_recipe(|study, visits, recipe, _| {
-        let (rows, test_rows) = (visits.folds.training_rows(0), visits.folds.test_rows(0));
-        let [real, summarised] = [Route::Rows, Route::Summary].map(|route| {
-            recipe
-                .predict(
-                    &Fold::new(study, (&rows, test_rows), (route, None), Default::default())
-                        .unwrap(),
-                )
-                .unwrap()
-        });
-        assert_close(&summarised, &real, recipe);
-    });
-}
-
-#[test]
-fn the_normal_equations_agree_with_the_decomposition() {
-    // Tall, wide, and wide with so few weights that the inputs' form is the smaller.
-    for (n, d, used) in [(80, 20, 20), (30, 60, 60), (30, 60, 12)] {
-        let (x, y, _) = problem(n, d, 4, false);
-        let data = Data::new(x.as_ref(), y.as_ref()).unwrap();
-        let (features, watch) = (Features::of_data(&data, None).unwrap(), Watch::new(UNWATCHED));
         let treatment = Treatment {
             intercept: true,
-            scale_outputs: true,
-            blend: true,
-            kernel: false,
+            scale_outputs: blend,
+            blend,
+            kernel: blend && n < 170,
             drops_wild_rows: true,
             seed: 0,
         };
         let study = Study::new((&data, &features), Vec::from_iter(0..n), treatment, &watch);
-        let fold = Fold::last(&study).unwrap();
-        let weights = (0..d).map(|j| f64::from(j < used) / (1.0 + j as f64).sqrt()).collect();
-        let (rows, layer) = (&fold.plain, FirstLayer::diagonal(weights));
-        let (view, normal) = (rows.view(&layer).unwrap(), rows.normal(&layer).unwrap());
-        let shrunk = scaled_rows(view.coordinates.as_ref(), &view.kept_fractions(7.0));
-        let expected = fold.gather_some(&view, &shrunk).unwrap();
-        assert_close(
-            &normal.coefficients(rows.watched(), 7.0).unwrap(),
-            &expected,
-            &Recipe::default(),
-        );
-        // Its coarser search for a penalty loses next to no evidence.
-        let (found, (_, most)) =
-            (normal.likeliest(rows.watched()).unwrap(), rows.likeliest(&view).unwrap());
-        let evidence = rows.total_ln_evidence(&view, &[found]).unwrap()[0];
-        assert!(evidence > most - 1.0, "{n} × {d}: {evidence} against {most}");
+        let folds =
+            Resampling::new(Split::Random).with_folds(3).tuning_folds(&study.table, 0).unwrap();
+        let reduction =
+            Reduction::new(&study, Some(&folds), if blend { base_layers } else { in_units })
+                .unwrap();
+        let rows = folds.training_rows(1);
+        let [own_x, own_y] = [&x, &y].map(|all| select_rows(all.as_ref(), &rows));
+        let own = Data::new(own_x.as_ref(), own_y.as_ref())
+            .unwrap()
+            .with_schema(data.schema().clone())
+            .unwrap();
+        let own_features = Features::of_data(&own, None).unwrap();
+        let mut alone =
+            Study::new((&own, &own_features), Vec::from_iter(0..rows.len()), treatment, &watch);
+        alone.weights = rows.iter().map(|&row| study.weights[row]).collect();
+        let fold = || reduction.fold(&folds, 1).unwrap();
+        // Within a search, the scales of the inputs come from all rows.
+        let refit = || Fold {
+            std_devs: Arc::clone(&fold().std_devs),
+            ..Fold::apart(&alone, [&alone.rows, &[]], |_| Vec::new()).unwrap()
+        };
+        routes.push(fold().sample.moments().route());
+        check(&fold, &refit);
     }
+    routes
+}
+
+fn assert_close(found: &Mat<f64>, expected: &Mat<f64>, what: impl std::fmt::Debug) {
+    let gap = (found - expected).norm_l2() / expected.norm_l2();
+    assert!(gap < 1e-7, "{what:?} is off by {gap:e} on {} rows", found.nrows());
+}
+
+fn assert_all_routes(routes: &[Route]) {
+    assert!(
+        [Route::Dual, Route::Primal, Route::Summarised].iter().all(|route| routes.contains(route)),
+        "{routes:?}"
+    );
+}
+
+#[test]
+fn each_variants_held_out_predictions_are_those_of_refitting_without_the_test_rows() {
+    let titles = std::sync::Mutex::new(BTreeSet::new());
+    let routes = each_fold(true, |fold, refit| {
+        let bases = Base::all(fold().study);
+        let ridge = |base| TunedRidge { base, total_penalty: 0.7 };
+        let mixtures = (0..8)
+            .map(|band| {
+                (0..11).map(|k| f64::from(k == band + 2 || k == 5 - band / 2) / 2.0).collect()
+            })
+            .collect();
+        let (best, guarded) = (ridge(bases[bases.len() - 1]), ridge(bases[0]));
+        let settings = Settings {
+            best,
+            plain: ridge(bases[1]),
+            other: guarded,
+            guarded,
+            mixtures,
+            are_independent: false,
+        };
+        // The two sides also differ in how far they decompose.
+        let start = |fold, detail| Start {
+            bases: Bases::new(fold, detail, &mut Learned::default()).unwrap(),
+            settings: settings.clone(),
+        };
+        let (held, last) = (start(fold(), Detail::Tridiagonal), start(refit(), Detail::Eigen));
+        let (fold, lineup) = (&held.bases.fold, Lineup::new(held.bases.fold.study, &settings));
+        let (all, batch) = (lineup.those(|_| true), held.bases.batch(fold.all_outputs()));
+        let mut fits = vec![None; all.len()];
+        for solver in lineup.solvers(&held, &mut Learned::default(), &all) {
+            let (variants, solver) = solver.unwrap();
+            fits[variants].clone_from_slice(&(solver.solve)(&batch).unwrap());
+        }
+        let mut learned = Learned::default();
+        for (variant, fit) in fits.iter().enumerate() {
+            let (solution, parts) =
+                lineup.solve(&last, &mut learned, &Weights::only(variant, all.len())).unwrap();
+            let model = solution.into_model(&last.bases.fold).unwrap();
+            let held_out = fold.tested().predictions(
+                fit.clone().or_else(|| fits[START_RIDGE].clone()).unwrap(),
+                &batch.outputs,
+            );
+            assert_close(
+                &held_out,
+                &fold.study.predict(&model, &fold.test_rows).unwrap(),
+                lineup.titles()[variant],
+            );
+            titles.lock().unwrap().insert(parts[0].name.clone());
+        }
+    });
+    assert_all_routes(&routes);
+    let families = "blocks components kernel kernel-directions kernel-inputs mean per-output relevance robust robust-sparse selection smooth sparse";
+    let titles = titles.into_inner().unwrap();
+    assert!(families.split(' ').all(|name| titles.contains(name)), "{titles:?}");
+}
+
+#[test]
+fn each_rules_held_out_predictions_are_those_of_refitting_without_the_test_rows() {
+    let latent = [(Latent::ReducedRank, 2, 40.0), (Latent::Pls, 3, 0.0), (Latent::Pcr, 4, 0.0)];
+    let others = [Rule::Mean, Rule::Ridge, Rule::Criterion { dof_weight: 9.0, steps: 5 }]
+        .map(|rule| (rule, 40.0));
+    let rules = latent
+        .map(|(kind, rank, penalty)| (Rule::Latent(kind, rank), penalty))
+        .into_iter()
+        .chain(others);
+    let singles = Vec::from_iter(rules.map(|(rule, total_penalty)| Single { rule, total_penalty }));
+    assert_all_routes(&each_fold(false, |fold, refit| {
+        for (single, is_scaled) in
+            singles.iter().flat_map(|single| [(single, false), (single, true)])
+        {
+            let [held, last] =
+                [fold(), refit()].map(|fold| Prepared::new(fold, is_scaled).unwrap());
+            let [fit, solution] = [&held, &last]
+                .map(|prepared| single.solve(prepared, &mut Learned::default()).unwrap());
+            let (fold, model) = (&held.fold, solution.into_model(&last.fold).unwrap());
+            assert_close(
+                &fold.tested().predictions(fit.fit, &fold.all_outputs()),
+                &fold.study.predict(&model, &fold.test_rows).unwrap(),
+                single,
+            );
+        }
+    }));
 }

@@ -1,26 +1,22 @@
 //! A method with its options, and what comes of fitting it.
 
 use faer::{Mat, MatRef};
+use twolayer_assess::Validated;
 use twolayer_estimators::{Design, Estimator, FitError};
-use twolayer_linalg::{copy, stack};
-use twolayer_model::{Apart, Data, Features, Model, Record, Schema};
+use twolayer_linalg::stack;
+use twolayer_model::{Data, Features, Model, Record, Schema};
 use twolayer_spectral::Summary;
 
 use crate::error::Result;
-use crate::fold::is_summarised;
-use crate::held_out::HeldOut;
+use crate::fit::{self, Request, second_score, tuning_folds};
 use crate::monitor::Watch;
+use crate::plan::Recipe;
 use crate::screening::{self, Findings};
-use crate::search::{self, Outcome, Request};
-use crate::study::{Study, Treatment};
-use crate::visits::Visits;
+use crate::search::{Outcome, auto};
+use crate::study::{Study, Summaries, Treatment};
 use crate::{
     Folds, LinearModel, Method, Monitor, Plan, Preprocessing, Resampling, TuningError, UNWATCHED,
-    trust,
 };
-
-/// Up to this many cells, outputs are always copied into column order.
-const COPIED_CELLS: usize = 1 << 22;
 
 /// A method, and how to treat the data.
 #[derive(Debug, Clone, PartialEq)]
@@ -84,32 +80,36 @@ impl Tuner {
     pub fn fit_data(&self, data: &Data<'_>, monitor: Monitor<'_>) -> Result<Tuned> {
         self.check_blocks(data.schema())?;
         let (features, watch) = (self.features(data)?, Watch::new(monitor));
-        let mut study = self.study((data, &features), &watch).screened(data);
-        // The outputs are read many times, one after another. A copy of many pays only where the
-        // fit is quick and copies them anyway.
-        let ((n, m), d) = (study.y.shape(), study.n_features());
-        let is_large = n * m > COPIED_CELLS && (self.method.is_blend() || is_summarised(n, d));
-        let in_columns = (study.y.row_stride() != 1 && !is_large).then(|| copy(study.y));
-        study.y = in_columns.as_ref().map_or(study.y, Mat::as_ref);
+        let study = self.study((data, &features), &watch).screened(data);
         let findings = Findings::new(&study, data)?;
-        let Outcome { plan, mut model, mut record, held_out } =
-            search::run(&study, self.request(true))?;
-        if let Some(((folds, held_out), validation)) =
-            held_out.as_ref().zip(record.validation.as_mut())
-        {
-            validation.apart =
-                second_score(&study, folds, held_out, |apart| plan.held_out(&study, apart))?;
-        }
+        let folds = tuning_folds(&study, &self.resampling)?;
+        let Outcome { plan, mut model, mut record, validated } =
+            fit::run(&study, self.request(&folds, true))?;
         let (folds, held_out) =
-            held_out.map(|(folds, own)| (folds, own.into_matrix(data.y().shape()))).unzip();
+            folds.ok().zip(validated.map(|validated| validated.held_out)).unzip();
         if let Some((folds, held_out)) = folds.as_ref().zip(held_out.as_ref()) {
-            model.trust = trust::learn(&study, folds, &model, held_out)?;
+            let apart =
+                second_score(&study, folds, held_out, |apart| plan.held_out(&study, apart))?;
+            record.validation.iter_mut().for_each(|validation| validation.apart.clone_from(&apart));
+            watch.stage("calibrating", 1)?;
+            let Study { features, y, has_gaps, score_weights, .. } = &study;
+            let (x, held_out) = (*features, held_out.values.subrows(0, y.nrows()));
+            model.trust = Validated {
+                x,
+                y: *y,
+                has_gaps: *has_gaps,
+                weights: score_weights,
+                folds,
+                held_out,
+            }
+            .trust(&model)?;
             // Values near the limits of `f64` can overflow in the distances, which predictions do not need.
             if model.check().is_err() {
                 model.trust = None;
             }
+            watch.step()?;
         }
-        self.describe(&mut record, &study);
+        let held_out = held_out.map(|held_out| held_out.into_first(data.y().nrows()));
         record.wild_rows = study.wild.iter().map(|wild| wild.row + 1).collect();
         record.two_valued_outputs = findings.two_valued_outputs.iter().map(|j| j + 1).collect();
         let holds_rows = (!model.kernels.is_empty()).then_some(
@@ -139,7 +139,7 @@ impl Tuner {
         let (features, watch) = (self.features(data)?, Watch::new(monitor));
         let study = self.study((data, &features), &watch).screened(data);
         Findings::new(&study, data)?;
-        Ok(search::run(&study, self.request(false))?.plan)
+        Ok(fit::run(&study, self.request(&tuning_folds(&study, &self.resampling)?, false))?.plan)
     }
 
     /// A plan for other outputs of the same rows, in which those whose own held-out errors call for
@@ -153,8 +153,9 @@ impl Tuner {
         let study = self.study((data, &features), &watch).without(plan.wild.clone());
         study.check_outputs()?;
         Findings::new(&study, data)?;
+        let Recipe::Mix(mix) = &plan.recipe else { return Ok(plan.clone()) };
         let folds = self.resampling.tuning_folds(&study.table, self.seed)?;
-        plan.retuned(&Visits::new(&study, &folds, true)?)
+        Ok(plan.with_recipe(Recipe::Mix(auto::retune(&study, &folds, mix)?)))
     }
 
     /// The fit to rows that are known only by a summary of each fold's test rows. It is the one that
@@ -191,20 +192,18 @@ impl Tuner {
             .with_weights(weights.as_slice())?
             .with_schema(schema)?;
         let (features, watch) = (tuner.features(&data)?, Watch::new(monitor));
-        let study =
-            tuner.study((&data, &features), &watch).standing_for(shares(|own| own.count() as f64));
-        let Outcome { model, mut record, .. } = search::run(&study, tuner.request(true))?;
-        self.describe(&mut record, &study);
+        let firsts =
+            xs.iter().scan(0, |first, x| Some(std::mem::replace(first, *first + x.nrows())));
+        let summaries = Summaries {
+            sets: firsts.zip(folds.iter().cloned()).collect(),
+            multiplicities: shares(|own| own.count() as f64),
+        };
+        let study = tuner.study((&data, &features), &watch).standing_for(summaries);
+        let folds = tuning_folds(&study, &tuner.resampling)?;
+        let Outcome { model, mut record, .. } = fit::run(&study, tuner.request(&folds, true))?;
         record.gain_stderr = None;
         record.validation.iter_mut().for_each(|validation| validation.grouped = false);
         Ok((model, record))
-    }
-
-    fn describe(&self, record: &mut Record, study: &Study<'_>) {
-        (record.method, record.seed) = (self.method.name().into(), self.seed);
-        (record.n_samples, record.intercept) =
-            (study.size() as usize, self.preprocessing.intercept);
-        (record.n_features, record.n_outputs) = (study.n_features(), study.n_outputs());
     }
 
     pub(crate) fn features<'a>(&'a self, data: &Data<'a>) -> Result<Features<'a>> {
@@ -233,35 +232,15 @@ impl Tuner {
         Study::new(data, Vec::from_iter(0..data.0.y().nrows()), self.treatment(), watch)
     }
 
-    fn request(&self, validate: bool) -> Request<'_> {
+    pub(crate) fn request<'r>(&'r self, folds: &'r Result<Folds>, validates: bool) -> Request<'r> {
         Request {
             method: &self.method,
-            scale: self.preprocessing.scale,
+            is_scaled: self.preprocessing.scale,
             resampling: &self.resampling,
-            validate,
+            folds: folds.as_ref(),
+            validates,
         }
     }
-}
-
-/// The score with runs or clusters held out whole, if the folds leave that in doubt and it is
-/// clearly lower than that of these predictions.
-pub(crate) fn second_score(
-    study: &Study<'_>,
-    folds: &Folds,
-    held_out: &HeldOut,
-    predict: impl FnOnce(&Folds) -> Result<HeldOut>,
-) -> Result<Option<Apart>> {
-    let Some((apart, doubt)) = folds.apart().zip(folds.structure().doubt.as_ref()) else {
-        return Ok(None);
-    };
-    let predictions = match predict(&apart) {
-        Err(TuningError::Cancelled) => return Err(TuningError::Cancelled),
-        // Settings that suit all rows may not suit those that remain.
-        Err(_) => return Ok(None),
-        Ok(predictions) => predictions,
-    };
-    let r2 = predictions.r2_if_below(held_out, study.y, &study.score_weights);
-    Ok(r2.map(|r2| Apart { r2, by: doubt.held_out().into() }))
 }
 
 /// [`Method::Auto`] with random folds, for use wherever the papers' estimators are. The design says

@@ -157,7 +157,8 @@ fn left_out_misses(
     let mut free = select_columns(x.as_ref(), &table.covariates);
     free = copy(stack(&[faer::RowRef::from_slice(&roots).as_mat(), free.transpose()]).transpose());
     let (n, ones) = (rows.len(), vec![1.0; rows.len()]);
-    let unpenalised = Unpenalised::new(free.as_ref(), &vec![0.0; free.ncols()], &ones, n, n as f64)?;
+    let unpenalised =
+        Unpenalised::new(free.as_ref(), &vec![0.0; free.ncols()], &ones, n, n as f64)?;
     table.covariates.iter().for_each(|&j| column_mut(&mut x, j).fill(0.0));
     let mut x = compress_columns(x.as_ref())?;
     let removed = unpenalised.project(&mut x);

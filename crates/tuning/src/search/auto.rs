@@ -1,294 +1,314 @@
-//! `auto`: a cross-validated blend of recipes. `docs/auto.md` explains the method.
-//!
-//! The first visit tries ridge on each base. The second tries every family that starts from the
-//! best. What a fold starts from, and its weights, come only from folds that test on its training rows.
+//! `auto`: a cross-validated blend of the families. `docs/auto.md` explains the method.
 
-use std::sync::Arc;
+use std::ops::Range;
 
-use faer::Mat;
-use twolayer_linalg::zeros;
+use faer::MatMut;
+use twolayer_assess::{HeldOut, Losses};
+use twolayer_linalg::{threads, try_spread, zeros};
+use twolayer_model::Record;
+use twolayer_resampling::Folds;
+use twolayer_spectral::Detail;
 
-use super::choice::Choice;
-use crate::blend::{Blend, Overlaps, add_weighted};
-use crate::constants::{CAUTION, PENALTY_STEPS, SMOOTH_LENGTH};
+use super::blend::{Overlaps, Vote};
+use super::juries::Juries;
+use super::outcome::{Outcome, Validated};
+use super::pilot::Pilot;
+use super::trial::Trial;
+use crate::constants::JUDGED_OUTPUTS;
 use crate::error::Result;
-use crate::fold::Fold;
-use crate::held_out::HeldOut;
-use crate::layers;
-use crate::losses::Judge;
-use crate::path::{Tested, filters, first_of_least, totals};
-use crate::recipe::{Base, Fill, Layer, Metric, Recipe, Rule, Scaling, Stage};
-use crate::rules::components;
+use crate::family::{PLAIN_RIDGE, START_RIDGE, Settings, Start};
+use crate::fold::{Base, Bases, Fold, Kept, Reduction, base_layers};
+use crate::learned::Learned;
+use crate::mix::{Lineup, Weights};
+use crate::plan::{Mix, Plan, Recipe};
 use crate::study::Study;
-use crate::visits::Visits;
+use crate::work::{at_a_time, consuming, in_batches};
 
-/// Every recipe's held-out predictions are kept while they have no more cells than this in all, or
-/// twice as many as the data. Otherwise only costly ones that seem useful are, and the others that
-/// the blend uses are made again.
-const KEPT_PREDICTIONS: usize = 1 << 23;
-/// The position of tuned ridge among the recipes, after the mean.
-const RIDGE: usize = 1;
+/// Between visits, the folds keep at least so many cells in all, or as many as the data have.
+const KEPT_CELLS: usize = 1 << 22;
 
-/// What plain ridge shows on one fold.
-struct Pilot {
-    /// For each base, the error at each of the `penalties`.
-    errors: Vec<Vec<f64>>,
-    /// The same for each band of components, on the base that did best.
-    bands: Vec<Vec<f64>>,
-}
+/// Chooses the blend on these folds, and fits it to all rows.
+pub(crate) fn tune<'a>(study: &'a Study<'a>, folds: &Folds, validates: bool) -> Result<Outcome> {
+    let reduction = Reduction::new(study, Some(folds), base_layers)?;
+    let last = reduction.last()?;
+    let search = Search::new(&reduction, folds, &last, Bases::detail_for(&last)?);
 
-/// From large to small, so that a tie goes to the larger.
-fn penalties() -> Vec<f64> {
-    PENALTY_STEPS.rev().map(|step| 10f64.powf(f64::from(step) / 4.0)).chain([0.0]).collect()
-}
-
-fn bases(study: &Study<'_>) -> Vec<Base> {
-    let fills: &[Fill] = match (study.has_gaps, study.n_outputs()) {
-        (false, _) => &[Fill::Level],
-        (true, 1) => &[Fill::Ridge],
-        _ => &[Fill::Ridge, Fill::Borrowed],
+    // Ridge on each base tells every jury where the families should start.
+    let mut learned = Learned::default();
+    let (pilots, waiting, last) = search.try_ridge(last, &mut learned)?;
+    let (pilots, bases) = (search.juries.merged(pilots, Pilot::with_rows), Base::all(study));
+    let are_independent = folds.structure().is_independent() && !folds.are_given();
+    let of_jury = |jury: usize| {
+        Pilot::settings(&search.juries.seated(jury, &pilots), &bases, are_independent)
     };
-    let banded =
-        (study.features.map().block_names().len() > 1).then(|| (fills[fills.len() - 1], true));
-    let scalings = |(fill, banded)| {
-        [Scaling::Guarded, Scaling::Raw].map(|scaling| Base { fill, scaling, banded })
-    };
-    fills.iter().map(|&fill| (fill, false)).chain(banded).flat_map(scalings).collect()
-}
+    let settings = Vec::from_iter((0..search.juries.juries.len()).map(of_jury));
 
-fn pilot(fold: &Fold<'_>) -> Result<Pilot> {
-    let (mut errors, mut best, mut last) = (Vec::<Vec<f64>>::new(), None, None);
-    for base in bases(fold.study) {
-        let rows = fold.prepared(base.fill)?;
-        let layer = layers::of_base(&rows, base)?;
-        rows.keep_views(&Vec::from_iter(&rows.learned.base_layers()));
-        let view = rows.view(&layer)?;
-        if last.replace((base.fill, layer.clone())) == Some((base.fill, layer)) {
-            errors.extend_from_within(errors.len() - 1..);
-            continue;
-        }
-        let tested = Tested::new(fold, &rows, &view)?;
-        let own = tested.errors(view.coordinates.as_ref(), &filters(&view, &penalties()));
-        let least = own[first_of_least(&own)];
-        if best.as_ref().is_none_or(|&(error, _)| least < (1.0 - 1e-9) * error) {
-            best = Some((least, (rows, view, tested)));
-        }
-        errors.push(own);
-    }
-    let best = best.filter(|_| fold.study.n_outputs() > 1);
-    let bands =
-        best.map(|(_, (rows, view, tested))| components::band_errors((&rows, &view), tested));
-    Ok(Pilot { errors, bands: bands.transpose()?.unwrap_or_default() })
-}
+    // Every family is fitted to each fold, and their held-out errors choose the weights.
+    let (last, lineup) =
+        (Start { bases: last, settings: settings[0].clone() }, Lineup::new(study, &settings[0]));
+    let all = lineup.those(|_| true);
+    let prepare_last = || lineup.prepare(&last, &mut learned, |_| true);
+    let trials = search.try_families(
+        waiting,
+        &lineup,
+        &all,
+        |fold| &settings[search.juries.of(fold)],
+        prepare_last,
+    )?;
+    let mut menus = vec![all];
+    menus.extend(
+        (validates && study.treatment.kernel).then(|| lineup.those(|family| family.is_linear())),
+    );
+    let shared = search.shared_weights(&trials, &menus)?;
+    let (weights, validation) = search.blend(&trials, &menus, &shared, validates)?;
+    drop(trials);
 
-/// The recipes that the pilots of some folds call for, and how many of them are linear. Each
-/// position always holds the same family, and the nonlinear ones come last.
-fn recipes(visits: &Visits<'_>, pilots: &[&Pilot], nonlinear: bool) -> (Vec<Recipe>, usize) {
-    let (study, bases, grid) = (visits.study, bases(visits.study), penalties());
-    let errors: Vec<Vec<f64>> =
-        (0..bases.len()).map(|k| totals(pilots.iter().map(|pilot| &pilot.errors[k]))).collect();
-    // Tuned ridge on the best of the bases that are allowed.
-    let ridge = |allowed: &dyn Fn(&Base) -> bool| {
-        let tried = errors.iter().zip(&bases).flat_map(|(errors, base)| {
-            errors.iter().map(|&error| if allowed(base) { error } else { f64::INFINITY })
-        });
-        let best = first_of_least(&tried.collect::<Vec<_>>());
-        Recipe::new(bases[best / grid.len()], Rule::Filter(1.0), grid[best % grid.len()])
-    };
-    let (start, guarded) = (ridge(&|_| true), ridge(&|base| base.scaling == Scaling::Guarded));
-    let mut recipes = vec![
-        start.with(Layer::Plain, Rule::Mean),
-        ridge(&|base| base.fill != Fill::Borrowed && !base.banded),
-        ridge(&|base| base.scaling != start.base.scaling),
-        start.clone(),
-    ];
-    if study.n_outputs() > 1 {
-        let bands = Vec::from_iter(pilots.iter().map(|pilot| &pilot.bands));
-        recipes.push(start.with(Layer::Plain, Rule::Components(components::mixtures(&bands))));
-    }
-    let independent = visits.folds.structure().is_independent() && !visits.folds.are_given();
-    let (cautious, per_output) = ([1.0, CAUTION], |multiple| Rule::PerOutput { multiple });
-    let multiples = &cautious[..if independent { 1 } else { 2 }];
-    recipes
-        .extend(multiples.iter().map(|&multiple| start.with(Layer::Plain, per_output(multiple))));
-    if bases.iter().any(|base| base.banded) {
-        recipes.extend(
-            multiples
-                .iter()
-                .map(|&multiple| start.with(Layer::Blocks { alone: false }, per_output(multiple))),
-        );
-        let alone = [&start, &recipes[2]]
-            .map(|own| own.with(Layer::Blocks { alone: true }, per_output(1.0)));
-        recipes.extend(alone);
-    }
-    if study.n_features() > 1 {
-        recipes.push(start.with(Layer::Relevance(Stage::Early), Rule::Filter(1.0)));
-        recipes.extend(
-            cautious
-                .map(|multiple| start.with(Layer::Relevance(Stage::Late), Rule::Filter(multiple))),
-        );
-        recipes.push(start.with(Layer::Relevance(Stage::Pruned), Rule::Filter(1.0)));
-        recipes.push(start.with(Layer::Smooth(SMOOTH_LENGTH), Rule::Filter(1.0)));
-        recipes.push(guarded.with(Layer::Plain, Rule::Sparse));
-    }
-    let weighted = Recipe { weighted: true, ..guarded.clone() };
-    recipes.extend([Rule::Sparse, per_output(1.0)].map(|rule| weighted.with(Layer::Plain, rule)));
-    let linear = recipes.len();
-    for metric in
-        [Metric::Nothing, Metric::Inputs, Metric::Directions].into_iter().filter(|_| nonlinear)
-    {
-        recipes.extend(
-            cautious.map(|multiple| guarded.with(Layer::Kernel(metric), Rule::Filter(multiple))),
-        );
-    }
-    (recipes, linear)
-}
-
-/// Every recipe that these folds call for.
-#[cfg(test)]
-pub(crate) fn all_recipes(visits: &Visits<'_>) -> Result<Vec<Recipe>> {
-    let pilots = visits.each(("trying ridge", false), |_, fold| pilot(fold))?;
-    Ok(recipes(visits, &Vec::from_iter(&pilots), true).0)
-}
-
-/// The predictions of each recipe that is `wanted`.
-fn predictions(
-    fold: &Fold<'_>,
-    recipes: &[Recipe],
-    wanted: impl Fn(usize) -> bool,
-) -> Result<Vec<Option<Arc<Mat<f64>>>>> {
-    let mut bases = Vec::new();
-    for recipe in recipes {
-        bases.push(layers::of_base(&*fold.prepared(recipe.base.fill)?, recipe.base)?);
-    }
-    let mut done: Vec<(Recipe, Arc<Mat<f64>>)> = Vec::new();
-    let predict = |k: usize| {
-        let (recipe, part) = match recipes[k].learn(fold)? {
-            Some(part) => (recipes[k].clone(), part),
-            None => (recipes[k].plain(), recipes[k].plain().learn_or_plain(fold)?),
-        };
-        part.tidy(fold, &bases[k..]);
-        let known =
-            done.iter().find(|(known, _)| *known == recipe).map(|(_, known)| Ok(known.clone()));
-        let predictions = known.unwrap_or_else(|| part.predict(fold).map(Arc::new))?;
-        done.push((recipe, predictions.clone()));
-        Ok(Some(predictions))
-    };
-    let mut predict = predict;
-    (0..recipes.len()).map(|k| if wanted(k) { predict(k) } else { Ok(None) }).collect()
-}
-
-pub(super) fn choose(visits: &Visits<'_>, nonlinear: bool, validate: bool) -> Result<Choice> {
-    let (study, folds) = (visits.study, visits.folds);
-    let likely = Recipe::new(bases(study)[0], Rule::Filter(1.0), 0.0);
-    let pilots = visits.each_beside(("trying ridge", true), |_, fold| pilot(fold), &[likely])?;
-    let (all, linear) = recipes(visits, &Vec::from_iter(&pilots), nonlinear);
-    let of_fold = |k: usize| {
-        recipes(
-            visits,
-            &Vec::from_iter(visits.choosers(k).into_iter().map(|k| &pilots[k])),
-            nonlinear,
-        )
-        .0
-    };
-
-    let (m, tested) =
-        (study.n_outputs(), (0..folds.count()).map(|k| folds.test_rows(k).len()).sum::<usize>());
-    let budget = KEPT_PREDICTIONS.max(2 * study.rows.len() * (study.n_features() + m));
-    let keep = validate && tested * m * all.len() <= budget;
-    let try_all = |k: usize, fold: &Fold<'_>| {
-        let recipes = of_fold(k);
-        let mut predictions = predictions(fold, &recipes, |_| true)?;
-        let overlaps = Overlaps::new(
-            &Judge::new(fold),
-            &predictions.iter().flatten().map(Arc::as_ref).collect::<Vec<_>>(),
-        );
-        if !keep {
-            let likely = validate.then(|| Blend::new(&[&overlaps], recipes.len(), 1.0));
-            for (k, own) in predictions.iter_mut().enumerate() {
-                let is_likely = likely.as_ref().is_some_and(|blend| blend.weights(k, m).is_some());
-                own.take_if(|_| !(is_likely && recipes[k].is_costly()));
-            }
-        }
-        Ok((overlaps, predictions))
-    };
-    let tried = visits.each_beside(("trying each family", validate && !keep), try_all, &all)?;
-    let blend_of = |judges: Vec<usize>, count: usize| {
-        let overlaps = Vec::from_iter(judges.iter().map(|&k| &tried[k].0));
-        Blend::new(&overlaps, count, folds.times_tested(&judges))
-    };
-    let blend = blend_of(Vec::from_iter(0..folds.count()), all.len());
-    let mut choice = Choice { flattered: visits.flatter(), ..Choice::default() };
-    if validate {
-        // The whole blend, tuned ridge, and then the linear blend if that is another.
-        let blends = |k: usize| {
-            let own = |count: usize| blend_of(visits.choosers(k), count);
-            [own(all.len()), Blend::only(RIDGE, all.len())]
-                .into_iter()
-                .chain(nonlinear.then(|| own(linear)))
-                .collect::<Vec<_>>()
-        };
-        let combined = match keep {
-            true => twolayer_linalg::spread(folds.count(), |k| combine(&blends(k), &tried[k].1, m)),
-            false => visits.each(("validating the blend", false), |k, fold| {
-                let (blends, kept) = (blends(k), &tried[k].1);
-                let is_used = |k: usize| blends.iter().any(|blend| blend.weights(k, m).is_some());
-                let again = predictions(fold, &of_fold(k), |k| is_used(k) && kept[k].is_none())?;
-                let all = again.into_iter().zip(kept).map(|(again, kept)| again.or(kept.clone()));
-                Ok(combine(&blends, &Vec::from_iter(all), m))
-            })?,
-        };
-        let mut held_out = [(); 3].map(|()| HeldOut::default());
-        for (k, predictions) in
-            combined.into_iter().enumerate().filter(|&(k, _)| visits.is_scored(k))
-        {
-            held_out
-                .iter_mut()
-                .zip(predictions)
-                .for_each(|(all, own)| all.parts.push((folds.test_rows(k).to_vec(), own)));
-        }
-        let ([ours, ridge, linear], record) = (held_out, &mut choice.record);
-        (record.gain_over_ridge, record.gain_stderr) = Some(gain(visits, &ours, &ridge)).unzip();
+    let (solution, blend) = lineup.solve(&last, &mut learned, &weights)?;
+    lineup.prepare(&last, &mut learned, |family| family.is_spare())?;
+    let mut record = Record::default();
+    record.blend = blend;
+    let validated = validation.map(|(held_out, mut losses)| {
+        let ours = losses.remove(0);
+        (record.gain_over_ridge, record.gain_stderr) =
+            losses.pop().map(|ridge| ours.gain_over(&ridge, folds)).unzip();
         (record.gain_over_linear, record.linear_gain_stderr) =
-            nonlinear.then(|| gain(visits, &ours, &linear)).unzip();
-        choice.held_out = Some(ours);
-    }
-    Ok(Choice { recipes: all, blend, ..choice })
-}
-
-/// The predictions of each blend.
-fn combine(blends: &[Blend], predictions: &[Option<Arc<Mat<f64>>>], m: usize) -> Vec<Mat<f64>> {
-    let of_blend = |blend: &Blend| {
-        let mut sum = zeros(predictions.iter().flatten().next().map_or(0, |own| own.nrows()), m);
-        for (k, own) in predictions.iter().enumerate() {
-            own.iter()
-                .zip(blend.weights(k, m))
-                .for_each(|(own, weights)| add_weighted(&mut sum, own, &weights));
+            losses.pop().map(|linear| ours.gain_over(&linear, folds)).unzip();
+        Validated {
+            held_out,
+            losses: ours,
+            is_by_rows: false,
+            is_flattered: search.juries.flatter(),
         }
-        sum
-    };
-    blends.iter().map(of_blend).collect()
+    });
+    let mix = Mix::new(study, &lineup, last.settings.clone(), search.detail, &weights);
+    let model = solution.into_model(&last.bases.fold)?;
+    Ok(Outcome { plan: Plan::new(study, Recipe::Mix(mix), learned), model, record, validated })
 }
 
-/// The share of the other's error that ours saves, and its standard error. The rows tell how much
-/// the gain depends on which were tested, and the folds how much on which were trained on.
-fn gain(visits: &Visits<'_>, ours: &HeldOut, other: &HeldOut) -> (f64, f64) {
-    let (study, folds) = (visits.study, visits.folds);
-    let (y, weights) = (study.y, &study.score_weights);
-    let [ours, other] = [ours, other].map(|side| side.losses(y, weights, &side.scores(y, weights)));
-    if other.total() < 1e-12 {
-        return (0.0, 0.0);
+/// A mix for other outputs, in which those whose own errors call for it leave the shared weights.
+pub(crate) fn retune<'a>(study: &'a Study<'a>, folds: &Folds, mix: &Mix) -> Result<Mix> {
+    let reduction = Reduction::new(study, Some(folds), base_layers)?;
+    let search = Search::new(&reduction, folds, &reduction.last()?, mix.detail);
+    let (lineup, mut wanted) = (Lineup::new(study, &mix.settings), mix.allowed.clone());
+    wanted[START_RIDGE] = true;
+    let waiting = (0..folds.count()).map(|_| None).collect();
+    let trials = search.try_families(waiting, &lineup, &wanted, |_| &mix.settings, || Ok(()))?;
+    let (weights, _) = search.blend(
+        &trials,
+        std::slice::from_ref(&mix.allowed),
+        &[vec![mix.shared.clone()]],
+        false,
+    )?;
+    Ok(mix.with_own(study, &weights))
+}
+
+struct Search<'s, 'a> {
+    study: &'a Study<'a>,
+    reduction: &'s Reduction<'a>,
+    folds: &'s Folds,
+    juries: Juries,
+    /// For each jury, how many times its folds hold a row.
+    repeats: Vec<f64>,
+    detail: Detail,
+    /// About how many cells the work on one fold holds.
+    cells: usize,
+}
+
+/// What a fold keeps between its visits.
+type Waiting<'a> = Option<(Option<Fold<'a>>, Kept)>;
+
+impl<'s, 'a> Search<'s, 'a> {
+    fn new(
+        reduction: &'s Reduction<'a>,
+        folds: &'s Folds,
+        last: &Fold<'a>,
+        detail: Detail,
+    ) -> Self {
+        let (juries, side) = (Juries::new(folds), last.sample.side());
+        let repeats = (0..juries.juries.len())
+            .map(|jury| folds.times_tested(&juries.folds_of(jury)))
+            .collect();
+        Self {
+            study: last.study,
+            reduction,
+            folds,
+            juries,
+            repeats,
+            detail,
+            cells: last.cells() + 4 * side * side,
+        }
     }
-    // A row that several folds test goes with the first.
-    let mut first_fold = vec![usize::MAX; y.nrows()];
-    for k in (0..folds.per_repeat()).rev() {
-        folds.test_rows(k).iter().for_each(|&row| first_fold[row] = k);
+
+    /// Runs a task on each fold's item, and one more for the last fit. That one is told whether it
+    /// has a thread that would otherwise wait for the folds.
+    fn visit<I: Send, T: Send, L: Send>(
+        &self,
+        stage: &'static str,
+        items: Vec<I>,
+        task: impl Fn(usize, I) -> Result<T> + Sync,
+        for_last: impl FnOnce(bool) -> Result<L> + Send,
+    ) -> Result<(Vec<T>, L)> {
+        let (count, watch) = (items.len(), self.study.watch);
+        watch.stage(stage, count)?;
+        let on_fold =
+            |k: usize, item: I| task(k, item).and_then(|result| watch.step().map(|()| result));
+        if count % threads() == 0 || at_a_time(self.cells) <= count {
+            return Ok((consuming(items, self.cells, on_fold)?, for_last(false)?));
+        }
+        let all = [Err(for_last)].into_iter().chain(items.into_iter().map(Ok)).collect();
+        let mut results = consuming(all, self.cells, |k, item| match item {
+            Ok(item) => on_fold(k - 1, item).map(|result| (Some(result), None)),
+            Err(for_last) => for_last(true).map(|last| (None, Some(last))),
+        })?;
+        let last = results[0].1.take().expect("the last fit's task is the first");
+        Ok((results.into_iter().filter_map(|(result, _)| result).collect(), last))
     }
-    let by_fold = twolayer_resampling::gathered(folds.rows(), |row| first_fold[row]);
-    let [of_rows, of_folds] =
-        [folds.units(), by_fold].map(|units| ours.stderr_of_ratio(&other, &units));
-    let ratio = ours.total() / other.total();
-    // Folds share training rows, so their errors are correlated: Nadeau and Bengio's correction.
-    let count = folds.per_repeat().max(2) as f64;
-    (1.0 - ratio, of_rows.hypot(of_folds) * (1.0 + count / (count - 1.0)).sqrt())
+
+    /// Each fold's pilot and what it keeps, and the bases of the last fit.
+    fn try_ridge(
+        &self,
+        last: Fold<'a>,
+        learned: &mut Learned,
+    ) -> Result<(Vec<Pilot>, Vec<Waiting<'a>>, Bases<'a>)> {
+        let side = last.sample.side();
+        let budget = (KEPT_CELLS.max(self.study.cells()) + 2 * side * side) / self.folds.count();
+        let on_fold = |k: usize, ()| {
+            let bases = Bases::new(
+                self.reduction.fold(self.folds, k)?,
+                self.detail,
+                &mut Learned::default(),
+            )?;
+            let pilot = Pilot::new(&bases)?;
+            let (fold, kept) = bases.set_aside(budget);
+            Ok((
+                pilot,
+                Some(((fold.cells() <= budget && !self.folds.is_partial()).then_some(fold), kept)),
+            ))
+        };
+        let for_last = |has_time: bool| {
+            let bases = Bases::new(last, self.detail, learned)?;
+            Base::all(self.study)
+                .into_iter()
+                .filter(|_| has_time)
+                .try_for_each(|base| bases.spectrum(base).map(drop))?;
+            Ok(bases)
+        };
+        let (found, last) =
+            self.visit("trying ridge", vec![(); self.folds.count()], on_fold, for_last)?;
+        let (pilots, waiting) = found.into_iter().unzip();
+        Ok((pilots, waiting, last))
+    }
+
+    /// Each fold's trial of the wanted variants, from its own settings.
+    fn try_families<'t>(
+        &self,
+        waiting: Vec<Waiting<'a>>,
+        lineup: &Lineup,
+        wanted: &[bool],
+        settings: impl Fn(usize) -> &'t Settings + Sync,
+        prepare_last: impl FnOnce() -> Result<()> + Send,
+    ) -> Result<Vec<Trial<'a>>> {
+        let on_fold = |k: usize, waiting: Waiting<'a>| {
+            let (fold, kept) = waiting.unzip();
+            let fold = fold.flatten().map_or_else(|| self.reduction.fold(self.folds, k), Ok)?;
+            let bases = match kept {
+                Some(kept) => kept.with_fold(fold),
+                None => Bases::new(fold, self.detail, &mut Learned::default())?,
+            };
+            Trial::new(Start { bases, settings: settings(k).clone() }, lineup, wanted)
+        };
+        let for_last = |has_time: bool| if has_time { prepare_last() } else { Ok(()) };
+        Ok(self.visit("trying each family", waiting, on_fold, for_last)?.0)
+    }
+
+    /// For each menu of allowed variants, the weights that each jury gives all outputs.
+    fn shared_weights(
+        &self,
+        trials: &[Trial<'a>],
+        menus: &[Vec<bool>],
+    ) -> Result<Vec<Vec<Vec<f64>>>> {
+        let m = self.study.n_outputs();
+        let judged = Vec::from_iter((0..m).step_by(m.div_ceil(JUDGED_OUTPUTS)));
+        let totals = self
+            .juries
+            .merged(try_spread(trials.len(), |k| trials[k].total(&judged))?, Overlaps::with_rows);
+        let of_menu = |allowed: &Vec<bool>| {
+            let of_jury = |(jury, &repeats): (usize, &f64)| {
+                Vote { allowed, repeats }.shared(&self.juries.seated(jury, &totals), judged.len())
+            };
+            self.repeats.iter().enumerate().map(of_jury).collect()
+        };
+        Ok(menus.iter().map(of_menu).collect())
+    }
+
+    /// The weights of each output on the first menu. To validate, also each fold's predictions with
+    /// its jury's weights, and their losses: on each menu, and then with tuned ridge.
+    fn blend(
+        &self,
+        trials: &[Trial<'a>],
+        menus: &[Vec<bool>],
+        shared: &[Vec<Vec<f64>>],
+        validates: bool,
+    ) -> Result<(Weights, Option<(HeldOut, Vec<Losses>)>)> {
+        let (study, juries) = (self.study, &self.juries);
+        let scored =
+            Vec::from_iter((0..trials.len()).filter(|&k| validates && juries.is_scored(k)));
+        let (n, m) = study.y.shape();
+        let rows = HeldOut::of_parts(
+            n,
+            &Vec::from_iter(scored.iter().map(|&k| (&trials[k].tested.rows[..], zeros(0, 0)))),
+        )
+        .rows;
+        let mut values = zeros(if validates { rows.len() } else { 0 }, m);
+        let of_batch = |outputs: Range<usize>, [mut predictions]: [MatMut<'_, f64>; 1]| {
+            let tried = try_spread(trials.len(), |k| {
+                trials[k].fits(outputs.clone()).map(|fits| (fits.overlaps(), fits))
+            })?;
+            let (overlaps, fits): (Vec<_>, Vec<_>) = tried.into_iter().unzip();
+            let (benches, columns) =
+                (juries.merged(overlaps, Overlaps::with_rows), Vec::from_iter(outputs.clone()));
+            let weights = |menu: usize, jury: usize| match menus.get(menu) {
+                Some(allowed) => Vote { allowed, repeats: self.repeats[jury] }.around(
+                    &shared[menu][jury],
+                    &juries.seated(jury, &benches),
+                    m,
+                ),
+                None => Weights::only(PLAIN_RIDGE, menus[0].len()),
+            };
+            let mut losses = Vec::new();
+            for menu in (0..=menus.len()).filter(|_| validates) {
+                let by_jury = Vec::from_iter((0..juries.juries.len()).map(|jury| {
+                    scored.iter().any(|&k| juries.of(k) == jury).then(|| weights(menu, jury))
+                }));
+                let parts = twolayer_linalg::spread(scored.len(), |k| {
+                    let (fold, tested) = (scored[k], &trials[scored[k]].tested);
+                    let weights =
+                        by_jury[juries.of(fold)].as_ref().expect("a scored fold's jury has voted");
+                    (&tested.rows[..], tested.predictions(fits[fold].blended(weights), &columns))
+                });
+                let held_out = HeldOut::of_parts(n, &parts);
+                losses.push(Losses::new(
+                    study.y.get(.., outputs.clone()),
+                    &study.score_weights,
+                    &held_out,
+                ));
+                if menu == 0 {
+                    predictions.copy_from(held_out.values);
+                }
+            }
+            Ok((
+                Vec::from_iter(
+                    weights(0, 0).own.into_iter().map(|(j, own)| (outputs.start + j, own)),
+                ),
+                losses,
+            ))
+        };
+        study.watch.stage("blending", 1)?;
+        let (own, mut losses): (Vec<_>, Vec<Vec<Losses>>) =
+            in_batches(study.watch, m, [values.as_mut()], of_batch)?.into_iter().unzip();
+        let mut joined = || Losses::joined(losses.iter_mut().map(|of_batch| of_batch.remove(0)));
+        let validation = validates
+            .then(|| (HeldOut { rows, values }, (0..=menus.len()).map(|_| joined()).collect()));
+        Ok((Weights { shared: shared[0][0].clone(), own: own.concat() }, validation))
+    }
 }

@@ -1,95 +1,157 @@
 //! Choosing ridge's penalty by exact leave-one-out.
 
-use twolayer_linalg::copy;
-use twolayer_spectral::LeaveOneOut;
+use faer::Mat;
+use twolayer_linalg::{
+    multiply_add, product, reciprocals, scale_columns, scale_rows, scaled_columns, scaled_rows,
+    try_spread,
+};
+use twolayer_spectral::{Directions, LeaveOneOut, Route};
 
-use super::left_out::{LeftOut, unscored};
+use crate::curves::{first_of_least, totals};
 use crate::error::Result;
-use crate::fold::Fold;
-use crate::path::first_of_least;
-use crate::prepared::View;
+use crate::fold::Fill;
+use crate::single::{Prepared, directions};
 
 /// Above this many operations for one leave-one-out error, a rough error finds the valleys first.
 const COSTLY_ERROR: usize = 1 << 24;
 const SKETCH_COLUMNS: usize = 16;
 /// A pass over many rows tries so many penalties on either side: at first, and if that was too few.
 const REACH: [usize; 2] = [1, 4];
-/// One more pass must promise to save this share of the error.
-const WORTH_A_PASS: f64 = 1e-5;
+/// One more pass must follow a step that saved this share of the error.
+const WORTH_A_PASS: f64 = 1e-6;
+/// A pass reads this many rows at a time.
+const PASS_ROWS: usize = 768;
 
-/// Four values of λ to a decade, from one that leaves almost nothing to ones that shrink nothing.
-pub(super) fn natural_range(view: &View, n: f64) -> Vec<f64> {
-    let Some((top, bottom)) = view.eigenvalues.first().zip(view.eigenvalues.last()) else {
-        return vec![1.0];
+/// Four total penalties to a decade, from one that leaves almost nothing to ones that shrink nothing.
+pub(super) fn natural_range(prepared: &Prepared<'_>) -> Result<Vec<f64>> {
+    let spectrum = prepared.spectrum()?;
+    let Some(&bottom) = spectrum.reduced().diagonal.last() else {
+        return Ok(vec![prepared.fold.study.size()]);
     };
-    let steps = (4.0 * ((top / bottom).log10() + 10.0)).ceil() as i32;
-    (0..=steps)
-        .map(|step| 1e5 * top / n * 10f64.powf(-f64::from(step) / 4.0))
-        .chain([0.0])
-        .collect()
+    // A Gram matrix says nothing of penalties that are lost in its rounding, unless they shrink nothing.
+    let floor = 10.0 * spectrum.least_penalty();
+    let is_resolved = spectrum.is_exact() || bottom > 100.0 * floor;
+    let (top, least) = (1e5 * spectrum.top(), if is_resolved { 1e-5 * bottom } else { floor });
+    let steps = 0..=(4.0 * (top / least).log10() - 1e-6).ceil() as i32;
+    Ok(steps
+        .map(|step| top * 10f64.powf(-f64::from(step) / 4.0))
+        .chain(is_resolved.then_some(0.0))
+        .collect())
 }
 
-/// The λ with the least error on a falling grid, and between its points if `refine`. Its
-/// predictions come with it if the search has made them.
+/// The total penalty with the least error on a falling grid, and between its points if `refines`;
+/// and the sum of squares of its errors.
 pub(super) fn least_error(
-    (fold, view): (&Fold<'_>, &View),
+    prepared: &Prepared<'_>,
     grid: &[f64],
-    refine: bool,
-) -> Result<(f64, Option<LeftOut>)> {
-    if let [only] = grid {
-        return Ok((*only, None));
-    }
-    if !fold.has_real_rows() {
-        return in_passes((fold, view), grid, refine).map(|found| (found.penalty, Some(found)));
-    }
-    let (study, y) = (fold.study, fold.plain.sample.y());
-    let exact = LeaveOneOut::compressed(&view.design, y, &view.coordinates)?
-        .ignoring(unscored(study, &fold.training.rows));
-    let (n, rank) = (y.nrows(), view.eigenvalues.len());
-    let error =
-        |penalty| study.watch.check().map_or(f64::INFINITY, |()| exact.mean_squared_error(penalty));
-    let costly = n * rank * y.ncols().min(n) > COSTLY_ERROR && grid.len() > 4;
-    let (index, errors) = if costly && y.ncols() > 2 * SKETCH_COLUMNS {
-        descend(&exact.sketch(SKETCH_COLUMNS, study.seed).mean_squared_errors(grid), |k| {
-            error(grid[k])
-        })
+    refines: bool,
+) -> Result<(f64, f64)> {
+    let (fold, spectrum, pooled) = (&prepared.fold, prepared.spectrum()?, prepared.pooled()?);
+    let (study, n) = (fold.study, fold.sample.unpenalised().n_samples() as f64);
+    let (left, singular_values) = (
+        spectrum.left(&fold.sample),
+        Vec::from_iter(spectrum.reduced().diagonal.iter().map(|value| value.sqrt())),
+    );
+    let coordinates = scaled_rows(prepared.coordinates()?.as_ref(), &reciprocals(&singular_values));
+    let exact = LeaveOneOut::of_rows(
+        directions(&fold.sample, spectrum, &left, &singular_values),
+        coordinates,
+        pooled.outputs.y.clone(),
+    );
+    let penalties = Vec::from_iter(grid.iter().map(|total| total / n));
+    let (index, errors) = if fold.sample.moments().route() == Route::Summarised {
+        let start = first_of_least(&exact.generalized_errors(&penalties));
+        in_passes(prepared, &singular_values, &penalties, start)?
     } else {
-        let errors = exact.mean_squared_errors(grid);
-        descend(&errors, |k| errors[k])
+        let error = |k: usize| {
+            study
+                .watch
+                .check()
+                .map_or(f64::INFINITY, |()| exact.squared_errors(&penalties[k..=k])[0])
+        };
+        let width = pooled.outputs.y.ncols();
+        if left.nrows() * left.ncols() * width > COSTLY_ERROR
+            && grid.len() > 4
+            && width > 2 * SKETCH_COLUMNS
+        {
+            descend(
+                &exact.sketch(SKETCH_COLUMNS, study.treatment.seed).squared_errors(&penalties),
+                error,
+            )
+        } else {
+            let errors = exact.squared_errors(&penalties);
+            descend(&errors, |k| errors[k])
+        }
     };
-    let refined = vertex(grid, index, errors).filter(|own| refine && error(own.0) < errors[1]);
-    let penalty = refined.map_or(grid[index], |own| own.0);
-    study.watch.check().map(|()| (penalty, None))
+    study.watch.check()?;
+    let shift = if refines && grid.get(index + 1).is_some_and(|&next| next > 0.0) {
+        twolayer_spectral::vertex(errors)
+    } else {
+        0.0
+    };
+    Ok((grid[index] * 10f64.powf(-shift / 4.0), errors[1]))
 }
 
 /// Starts where generalised cross-validation is least, which needs only the summary and is nearly
 /// always right with so many rows. Each pass over the rows then compares the exact errors nearby.
-fn in_passes((fold, view): (&Fold<'_>, &View), grid: &[f64], refine: bool) -> Result<LeftOut> {
-    let (fit, y) = ((&view.design, &view.coordinates), fold.plain.sample.y());
-    let summary = LeaveOneOut::of_rows(fit, (view.design.left()?, copy(y)), &vec![0.0; y.nrows()])?;
-    let (mut centre, mut errors) =
-        (first_of_least(&summary.generalized_errors(grid)), vec![f64::INFINITY; grid.len()]);
-    let mut reach = REACH[0];
-    loop {
-        let near = centre.saturating_sub(reach)..grid.len().min(centre + reach + 1);
-        let others = Vec::from_iter(near.filter(|&k| k != centre && errors[k].is_infinite()));
-        let penalties = Vec::from_iter(others.iter().map(|&k| grid[k]));
-        let (found, own) = LeftOut::compared((fold, view), grid[centre], &penalties)?;
-        [centre].iter().chain(&others).zip(own).for_each(|(&k, error)| errors[k] = error);
-        let best = first_of_least(&errors);
-        if best != centre && errors[best] < errors[centre] {
-            (centre, reach) = (best, REACH[1]);
-            continue;
-        }
-        let at = |k: usize| errors.get(k).copied().unwrap_or(f64::INFINITY);
-        return match vertex(grid, centre, [at(centre.wrapping_sub(1)), at(centre), at(centre + 1)])
-        {
-            Some((penalty, gain)) if refine && gain > WORTH_A_PASS * at(centre) => {
-                let (refined, error) = LeftOut::compared((fold, view), penalty, &[])?;
-                Ok(if error[0] < at(centre) { refined } else { found })
-            }
-            _ => Ok(found),
+/// Returns the best index, with the errors before, at and after it.
+fn in_passes(
+    prepared: &Prepared<'_>,
+    singular_values: &[f64],
+    penalties: &[f64],
+    mut centre: usize,
+) -> Result<(usize, [f64; 3])> {
+    let (fold, spectrum, outputs) =
+        (&prepared.fold, prepared.spectrum()?, prepared.fold.all_outputs());
+    let (sample, targets, gains) =
+        (&fold.sample, fold.targets(&Fill::default(), &outputs), reciprocals(singular_values));
+    let coordinates = scaled_rows(spectrum.coordinates(&targets.outputs).as_ref(), &gains);
+    let to_left = spectrum.coefficients(
+        sample,
+        &scaled_columns(Mat::identity(gains.len(), gains.len()).as_ref(), &gains),
+    );
+    let chunks = Vec::from_iter(fold.rows.chunks(PASS_ROWS));
+    let errors_of = |rows: &[usize], penalties: &[f64]| {
+        fold.study.watch.check()?;
+        let ((x, mut level), mut y) =
+            (sample.real_rows(rows), sample.moments().real_outputs(rows, &outputs));
+        multiply_add(y.as_mut(), level.as_ref(), targets.removed.as_ref(), -1.0);
+        scale_columns(y.as_mut(), &reciprocals(&targets.units));
+        let (mut left, roots) = (
+            product(x.as_ref(), to_left.as_ref()),
+            Vec::from_iter(rows.iter().map(|&row| fold.study.weights[row].sqrt())),
+        );
+        [&mut left, &mut level, &mut y]
+            .into_iter()
+            .for_each(|rows| scale_rows(rows.as_mut(), &roots));
+        let n_samples = sample.unpenalised().n_samples();
+        let directions = Directions {
+            unpenalised: level.as_ref(),
+            left: left.as_ref(),
+            singular_values,
+            n_samples,
+            rounding: None,
         };
+        Result::Ok(
+            LeaveOneOut::of_rows(directions, coordinates.clone(), y).squared_errors(penalties),
+        )
+    };
+    let (mut errors, mut reach) = (vec![f64::INFINITY; penalties.len()], REACH[0]);
+    loop {
+        let near = centre.saturating_sub(reach)..penalties.len().min(centre + reach + 1);
+        let new = Vec::from_iter(near.filter(|&k| errors[k].is_infinite()));
+        if !new.is_empty() {
+            let own = Vec::from_iter(new.iter().map(|&k| penalties[k]));
+            let found = totals(&try_spread(chunks.len(), |k| errors_of(chunks[k], &own))?);
+            new.into_iter().zip(found).for_each(|(k, error)| errors[k] = error);
+        }
+        let best = first_of_least(&errors);
+        if errors[best] >= (1.0 - WORTH_A_PASS) * errors[centre] || !errors[best].is_finite() {
+            let at = |k: usize| errors.get(k).copied().unwrap_or(f64::INFINITY);
+            let best = if errors[best] < errors[centre] { best } else { centre };
+            return Ok((best, [at(best.wrapping_sub(1)), at(best), at(best + 1)]));
+        }
+        (centre, reach) = (best, REACH[1]);
     }
 }
 
@@ -121,11 +183,4 @@ fn descend(rough: &[f64], exact: impl Fn(usize) -> f64) -> (usize, [f64; 3]) {
     };
     let ends = starts.into_iter().take(3).map(walk).min_by(|a, b| a.1[1].total_cmp(&b.1[1]));
     ends.unwrap_or((0, [f64::INFINITY; 3]))
-}
-
-/// The vertex of the parabola in ln λ through the best point and its neighbours, and what it gains.
-fn vertex(grid: &[f64], index: usize, [before, here, after]: [f64; 3]) -> Option<(f64, f64)> {
-    let shift = 0.5 * (before - after) / (before - 2.0 * here + after);
-    (shift.is_finite() && index + 2 < grid.len())
-        .then(|| (grid[index] * 10f64.powf(-shift / 4.0), 0.25 * shift * (before - after)))
 }

@@ -1,182 +1,323 @@
-//! The methods that are one recipe, with the settings that were left out chosen from a list.
+//! The methods that are one estimator, with the settings that were left out chosen from a list.
 
-use std::cell::Cell;
-use std::sync::Arc;
+use std::sync::OnceLock;
 
-use twolayer_estimators::{FitError, ReducedRank, Ridge};
-use twolayer_linalg::product;
-use twolayer_resampling::MIN_ROWS;
+use twolayer_assess::{HeldOut, Losses};
+use twolayer_estimators::FitError;
+use twolayer_model::{Model, Record};
+use twolayer_resampling::{Folds, MIN_ROWS, Resampling};
 
-use super::choice::{Choice, Request};
-use super::left_out::LeftOut;
+use super::juries::Juries;
+use super::outcome::{Outcome, Validated};
 use super::penalty::{least_error, natural_range};
-use crate::blend::Blend;
 use crate::constants::{MAX_PLS_RANK, RANK_PENALTIES, STOPS};
+use crate::curves::{first_of_least, totals};
 use crate::error::Result;
-use crate::fold::Fold;
-use crate::held_out::HeldOut;
-use crate::losses::Judge;
-use crate::part::latent_scores;
-use crate::path::{Tested, filters, first_of_least, totals};
-use crate::prepared::{Prepared, View};
-use crate::recipe::{Base, Fill, Recipe, Rule, Scaling};
-use crate::rules::criterion;
-use crate::visits::Visits;
-use crate::{Folds, Method, TuningError, layers};
+use crate::fold::Reduction;
+use crate::learned::Learned;
+use crate::plan::{Plan, Recipe};
+use crate::single::criterion::{Training, noise_variance};
+use crate::single::latent::Latent;
+use crate::single::{LeftOut, Prepared, Rule, Single, in_units};
+use crate::study::Study;
+use crate::work::{once, side_by_side};
+use crate::{Method, TuningError};
 
-/// A fold's rows on a base, and their view.
-fn viewed<'a>(fold: &Fold<'a>, base: Base) -> Result<(Arc<Prepared<'a>>, Arc<View>)> {
-    let rows = fold.prepared(base.fill)?;
-    let view = rows.view(&layers::of_base(&rows, base)?)?;
-    Ok((rows, view))
-}
+/// Folds stay prepared between visits while they hold no more cells than this in all, or than so
+/// many times the data.
+const KEPT_CELLS: usize = 1 << 24;
+const KEPT_TIMES_THE_DATA: usize = 2;
 
-struct Search<'s, 'a> {
-    last: &'s Fold<'a>,
+/// The rows of a study, as its single methods are validated on them.
+pub(crate) struct Setup<'s, 'a> {
+    study: &'a Study<'a>,
+    reduction: Reduction<'a>,
     /// The folds, or why there are none.
-    visits: Result<Visits<'a>>,
-    /// If some folds leave rows out altogether, as forward ones do: the training rows of the first.
-    /// Ranges and starting values then come from that fold, and not from all rows.
-    earliest: Option<Fold<'a>>,
+    folds: std::result::Result<&'s Folds, &'s TuningError>,
     /// Whether ridge may hold rows out one at a time.
-    by_rows: bool,
-    scaling: Scaling,
-    n: f64,
-    /// What the search for a penalty has found on its way.
-    left_out: Cell<Option<LeftOut>>,
+    is_by_rows: bool,
 }
 
-/// Recipes to choose among, and each fold's error under each.
-type Tried = (Vec<Recipe>, Vec<Vec<f64>>);
-
-pub(super) fn choose<'a>(
-    last: &Fold<'a>,
-    request: Request<'_>,
-    folds: std::result::Result<&'a Folds, &TuningError>,
-) -> Result<Choice> {
-    let (study, folds) = (last.study, folds.map_err(Clone::clone));
-    let is_independent = match folds {
-        Ok(folds) => folds.structure().is_independent(),
-        Err(_) => request.resampling.structure(&study.table).is_independent(),
-    };
-    let by_rows = is_independent && !request.resampling.wants_folds() && last.missing.is_none();
-    let first =
-        folds.as_ref().ok().filter(|folds| folds.is_partial()).map(|folds| folds.training_rows(0));
-    let earliest = first.map(|rows| Fold::of_rows(study, &rows));
-    let needs_visits = !(by_rows && matches!(request.method, Method::Ridge { .. }));
-    let search = Search {
-        last,
-        visits: folds.and_then(|folds| Visits::new(study, folds, needs_visits)),
-        earliest: earliest.transpose()?,
-        by_rows,
-        scaling: if request.scale { Scaling::Standardised } else { Scaling::Units },
-        n: study.size(),
-        left_out: Cell::default(),
-    };
-    let mut choice = Choice::default();
-    let (recipes, errors) = match *request.method {
-        Method::Ridge { ref penalties } => search.ridge(penalties)?,
-        Method::Criterion { penalty } => search.criterion(penalty)?,
-        Method::ReducedRank { penalty, n_hidden } => {
-            search.ranks(Rule::ReducedRank, penalty, n_hidden)?
-        }
-        Method::Pls { n_hidden } => search.ranks(Rule::Pls, Some(0.0), n_hidden)?,
-        Method::Pcr { n_hidden } => search.ranks(Rule::Pcr, Some(0.0), n_hidden)?,
-        _ => (vec![Recipe::default()], Vec::new()),
-    };
-    let best_for = |folds: Vec<usize>| {
-        &recipes[first_of_least(&totals(folds.iter().filter_map(|&k| errors.get(k))))]
-    };
-    let best = best_for(Vec::from_iter(0..errors.len()));
-    describe(best, &search, request, &mut choice)?;
-    if let (Ok(visits), true) = (&search.visits, request.validate && !choice.leave_one_out) {
-        let predict = |k: usize, fold: &Fold<'a>| match errors.is_empty() || visits.is_scored(k) {
-            true => Ok(Some((fold.test_rows.clone(), best_for(visits.choosers(k)).predict(fold)?))),
-            false => Ok(None),
-        };
-        choice.flattered = !errors.is_empty() && visits.flatter();
-        choice.held_out = match visits.each(("validating", false), predict) {
-            // A negative penalty that all rows admit can be too low for a fold.
-            Err(TuningError::Fit(FitError::InadmissiblePenalty { .. })) => None,
-            parts => Some(HeldOut { parts: parts?.into_iter().flatten().collect() }),
-        };
-    }
-    Ok(Choice { recipes: vec![best.clone()], blend: Blend::only(0, 1), ..choice })
+/// The searches on one scale of the inputs, which share each fold's decomposition.
+pub(crate) struct Search<'s, 'a> {
+    setup: &'s Setup<'s, 'a>,
+    last: Prepared<'a>,
+    /// One for each fold, if they are worth keeping.
+    kept: Vec<OnceLock<Prepared<'a>>>,
+    /// If some folds leave rows out altogether, as forward ones do: the first fold. Ranges and
+    /// starting values then come from its training rows, and not from all rows.
+    earliest: Option<Prepared<'a>>,
+    tuned_ridge: OnceLock<Tried>,
 }
 
-/// Writes the settings into the record, with ridge's leave-one-out error.
-fn describe(
-    best: &Recipe,
-    search: &Search<'_, '_>,
-    request: Request<'_>,
-    choice: &mut Choice,
-) -> Result<()> {
-    let (record, last) = (&mut choice.record, search.last);
-    let penalty = match request.method {
-        Method::Ridge { penalties } => {
-            penalties.iter().copied().find(|&given| search.total(given) == best.total_penalty)
-        }
-        Method::ReducedRank { penalty, .. } | Method::Criterion { penalty } => *penalty,
-        _ => None,
-    };
-    let penalty = penalty.unwrap_or(best.total_penalty / search.n);
-    record.scale = (best.rule != Rule::Mean).then_some(request.scale);
-    match best.rule {
-        Rule::Pls(rank) | Rule::Pcr(rank) => record.rank = Some(rank),
-        Rule::ReducedRank(rank) => (record.rank, record.penalty) = (Some(rank), Some(penalty)),
-        Rule::Criterion { dof_weight, .. } => {
-            (record.noise_variance, record.penalty) = (Some(dof_weight / 2.0), Some(penalty))
-        }
-        Rule::Ridge => record.penalty = Some(penalty),
-        _ => {}
+/// Settings to choose among, and each fold's error under each. There are no errors if there was no
+/// choice, and one list if rows were held out one at a time.
+#[derive(Clone)]
+pub(crate) struct Tried {
+    candidates: Vec<Single>,
+    errors: Vec<Vec<f64>>,
+}
+
+impl Tried {
+    fn only(rule: Rule, total_penalty: f64) -> Self {
+        Self { candidates: vec![Single { rule, total_penalty }], errors: Vec::new() }
     }
-    if best.rule == Rule::Ridge
-        && request.validate
-        && last.missing.is_none()
-        && last.study.multiplicities.is_none()
-        && search.n >= 2.0
-    {
-        let LeftOut { held_out, error, .. } = match search.left_out.take() {
-            Some(found) => found,
-            None => LeftOut::new((last, &viewed(last, best.base)?.1), penalty)?,
-        };
-        record.loo_mse = Some(error);
-        if search.by_rows {
-            let is_given =
-                matches!(request.method, Method::Ridge { penalties } if penalties.len() == 1);
-            (choice.held_out, choice.leave_one_out, choice.flattered) =
-                (Some(held_out), true, !is_given);
-        }
+
+    fn best_for(&self, folds: impl IntoIterator<Item = usize>) -> (Single, f64) {
+        let errors = totals(folds.into_iter().filter_map(|k| self.errors.get(k)));
+        let best = first_of_least(&errors);
+        (self.candidates[best], errors.get(best).copied().unwrap_or(0.0))
     }
-    Ok(())
+
+    /// The best of all, and its error.
+    pub(crate) fn best(&self) -> (Single, f64) {
+        self.best_for(0..self.errors.len())
+    }
+}
+
+impl<'s, 'a> Setup<'s, 'a> {
+    /// For these methods, with the inputs in their own units or not.
+    pub(crate) fn new(
+        study: &'a Study<'a>,
+        resampling: &Resampling,
+        folds: std::result::Result<&'s Folds, &'s TuningError>,
+        methods: &[Method],
+        is_in_units: bool,
+    ) -> Result<Self> {
+        let is_independent = folds.map_or_else(
+            |_| resampling.structure(&study.table).is_independent(),
+            |folds| folds.structure().is_independent(),
+        );
+        let is_missing =
+            |&row: &usize| study.weights[row] > 0.0 && !study.y.row(row).is_all_finite();
+        let is_by_rows = is_independent
+            && !resampling.wants_folds()
+            && !(study.has_gaps && study.rows.iter().any(is_missing));
+        let visited = folds.ok().filter(|_| {
+            !(is_by_rows && methods.iter().all(|method| matches!(method, Method::Ridge { .. })))
+        });
+        study.watch.stage("decomposing the inputs", 1)?;
+        let reduction = Reduction::new(
+            study,
+            visited,
+            if is_in_units && visited.is_some() { in_units } else { |_| Vec::new() },
+        )?;
+        Ok(Self { study, reduction, folds, is_by_rows })
+    }
+
+    pub(crate) fn search(&'s self, is_scaled: bool) -> Result<Search<'s, 'a>> {
+        let (last, count) =
+            (Prepared::new(self.reduction.last()?, is_scaled)?, self.folds.map_or(0, Folds::count));
+        let keeps =
+            count * cells(&last) <= KEPT_CELLS.max(KEPT_TIMES_THE_DATA * self.study.cells());
+        let first = self
+            .folds
+            .ok()
+            .filter(|folds| folds.is_partial())
+            .map(|folds| Prepared::new(self.reduction.fold(folds, 0)?, is_scaled));
+        let kept = (0..if keeps { count } else { 0 }).map(|_| OnceLock::new()).collect();
+        Ok(Search {
+            setup: self,
+            last,
+            kept,
+            earliest: first.transpose()?,
+            tuned_ridge: OnceLock::new(),
+        })
+    }
+}
+
+/// About how many cells a prepared fold holds.
+fn cells(prepared: &Prepared<'_>) -> usize {
+    let (sample, m) = (&prepared.fold.sample, prepared.fold.study.n_outputs());
+    prepared.fold.cells()
+        + sample.side() * sample.side()
+        + 2 * sample.heights()[0] * m.min(sample.heights()[0])
 }
 
 impl<'a> Search<'_, 'a> {
-    fn visits(&self) -> Result<&Visits<'a>> {
-        self.visits.as_ref().map_err(Clone::clone)
+    /// Chooses a method's settings, and fits all rows with them.
+    pub(crate) fn tune(&self, method: &Method, validates: bool) -> Result<Outcome> {
+        let (Setup { study, is_by_rows, .. }, tried, mut learned) =
+            (self.setup, self.try_method(method)?, Learned::default());
+        let (best, mut record) = (tried.best().0, Record::default());
+        study.watch.stage("fitting all rows", 1)?;
+        let leaves_out = validates
+            && best.rule == Rule::Ridge
+            && !self.last.has_holes()
+            && study.summaries.is_none()
+            && study.size() >= 2.0;
+        let (solution, left_out) = match leaves_out {
+            true => LeftOut::with_ridge(&self.last, best.total_penalty)
+                .map(|(solution, left_out)| (solution, Some(left_out)))?,
+            false => (best.solve(&self.last, &mut learned)?, None),
+        };
+        record.loo_mse = left_out.as_ref().map(|left_out| left_out.error);
+        self.describe(best, method, &mut learned, &mut record)?;
+        let validated = |held_out: HeldOut, is_by_rows: bool, is_flattered: bool| Validated {
+            losses: Losses::new(study.y, &study.score_weights, &held_out),
+            held_out,
+            is_by_rows,
+            is_flattered,
+        };
+        let validated = match left_out.filter(|_| *is_by_rows) {
+            Some(LeftOut { held_out, .. }) => {
+                Some(validated(held_out, true, !method.has_all_settings()))
+            }
+            None if validates => self
+                .held_out(&tried)?
+                .map(|(held_out, is_flattered)| validated(held_out, false, is_flattered)),
+            None => None,
+        };
+        let plan = Plan::new(
+            study,
+            Recipe::Single { single: best, is_scaled: self.last.is_scaled },
+            learned,
+        );
+        Ok(Outcome { plan, model: solution.into_model(&self.last.fold)?, record, validated })
     }
 
-    fn base(&self, fill: Fill) -> Base {
-        Base { fill, scaling: self.scaling, banded: false }
+    /// The model of all rows with these settings.
+    pub(crate) fn model(&self, single: Single) -> Result<Model> {
+        single.solve(&self.last, &mut Learned::default())?.into_model(&self.last.fold)
+    }
+
+    pub(crate) fn try_method(&self, method: &Method) -> Result<Tried> {
+        let given = match method {
+            Method::Ridge { penalties } => penalties.as_slice(),
+            Method::ReducedRank { penalty, .. } | Method::Criterion { penalty } => {
+                penalty.as_slice()
+            }
+            _ => &[],
+        };
+        if let Some(&value) = given.iter().find(|penalty| !penalty.is_finite()) {
+            return Err(FitError::Setting { name: "lambda", value, range: "finite" }.into());
+        }
+        match *method {
+            Method::Ridge { .. } if given.is_empty() => self.tuned_ridge().cloned(),
+            Method::Ridge { .. } => self.ridge(given),
+            Method::Criterion { penalty } => self.criterion(penalty),
+            Method::ReducedRank { penalty, n_hidden } => {
+                self.ranks(Latent::ReducedRank, penalty, n_hidden)
+            }
+            Method::Pls { n_hidden } => self.ranks(Latent::Pls, Some(0.0), n_hidden),
+            Method::Pcr { n_hidden } => self.ranks(Latent::Pcr, Some(0.0), n_hidden),
+            _ => Ok(Tried::only(Rule::Mean, 0.0)),
+        }
+    }
+
+    /// Applies some work to every fold.
+    fn each<T: Send>(
+        &self,
+        stage: &'static str,
+        work: impl Fn(usize, &Prepared<'a>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let (folds, watch, mut results) =
+            (self.setup.folds.map_err(Clone::clone)?, self.setup.study.watch, Vec::new());
+        watch.stage(stage, folds.count())?;
+        let visit = |k: usize| {
+            let prepare =
+                || Prepared::new(self.setup.reduction.fold(folds, k)?, self.last.is_scaled);
+            let result = work(k, once(self.kept.get(k).unwrap_or(&OnceLock::new()), prepare)?)?;
+            watch.step().map(|()| result)
+        };
+        side_by_side(folds.count(), 3 * cells(&self.last), visit, |_, result| {
+            results.push(result)
+        })?;
+        Ok(results)
+    }
+
+    /// Each fold's predictions with the settings of its jury, and whether any chose its own.
+    fn held_out(&self, tried: &Tried) -> Result<Option<(HeldOut, bool)>> {
+        let Ok(folds) = self.setup.folds else { return Ok(None) };
+        let (juries, has_choice) = (Juries::new(folds), tried.candidates.len() > 1);
+        let chosen = Vec::from_iter(
+            (0..juries.juries.len()).map(|jury| tried.best_for(juries.folds_of(jury)).0),
+        );
+        let predict = |k: usize, prepared: &Prepared<'a>| {
+            let (fold, is_scored) = (&prepared.fold, !has_choice || juries.is_scored(k));
+            let solution = is_scored
+                .then(|| chosen[juries.of(k)].solve(prepared, &mut Learned::default()))
+                .transpose()?;
+            Ok(solution.map(|solution| {
+                (folds.test_rows(k), fold.tested().predictions(solution.fit, &fold.all_outputs()))
+            }))
+        };
+        match self.each("validating", predict) {
+            // A negative penalty that all rows admit can be too low for a fold.
+            Err(TuningError::Fit(FitError::InadmissiblePenalty { .. })) => Ok(None),
+            parts => {
+                let parts = Vec::from_iter(parts?.into_iter().flatten());
+                Ok(Some((
+                    HeldOut::of_parts(self.setup.study.y.nrows(), &parts),
+                    has_choice && juries.flatter(),
+                )))
+            }
+        }
+    }
+
+    /// Writes the settings into the record.
+    fn describe(
+        &self,
+        best: Single,
+        method: &Method,
+        learned: &mut Learned,
+        record: &mut Record,
+    ) -> Result<()> {
+        let given = match method {
+            Method::Ridge { penalties } => {
+                penalties.iter().copied().find(|&given| self.total(given) == best.total_penalty)
+            }
+            Method::ReducedRank { penalty, .. } | Method::Criterion { penalty } => *penalty,
+            _ => None,
+        };
+        let penalty = Some(given.unwrap_or(best.total_penalty / self.setup.study.size()));
+        record.scale = (best.rule != Rule::Mean).then_some(self.last.is_scaled);
+        match best.rule {
+            Rule::Mean => {}
+            Rule::Ridge => record.penalty = penalty,
+            Rule::Latent(kind, rank) => {
+                (record.rank, record.penalty) =
+                    (Some(rank), penalty.filter(|_| kind == Latent::ReducedRank))
+            }
+            Rule::Criterion { dof_weight, .. } => {
+                let reached = learned.list(Single::REACHED, || Ok(Vec::new()))?;
+                (record.noise_variance, record.penalty) = (Some(dof_weight / 2.0), penalty);
+                (record.steps, record.criterion) =
+                    (reached.first().map(|&steps| steps as usize), reached.get(1).copied());
+            }
+        }
+        Ok(())
     }
 
     /// nλ.
     fn total(&self, penalty: f64) -> f64 {
-        (self.n * penalty).min(f64::MAX)
+        (self.setup.study.size() * penalty).min(f64::MAX)
     }
 
     /// The rows from which ranges and starting values come.
-    fn anchor(&self, fill: Fill) -> Result<(Arc<Prepared<'a>>, Arc<View>)> {
-        viewed(self.earliest.as_ref().unwrap_or(self.last), self.base(fill))
+    fn anchor(&self) -> &Prepared<'a> {
+        self.earliest.as_ref().unwrap_or(&self.last)
+    }
+
+    fn tuned_ridge(&self) -> Result<&Tried> {
+        once(&self.tuned_ridge, || self.ridge(&[]))
+    }
+
+    /// Ridge's best nλ, from which other methods start.
+    fn ridge_penalty(&self) -> Result<f64> {
+        let tried = self.tuned_ridge()?;
+        Ok(if self.earliest.is_some() { tried.best_for([0]) } else { tried.best() }.0.total_penalty)
     }
 
     fn ridge(&self, given: &[f64]) -> Result<Tried> {
-        let (study, base) = (self.last.study, self.base(Fill::Level));
-        let view = viewed(self.last, base)?.1;
-        given.iter().try_for_each(|&penalty| Ridge::new(penalty).check(&view.design))?;
-        let recipe = |&penalty: &f64| Recipe::new(base, Rule::Ridge, self.total(penalty));
-        if let [only] = given {
-            return Ok((vec![recipe(only)], Vec::new()));
+        let (study, mut grid) =
+            (self.setup.study, Vec::from_iter(given.iter().map(|&penalty| self.total(penalty))));
+        grid.sort_by(|a, b| b.total_cmp(a));
+        if let Some(&least) = grid.last().filter(|&&least| least < 0.0) {
+            Latent::Pcr.greatest_rank(&self.last, least)?;
+        }
+        if let [only] = grid[..] {
+            return Ok(Tried::only(Rule::Ridge, only));
         }
         if study.active.len() < MIN_ROWS {
             return Err(TuningError::TooFew {
@@ -185,159 +326,109 @@ impl<'a> Search<'_, 'a> {
                 needed: MIN_ROWS,
             });
         }
-        let mut grid = if given.is_empty() {
-            natural_range(&self.anchor(Fill::Level)?.1, self.n)
-        } else {
-            given.to_vec()
-        };
-        grid.sort_by(|a, b| b.total_cmp(a));
-        if self.by_rows {
+        if given.is_empty() {
+            grid = natural_range(self.anchor())?;
+        }
+        if self.setup.is_by_rows {
             study.watch.stage("validating the penalty", 1)?;
-            let (penalty, found) = least_error((self.last, &view), &grid, given.is_empty())?;
-            self.left_out.set(found);
-            return Ok((vec![recipe(&penalty)], Vec::new()));
+            let (total_penalty, error) = least_error(&self.last, &grid, given.is_empty())?;
+            return Ok(Tried {
+                errors: vec![vec![error]],
+                ..Tried::only(Rule::Ridge, total_penalty)
+            });
         }
-        if self.last.missing.is_some() {
-            return self.ridge_with_gaps(grid.iter().map(recipe).collect(), given.is_empty());
+        // With gaps each penalty costs a solve for each pattern, so only those that matter are tried.
+        if study.has_gaps && given.is_empty() && grid.len() > 1 {
+            let spectrum = self.anchor().spectrum()?;
+            let (low, high) = spectrum.usable_penalties().into_inner();
+            grid.retain(|total| {
+                ((0.1 * low).max(1e-6 * spectrum.top())..=10.0 * high).contains(total)
+            });
+            grid = grid.into_iter().step_by(2).collect();
         }
-        let penalties: Vec<f64> = grid.iter().map(|&penalty| self.total(penalty)).collect();
-        let errors = self.visits()?.each(("validating the penalty", true), |_, fold| {
-            let (rows, view) = viewed(fold, base)?;
-            let mut tested = Tested::new(fold, &rows, &view)?;
-            let coordinates = tested.compress(view.coordinates.as_ref())?;
-            Ok(tested.errors(coordinates.as_ref(), &filters(&view, &penalties)))
-        })?;
-        Ok((grid.iter().map(recipe).collect(), errors))
-    }
-
-    /// Each penalty costs a solve for each pattern of gaps, so a natural range is searched from coarse
-    /// to fine. Forward folds try all of it, since later ones must not steer the search.
-    fn ridge_with_gaps(&self, mut recipes: Vec<Recipe>, natural: bool) -> Result<Tried> {
-        let (visits, view) = (self.visits()?, self.anchor(Fill::Level)?.1);
-        if natural && !view.eigenvalues.is_empty() {
-            let range = (0.1 * view.usable(0.0)).max(1e-6 * view.eigenvalues[0])
-                ..=10.0 * view.usable(f64::MAX);
-            recipes.retain(|recipe| range.contains(&recipe.total_penalty));
-        }
-        let mut errors = vec![vec![f64::INFINITY; recipes.len()]; visits.folds.count()];
-        let mut stride = if natural && self.earliest.is_none() { 8 } else { 1 };
-        let mut next = Vec::from_iter((0..recipes.len()).step_by(stride));
-        while stride > 0 {
-            let found = visits.each(("validating the penalty", true), |_, fold| {
-                // The search shares one scale for the inputs, which is close enough to choose by.
-                let judge = Judge::new(fold);
-                let error = |&k: &usize| {
-                    Ok(judge.loss(&recipes[k].learn_or_plain(fold)?.sharing_scale().predict(fold)?))
-                };
-                next.iter().map(error).collect::<Result<Vec<f64>>>()
-            })?;
-            for (errors, found) in errors.iter_mut().zip(found) {
-                next.iter().zip(found).for_each(|(&k, error)| errors[k] = error);
+        let errors = self.each("validating the penalty", |_, prepared| {
+            if study.has_gaps {
+                return grid
+                    .iter()
+                    .map(|&total| Single::error_with_gaps(prepared, total))
+                    .collect();
             }
-            let best = first_of_least(&totals(&errors));
-            stride /= 2;
-            next = [best.wrapping_sub(stride), best + stride]
-                .into_iter()
-                .filter(|&k| k < recipes.len())
-                .collect();
+            let (pooled, spectrum) = (prepared.pooled()?, prepared.spectrum()?);
+            let (square, changes) = (
+                pooled.test.squared_norm_l2(),
+                pooled.changes(spectrum, prepared.coordinates()?, &grid),
+            );
+            Ok(changes.into_iter().map(|change| square + change).collect())
+        })?;
+        Ok(Tried {
+            candidates: grid
+                .iter()
+                .map(|&total_penalty| Single { rule: Rule::Ridge, total_penalty })
+                .collect(),
+            errors,
+        })
+    }
+
+    fn ranks(&self, kind: Latent, penalty: Option<f64>, n_hidden: Option<usize>) -> Result<Tried> {
+        let max = kind.greatest_rank(&self.last, self.total(penalty.unwrap_or(0.0)))?;
+        if let Some(n_hidden) = n_hidden.filter(|&n_hidden| n_hidden > max) {
+            return Err(FitError::TooManyHiddenUnits { n_hidden, max }.into());
         }
-        Ok((recipes, errors))
-    }
-
-    /// Ridge's best nλ, from which other methods start.
-    fn ridge_penalty(&self) -> Result<f64> {
-        let (recipes, errors) = self.ridge(&[])?;
-        let folds = if self.earliest.is_some() { errors.len().min(1) } else { errors.len() };
-        Ok(recipes[first_of_least(&totals(&errors[..folds]))].total_penalty)
-    }
-
-    fn ranks(
-        &self,
-        rule: fn(usize) -> Rule,
-        penalty: Option<f64>,
-        n_hidden: Option<usize>,
-    ) -> Result<Tried> {
-        let (base, m) = (self.base(Fill::Ridge), self.last.study.n_outputs());
-        let design = &viewed(self.last, base)?.1.design;
-        let limit = if rule(0) == Rule::ReducedRank(0) { m } else { usize::MAX };
-        let max = ReducedRank { n_hidden: n_hidden.unwrap_or(0), penalty: penalty.unwrap_or(0.0) }
-            .check(design, limit)?;
         if let Some((penalty, n_hidden)) = penalty.zip(n_hidden) {
-            return Ok((vec![Recipe::new(base, rule(n_hidden), self.total(penalty))], Vec::new()));
+            return Ok(Tried::only(Rule::Latent(kind, n_hidden), self.total(penalty)));
         }
-        let max = if rule(0) == Rule::Pls(0) { max.min(MAX_PLS_RANK) } else { max };
-        let (ranks, visits) = (n_hidden.map_or(0..=max, |rank| rank..=rank), self.visits()?);
-        let mut penalties = match penalty {
+        self.setup.folds.map_err(Clone::clone)?;
+        let ranks = n_hidden
+            .map_or(0..=if kind == Latent::Pls { max.min(MAX_PLS_RANK) } else { max }, |rank| {
+                rank..=rank
+            });
+        let penalties = match penalty {
             Some(penalty) => vec![self.total(penalty)],
             None => {
                 // Where ridge finds no signal its penalty is vast, though a low rank may find some.
-                let top = self.anchor(Fill::Ridge)?.1.eigenvalues.first().copied().unwrap_or(1.0);
-                let anchor = self.ridge_penalty()?.min(100.0 * top);
-                RANK_PENALTIES.map(|multiple| multiple * anchor).to_vec()
+                let of_ridge = self.ridge_penalty()?.min(100.0 * self.anchor().spectrum()?.top());
+                let mut penalties = RANK_PENALTIES.map(|multiple| multiple * of_ridge).to_vec();
+                penalties.dedup();
+                penalties
             }
         };
-        penalties.dedup();
-        let errors = visits.each(("validating the rank", true), |_, fold| {
-            let (rows, view) = viewed(fold, base)?;
-            let mut tested = Tested::new(fold, &rows, &view)?;
-            let (coordinates, mut errors) =
-                (tested.compress(view.coordinates.as_ref())?, Vec::new());
-            for &penalty in &penalties {
-                fold.study.watch.check()?;
-                let by_rank = match latent_scores(&view, &coordinates, &rule(*ranks.end()), penalty)
-                {
+        let errors = self.each("validating the rank", |_, prepared| {
+            let mut errors = Vec::new();
+            for &total_penalty in &penalties {
+                let by_rank = match kind.factors(prepared, *ranks.end(), total_penalty) {
                     Err(TuningError::Fit(FitError::InadmissiblePenalty { .. })) => {
                         vec![f64::INFINITY]
                     }
-                    scores => tested.errors_by_rank(coordinates.as_ref(), scores?.as_ref()),
+                    factors => factors?.errors_by_rank()?,
                 };
                 errors.extend(ranks.clone().map(|rank| by_rank[rank.min(by_rank.len() - 1)]));
             }
             Ok(errors)
         })?;
-        let at =
-            |&penalty: &f64| ranks.clone().map(move |rank| Recipe::new(base, rule(rank), penalty));
-        Ok((penalties.iter().flat_map(at).collect(), errors))
+        let at = |&total_penalty: &f64| {
+            ranks.clone().map(move |rank| Single { rule: Rule::Latent(kind, rank), total_penalty })
+        };
+        Ok(Tried { candidates: penalties.iter().flat_map(at).collect(), errors })
     }
 
     fn criterion(&self, penalty: Option<f64>) -> Result<Tried> {
-        let (visits, base, (rows, view)) =
-            (self.visits()?, self.base(Fill::Ridge), self.anchor(Fill::Ridge)?);
+        self.setup.folds.map_err(Clone::clone)?;
         // R needs λ > 0, and residuals to estimate the noise from.
-        let of_ridge = self.ridge_penalty()?.max(1e-6 * view.eigenvalues.last().unwrap_or(&1.0));
-        let dof_weight = 2.0 * criterion::noise_variance(&rows, &view, of_ridge);
-        let total_penalty = penalty.map_or(of_ridge, |penalty| self.total(penalty));
-        let errors = visits.each(("validating the number of steps", true), |_, fold| {
-            let ((rows, view), judge) = (viewed(fold, base)?, Judge::new(fold));
-            let mut errors = vec![f64::INFINITY; STOPS.len()];
-            criterion::train(
-                (&rows, &view),
-                (total_penalty, dof_weight, STOPS[STOPS.len() - 1]),
-                |at| {
-                    if let Some(stop) = STOPS.iter().position(|&steps| steps == at.step) {
-                        errors[stop] = at.model().map_or(f64::INFINITY, |model| {
-                            let slopes = view.layer.backward(model.into_parts().0);
-                            let mut predictions = product(fold.test_x.as_ref(), slopes.as_ref());
-                            twolayer_linalg::scale_columns(predictions.as_mut(), &rows.scales);
-                            crate::training::Level::of(&rows.sample).add_to(
-                                &mut predictions,
-                                &fold.test_covariates,
-                                1.0,
-                            );
-                            judge.loss(&predictions)
-                        });
-                    }
-                },
-            )?;
-            Ok(errors)
+        let of_ridge = self
+            .ridge_penalty()?
+            .max(1e-6 * self.anchor().spectrum()?.reduced().diagonal.last().unwrap_or(&1.0));
+        let (dof_weight, total_penalty) = (
+            2.0 * noise_variance(self.anchor(), of_ridge)?,
+            penalty.map_or(of_ridge, |penalty| self.total(penalty)),
+        );
+        let errors = self.each("validating the number of steps", |_, prepared| {
+            Training::new(prepared)?.errors(total_penalty, dof_weight)
         })?;
-        Ok((
-            STOPS
-                .map(|steps| {
-                    Recipe::new(base, Rule::Criterion { dof_weight, steps }, total_penalty)
-                })
+        Ok(Tried {
+            candidates: STOPS
+                .map(|steps| Single { rule: Rule::Criterion { dof_weight, steps }, total_penalty })
                 .to_vec(),
             errors,
-        ))
+        })
     }
 }

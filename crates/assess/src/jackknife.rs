@@ -1,0 +1,51 @@
+//! The standard errors of coefficients, from fits to the folds.
+
+use faer::{Mat, MatRef};
+use twolayer_linalg::zeros;
+use twolayer_resampling::Folds;
+
+/// The running mean and scatter of the folds' coefficients.
+#[derive(Debug, Clone)]
+pub struct Jackknife {
+    count: f64,
+    means: Mat<f64>,
+    squares: Mat<f64>,
+}
+
+impl Jackknife {
+    /// Before any fold.
+    pub fn new(n_features: usize, n_outputs: usize) -> Self {
+        Self {
+            count: 0.0,
+            means: zeros(n_features, n_outputs),
+            squares: zeros(n_features, n_outputs),
+        }
+    }
+
+    /// Takes one more fold's coefficients.
+    pub fn add(&mut self, coefficients: MatRef<'_, f64>) {
+        self.count += 1.0;
+        let count = self.count;
+        faer::zip!(&mut self.means, &mut self.squares, coefficients).for_each(
+            |faer::unzip!(mean, square, value)| {
+                let before = value - *mean;
+                *mean += before / count;
+                *square += before * (value - *mean);
+            },
+        );
+    }
+
+    /// The means, and the standard errors unless there was only one fold.
+    ///
+    /// Folds share most of their rows, so their fits differ less than those to new samples would.
+    /// With t training rows of n, the variance between them is times t/(n − t): for K folds, K − 1.
+    pub fn finish(self, folds: &Folds) -> (Mat<f64>, Option<Mat<f64>>) {
+        let Self { count, means, mut squares } = self;
+        let sizes = (0..folds.per_repeat()).map(|fold| folds.training_rows(fold).len() as f64);
+        let training = sizes.sum::<f64>() / folds.per_repeat() as f64;
+        let factor = training / (folds.rows().len() as f64 - training) / count;
+        faer::zip!(&mut squares)
+            .for_each(|faer::unzip!(square)| *square = (*square * factor).sqrt());
+        (means, (count > 1.0).then_some(squares))
+    }
+}

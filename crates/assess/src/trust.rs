@@ -1,0 +1,121 @@
+//! A model's intervals and its domain, from the fit's own held-out predictions.
+
+use faer::{Mat, MatRef};
+use twolayer_linalg::{column, reciprocals, select_rows, spread};
+use twolayer_model::{Calibration, Domain, Model, ModelError, Residuals};
+use twolayer_resampling::{Folds, Split};
+use twolayer_spectral::Source;
+
+/// A domain's few directions are learned from at most this many evenly spaced rows.
+const DOMAIN_ROWS: usize = 512;
+/// Intervals are calibrated on at most this many, unless cells are missing. They fix the coverage
+/// of a 90% interval to half a point.
+const CALIBRATED_ROWS: usize = 4096;
+/// Training errors are compared with held-out ones on at most this many rows and outputs.
+const COMPARED_ROWS: usize = 128;
+const COMPARED_OUTPUTS: usize = 128;
+/// Distances are found for about this many cells at a time.
+const BATCH_CELLS: usize = 1 << 17;
+
+/// The rows of a fit, with their held-out predictions.
+#[derive(Clone, Copy)]
+pub struct Validated<'a> {
+    /// The features.
+    pub x: &'a dyn Source,
+    /// The outputs; NaN where missing.
+    pub y: MatRef<'a, f64>,
+    /// Whether any is missing.
+    pub has_gaps: bool,
+    /// A row of weight zero does not count.
+    pub weights: &'a [f64],
+    /// The folds.
+    pub folds: &'a Folds,
+    /// The predictions; NaN where there are none.
+    pub held_out: MatRef<'a, f64>,
+}
+
+fn evenly(rows: &[usize], most: usize) -> Vec<usize> {
+    let count = rows.len().min(most);
+    (0..count).map(|k| rows[k * rows.len() / count]).collect()
+}
+
+impl Validated<'_> {
+    /// The domain and the calibration of the model of these rows. There are none with fewer than two.
+    ///
+    /// The domain is learned from one half of the rows. Its limits come from each half's distances
+    /// from the other, which are like those of new rows.
+    ///
+    /// # Errors
+    /// If the model is for other features, or a decomposition fails.
+    pub fn trust(&self, model: &Model) -> Result<Option<(Domain, Calibration)>, ModelError> {
+        let (halves, n_units) = self.halves();
+        if n_units < 2 {
+            return Ok(None);
+        }
+        let samples = spread(2, |k| self.x.rows(&evenly(&halves[k], DOMAIN_ROWS)));
+        let domains = Domain::of_halves([samples[0].as_ref(), samples[1].as_ref()])?;
+        drop(samples);
+        // Both halves share the centre, so their rows are nearer to it than new ones by this much.
+        let centre_units =
+            if self.folds.groups().is_some() { n_units } else { halves[0].len() + halves[1].len() };
+        let beyond = (centre_units + 1) as f64 / (centre_units - 1) as f64;
+        let most = if self.has_gaps { usize::MAX } else { CALIBRATED_ROWS / 2 };
+        let halves = halves.map(|half| evenly(&half, most));
+        let height = (BATCH_CELLS / self.x.n_columns()).max(32);
+        let of_half = |k: usize| halves[k].chunks(height).map(move |rows| (rows, 1 - k));
+        let chunks = Vec::from_iter(of_half(0).chain(of_half(1)));
+        let found =
+            spread(chunks.len(), |k| domains[chunks[k].1].distances(self.x.rows(chunks[k].0)));
+        let distances = found.into_iter().flatten().map(|pair| pair.map(|side| beyond * side));
+        let mut located = Vec::from_iter(halves.concat().into_iter().zip(distances));
+        located.sort_unstable_by_key(|&(row, _)| row);
+        let (rows, distances): (Vec<_>, Vec<_>) = located.into_iter().unzip();
+        let ([domain, _], structure) = (domains, self.folds.structure());
+        let calibration = Calibration::learn(&Residuals {
+            y: self.y,
+            predictions: self.held_out,
+            rows: &rows,
+            is_series: structure.split != Split::Random,
+            groups: structure.groups.as_deref(),
+            distances: &distances,
+            n_directions: domain.std_devs.len(),
+            estimation_share: self.estimation_share(model, &evenly(&rows, COMPARED_ROWS))?,
+        });
+        Ok(Some((domain.with_limits(&distances), calibration)))
+    }
+
+    /// The rows that count, in two halves that share no unit, or in two halves of the only unit;
+    /// and the number of units.
+    fn halves(&self) -> ([Vec<usize>; 2], usize) {
+        let counted = |mut unit: Vec<usize>| {
+            unit.retain(|&row| self.weights[row] > 0.0);
+            (!unit.is_empty()).then_some(unit)
+        };
+        let mut units = Vec::from_iter(self.folds.units().into_iter().filter_map(counted));
+        if let [only] = units.as_slice() {
+            units = only.iter().map(|&row| vec![row]).collect();
+        }
+        let half = |first: usize| units.iter().skip(first).step_by(2).flatten().copied().collect();
+        ([half(0), half(1)], units.len())
+    }
+
+    /// With leverage h, a training residual is 1 − h times the held-out one, and h is the share of
+    /// the held-out error that comes from the coefficients.
+    fn estimation_share(&self, model: &Model, rows: &[usize]) -> Result<f64, ModelError> {
+        let fitted: Mat<f64> = model.predict_rows(self.x.rows(rows).as_ref())?;
+        let (factors, mut inside, mut outside) =
+            (reciprocals(&model.output_std_devs), 0.0, f64::MIN_POSITIVE);
+        for j in (0..factors.len()).step_by(factors.len().div_ceil(COMPARED_OUTPUTS)) {
+            let [y, held_out] =
+                [self.y, self.held_out].map(|all| select_rows(all.subcols(j, 1), rows));
+            let cells = column(&y, 0).iter().zip(column(&held_out, 0)).zip(column(&fitted, j));
+            for ((y, held_out), fitted) in
+                cells.filter(|((y, held_out), _)| !(*y - *held_out).is_nan())
+            {
+                inside += factors[j] * (y - fitted).abs();
+                outside += factors[j] * (y - held_out).abs();
+            }
+        }
+        Ok(1.0 - inside / outside)
+    }
+}

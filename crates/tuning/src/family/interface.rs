@@ -1,0 +1,115 @@
+//! What a family is given, and what it must provide.
+
+use faer::Mat;
+use serde::{Deserialize, Serialize};
+use twolayer_estimators::KernelModel;
+
+use crate::constants::CAUTION;
+use crate::error::Result;
+use crate::fold::{Base, Bases, Batch};
+use crate::learned::Learned;
+use crate::study::Study;
+
+/// Ridge on one base, at the total penalty nλ that did best there.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TunedRidge {
+    pub(crate) base: Base,
+    pub(crate) total_penalty: f64,
+}
+
+/// What trying ridge on some folds has decided.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    /// The best of all, from which most families start.
+    pub(crate) best: TunedRidge,
+    /// The best that neither borrows nor weights blocks: what a user would call tuned ridge.
+    pub(crate) plain: TunedRidge,
+    /// The best on the other scale than `best`.
+    pub(crate) other: TunedRidge,
+    /// The best on the guarded scale.
+    pub(crate) guarded: TunedRidge,
+    /// For each band of the outputs' components, the share of each of its penalties.
+    pub(crate) mixtures: Vec<Vec<f64>>,
+    /// Whether the rows are known to be independent, so that their evidence can be believed.
+    pub(crate) are_independent: bool,
+}
+
+impl Settings {
+    /// The multiples of a penalty that the evidence chose, at which to fit.
+    pub(crate) fn multiples(&self) -> &'static [f64] {
+        if self.are_independent { &[1.0] } else { &[1.0, CAUTION] }
+    }
+}
+
+/// What every family starts from in one fold.
+pub(crate) struct Start<'a> {
+    pub(crate) bases: Bases<'a>,
+    pub(crate) settings: Settings,
+}
+
+impl Start<'_> {
+    /// The total penalty of a ridge, brought to where its fit still responds to it.
+    pub(crate) fn usable(&self, ridge: TunedRidge, learned: &mut Learned) -> Result<f64> {
+        learned.number(&format!("usable {ridge:?}"), || {
+            Ok(self.bases.spectrum(ridge.base)?.usable(ridge.total_penalty))
+        })
+    }
+}
+
+/// A short name for programs, and what a variant does in plain words.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Title(pub(crate) &'static str, pub(crate) &'static str);
+
+/// A family offers the blend one fit or several, which are its variants.
+pub(crate) trait Family: Sync {
+    /// There are none if the family has no meaning for a study. Their number is the same in all folds.
+    fn variants(&self, study: &Study<'_>, settings: &Settings) -> Vec<Title>;
+
+    /// Learns all that couples the outputs, and makes the `wanted` variants ready to fit any of them.
+    /// There is no solver if the training rows show no sign of the family's idea. Ridge then stands in.
+    fn learn<'a>(
+        &self,
+        start: &Start<'a>,
+        learned: &mut Learned,
+        wanted: &[bool],
+    ) -> Result<Option<Solver<'a>>>;
+
+    /// Whether its fits are linear in the features.
+    fn is_linear(&self) -> bool {
+        true
+    }
+
+    /// Whether a plan keeps it for other outputs, even if none of those that tuned it had use for it.
+    fn is_spare(&self) -> bool {
+        false
+    }
+}
+
+/// The fit of each wanted variant to a batch of outputs.
+pub(crate) type Fits = Vec<Option<Mat<f64>>>;
+type Solve<'a> = dyn Fn(&Batch<'_, 'a>) -> Result<Fits> + Send + Sync + 'a;
+
+/// Fits each output on its own values alone.
+pub(crate) struct Solver<'a> {
+    pub(crate) solve: Box<Solve<'a>>,
+    /// In the last fit of a nonlinear family: what each wanted variant adds to its linear fit.
+    pub(crate) kernels: Vec<Option<KernelModel>>,
+}
+
+impl<'a> Solver<'a> {
+    pub(crate) fn new(solve: impl Fn(&Batch<'_, 'a>) -> Result<Fits> + Send + Sync + 'a) -> Self {
+        Self { solve: Box::new(solve), kernels: Vec::new() }
+    }
+}
+
+/// Something for each variant that is wanted.
+pub(super) fn for_wanted<T>(
+    wanted: &[bool],
+    mut make: impl FnMut(usize) -> Result<T>,
+) -> Result<Vec<Option<T>>> {
+    wanted
+        .iter()
+        .enumerate()
+        .map(|(variant, is_wanted)| is_wanted.then(|| make(variant)).transpose())
+        .collect()
+}

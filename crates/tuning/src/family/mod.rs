@@ -1,0 +1,33 @@
+//! The families of `auto`. Each is one idea of what the coefficients are like. To add one, write its
+//! file and put it in this list.
+
+mod blocks;
+mod components;
+mod interface;
+mod kernel;
+mod kernel_layer;
+mod mean;
+mod per_output;
+mod relevance;
+mod ridge;
+mod smooth;
+mod sparse;
+mod weighted;
+
+pub(crate) use components::{band_errors, mixtures};
+pub(crate) use interface::{Family, Settings, Solver, Start, Title, TunedRidge};
+pub(crate) use ridge::{PLAIN as PLAIN_RIDGE, START as START_RIDGE};
+
+/// The mean and ridge come first, since the blend is measured against them.
+pub(crate) const FAMILIES: &[&dyn Family] = &[
+    &mean::Mean,
+    &ridge::Ridge,
+    &components::Components,
+    &per_output::PerOutput,
+    &blocks::Blocks,
+    &relevance::Relevance,
+    &smooth::Smooth,
+    &sparse::Sparse,
+    &weighted::Weighted,
+    &kernel::Kernel,
+];

@@ -1,0 +1,72 @@
+//! Tuned ridge: on the best base, on the other scale, and as a user would tune it.
+
+use super::interface::{Family, Settings, Solver, Start, Title, TunedRidge, for_wanted};
+use crate::error::Result;
+use crate::fold::Batch;
+use crate::learned::Learned;
+use crate::study::Study;
+
+/// The positions of two of them among the variants of all families.
+pub(crate) const PLAIN: usize = 1;
+pub(crate) const START: usize = 3;
+
+pub(super) struct Ridge;
+
+fn ridges(settings: &Settings) -> [TunedRidge; 3] {
+    [settings.plain, settings.other, settings.best]
+}
+
+impl Family for Ridge {
+    fn variants(&self, _: &Study<'_>, settings: &Settings) -> Vec<Title> {
+        let title = |TunedRidge { base, .. }| match (base.is_banded, base.is_raw) {
+            (true, _) => Title("ridge-banded", "ridge with a learned weight for each block"),
+            (_, true) => Title("ridge-raw", "ridge on the inputs in their own units"),
+            _ => Title("ridge-standardised", "ridge on standardised inputs"),
+        };
+        ridges(settings).map(title).to_vec()
+    }
+
+    fn learn<'a>(
+        &self,
+        start: &Start<'a>,
+        _: &mut Learned,
+        wanted: &[bool],
+    ) -> Result<Option<Solver<'a>>> {
+        let (bases, ridges) = (&start.bases, ridges(&start.settings));
+        let is_same = |a: TunedRidge, b: TunedRidge| {
+            bases.are_same(a.base, b.base) && a.total_penalty == b.total_penalty
+        };
+        // Each is the first that is wanted and the same.
+        let firsts = for_wanted(wanted, |k| {
+            Ok((0..k)
+                .find(|&other| wanted[other] && is_same(ridges[other], ridges[k]))
+                .unwrap_or(k))
+        })?;
+        let wanted = Vec::from_iter(firsts.iter().enumerate().map(|(k, first)| *first == Some(k)));
+        let smoothers = for_wanted(&wanted, |k| {
+            let TunedRidge { base, total_penalty } = ridges[k];
+            bases
+                .known_spectrum(base)
+                .is_none()
+                .then(|| bases.smoother(bases.layer(base), total_penalty))
+                .transpose()
+        })?;
+        Ok(Some(Solver::new(move |batch: &Batch<'_, 'a>| {
+            let fits = for_wanted(&wanted, |k| {
+                let (TunedRidge { base, total_penalty }, fold) = (ridges[k], &batch.bases.fold);
+                let gathered = match smoothers[k].as_ref().and_then(Option::as_ref) {
+                    Some(smoother) => smoother.gather(fold, &batch.targets(base).outputs),
+                    None => {
+                        let spectrum = batch.bases.spectrum(base)?;
+                        spectrum.gather(
+                            &fold.sample,
+                            &spectrum.solve(total_penalty, batch.coordinates(base)?.as_ref()),
+                        )
+                    }
+                };
+                Ok(batch.finish(base, gathered))
+            })?;
+            Ok(firsts.iter().map(|first| fits[(*first)?].clone()).collect())
+        })))
+    }
+}

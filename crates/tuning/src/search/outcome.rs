@@ -1,0 +1,25 @@
+//! What a search comes to.
+
+use twolayer_assess::{HeldOut, Losses};
+use twolayer_model::{Model, Record};
+
+use crate::plan::Plan;
+
+/// A tuned fit to the rows of a study.
+pub(crate) struct Outcome {
+    pub(crate) plan: Plan,
+    pub(crate) model: Model,
+    /// The fields that describe the settings.
+    pub(crate) record: Record,
+    pub(crate) validated: Option<Validated>,
+}
+
+/// Predictions of rows that the fit's settings, as far as the folds allow, did not depend on.
+pub(crate) struct Validated {
+    pub(crate) held_out: HeldOut,
+    pub(crate) losses: Losses,
+    /// Whether rows were held out one at a time.
+    pub(crate) is_by_rows: bool,
+    /// Whether the held-out rows chose their own settings.
+    pub(crate) is_flattered: bool,
+}

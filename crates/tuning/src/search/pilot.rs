@@ -1,0 +1,93 @@
+//! The first visit to each fold: ridge at every penalty, on each base.
+
+use twolayer_spectral::vertex;
+
+use crate::constants::PENALTY_STEPS;
+use crate::curves::{first_of_least, totals};
+use crate::error::Result;
+use crate::family::{Settings, TunedRidge, band_errors, mixtures};
+use crate::fold::{Base, Bases};
+
+pub(super) struct Pilot {
+    /// For each base, the error at each of the `penalties`.
+    errors: Vec<Vec<f64>>,
+    /// The same for each band of components, on the base that did best.
+    bands: Vec<Vec<f64>>,
+}
+
+/// From large to small, so that a tie goes to the larger.
+fn penalties() -> Vec<f64> {
+    PENALTY_STEPS.rev().map(|step| 10f64.sqrt().powi(step)).chain([0.0]).collect()
+}
+
+impl Pilot {
+    pub(super) fn new(bases: &Bases<'_>) -> Result<Self> {
+        let (all, mut errors) = (Base::all(bases.fold.study), Vec::<Vec<f64>>::new());
+        for (k, &base) in all.iter().enumerate() {
+            errors.push(match (0..k).find(|&other| bases.are_same(all[other], base)) {
+                Some(other) => errors[other].clone(),
+                None => {
+                    let pooled = bases.pooled(base)?;
+                    let (total, changes) = (
+                        pooled.test.squared_norm_l2(),
+                        pooled.changes(
+                            bases.spectrum(base)?,
+                            bases.coordinates(base)?,
+                            &penalties(),
+                        ),
+                    );
+                    changes.into_iter().map(|change| total + change).collect()
+                }
+            });
+        }
+        let best = all[first_of_least(&errors.concat()) / penalties().len()];
+        let bands =
+            if bases.fold.study.n_outputs() > 1 { band_errors(bases, best)? } else { Vec::new() };
+        Ok(Self { errors, bands })
+    }
+
+    /// That of the test rows of both.
+    pub(super) fn with_rows(self, other: &Self) -> Self {
+        let add = |ours: Vec<Vec<f64>>, theirs: &[Vec<f64>]| {
+            ours.iter().zip(theirs).map(|(a, b)| totals([a, b])).collect()
+        };
+        Self { errors: add(self.errors, &other.errors), bands: add(self.bands, &other.bands) }
+    }
+
+    /// What some pilots on these bases call for.
+    pub(super) fn settings(pilots: &[&Self], bases: &[Base], are_independent: bool) -> Settings {
+        let errors = Vec::from_iter(
+            (0..bases.len()).map(|k| totals(pilots.iter().map(|pilot| &pilot.errors[k]))),
+        );
+        let tuned = Vec::from_iter(errors.iter().map(|errors| least_error(errors)));
+        let best_of = |is_allowed: &dyn Fn(Base) -> bool| {
+            let least = bases
+                .iter()
+                .zip(&tuned)
+                .map(|(&base, own)| if is_allowed(base) { own.1 } else { f64::INFINITY });
+            let best = first_of_least(&Vec::from_iter(least));
+            TunedRidge { base: bases[best], total_penalty: tuned[best].0 }
+        };
+        let best = best_of(&|_| true);
+        Settings {
+            best,
+            plain: best_of(&|base| !base.borrows && !base.is_banded),
+            other: best_of(&|base| base.is_raw != best.base.is_raw),
+            guarded: best_of(&|base| !base.is_raw),
+            mixtures: mixtures(&Vec::from_iter(pilots.iter().map(|pilot| &pilot.bands))),
+            are_independent,
+        }
+    }
+}
+
+/// The total penalty with the least error, and that error, between the points of the grid if they
+/// curve around it.
+fn least_error(errors: &[f64]) -> (f64, f64) {
+    let (best, penalties) = (first_of_least(errors), penalties());
+    if best == 0 || best + 2 >= errors.len() {
+        return (penalties[best], errors[best]);
+    }
+    let [before, here, after] = [best - 1, best, best + 1].map(|k| errors[k]);
+    let shift = vertex([before, here, after]);
+    (penalties[best] * 10f64.powf(-shift / 2.0), here - 0.25 * shift * (before - after))
+}

@@ -4,7 +4,7 @@ use anyhow::Result;
 use twolayer::files::OutputFile;
 
 use super::job::{Job, SplitName};
-use super::output::{Spinner, print_beside, text_file};
+use super::output::{Spinner, print_beside, say_each_note, text_file};
 use super::usage::misuse;
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub fn run(Options { repeats, job }: &Options, typed: &str) -> Result<()> {
     let (data, tuner) = (job.data(&loaded, [2, 6 * repeats])?, &loaded.tuner);
     let folds = tuner.folds(&data, job.rows.folds.unwrap_or(5) as usize, repeats)?;
     let evaluation = tuner.evaluate_data(&data, &folds, &Spinner::new().monitor())?;
-    loaded.say_notes(&evaluation.notes, &evaluation.wild_rows);
+    say_each_note(&evaluation.notes);
     let predictions = job
         .predictions
         .iter()

@@ -8,7 +8,7 @@ use twolayer::model::{counted, printable};
 use twolayer::{Data, ModelFile, Table};
 
 use super::job::Job;
-use super::output::{Spinner, headed, print_beside, text_file};
+use super::output::{Spinner, headed, print_beside, say_each_note, text_file};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -33,12 +33,11 @@ pub fn run(Options { output, job }: &Options, typed: &str) -> Result<()> {
         )?);
     }
     drop(spinner);
-    loaded.say_notes(&tuned.record.notes, &tuned.record.wild_rows);
+    say_each_note(&tuned.notes);
     if let Some(path) = &job.predictions {
-        let held_out = tuned
-            .held_out
-            .as_ref()
-            .context("--predictions: there are too few rows to hold any out")?;
+        let cause = tuned.record.unvalidated.as_deref().unwrap_or("no row was held out");
+        let held_out =
+            tuned.held_out.as_ref().with_context(|| format!("--predictions: {cause}"))?;
         files.push(loaded.predictions(path, held_out.as_ref())?);
     }
     let file = ModelFile { model: tuned.model, record: tuned.record };

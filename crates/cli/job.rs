@@ -6,14 +6,14 @@ use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use twolayer::faer::MatRef;
 use twolayer::files::{OutputFile, check_memory, side_file};
-use twolayer::model::{counted, listed};
+use twolayer::model::counted;
 use twolayer::report::Report;
 use twolayer::{Data, Dataset, Folds, Resampling, Split, Step, Tuner};
 
 use super::method::MethodOptions;
 use super::order::{check_order_for_forward_split, check_order_for_lags};
 use super::output::{
-    MATRIX_FORMATS, REPORT_FORMATS, check_outputs, matrix_file, names_or_numbered, say,
+    MATRIX_FORMATS, REPORT_FORMATS, check_outputs, matrix_file, names_or_numbered, row_labels, say,
 };
 use super::source::Source;
 
@@ -41,7 +41,7 @@ pub struct Job {
 #[derive(Args)]
 #[command(next_help_heading = "Rows")]
 pub struct Rows {
-    /// How rows are held out, in tuning too [default: random, unless neighbouring rows resemble each other]
+    /// How rows are held out, in tuning too [default: random, unless the rows are a series]
     #[arg(long, value_enum, ignore_case = true)]
     pub split: Option<SplitName>,
     /// A file or a column with each row's group; a group is never split
@@ -56,6 +56,9 @@ pub struct Rows {
     /// A file or a column with each row's weight
     #[arg(long, value_name = "FILE|COLUMN")]
     weights: Option<String>,
+    /// Use every row and value as it stands: leave no row out, and take no value for a code
+    #[arg(long)]
+    as_given: bool,
     /// The seed of the folds
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -179,7 +182,10 @@ impl Job {
             schema =
                 schema.with_block(name, loaded.dataset.input_columns(columns).context("--block")?);
         }
-        let data = data.with_schema(schema)?;
+        let data = data
+            .with_schema(schema)?
+            .with_labels(row_labels(&loaded.dataset.x))?
+            .taken_as_given(self.rows.as_given);
         let ((n, m), d) = (data.y().shape(), data.n_features());
         let of_fit = loaded.tuner.memory_needed(&data, rayon::current_num_threads());
         check_memory(fits as f64 * of_fit + 8.0 * (predictions * n) as f64 * (m + 1) as f64)
@@ -190,23 +196,7 @@ impl Job {
 
 impl Loaded {
     pub fn report<'a>(&'a self, data: &'a Data<'a>, command: &'a str) -> Report<'a> {
-        let labels = self.dataset.x.labels().map(|labels| labels.values.as_slice());
-        Report { data, labels, groups: self.groups.as_deref(), command }
-    }
-
-    /// Prints notes, and the labels of the wild rows that they name.
-    pub fn say_notes(&self, notes: &[String], wild_rows: &[usize]) {
-        notes.iter().for_each(|note| say(&format!("note: {note}")));
-        if let Some(labels) = self.dataset.x.labels().filter(|_| !wild_rows.is_empty()) {
-            say(&format!(
-                "note: {}",
-                listed(
-                    wild_rows
-                        .iter()
-                        .map(|row| format!("row {row} is {:?}", labels.values[row - 1]))
-                )
-            ));
-        }
+        Report { data, labels: data.labels(), groups: self.groups.as_deref(), command }
     }
 
     /// The file of held-out predictions.

@@ -150,3 +150,13 @@ pub fn matrix_file(
 pub fn text_file(path: &Path, text: &str) -> Result<OutputFile> {
     Ok(OutputFile::filled(path, |file| file.write_all(text.as_bytes()))?)
 }
+
+/// The labels by which messages name a table's rows.
+pub fn row_labels(table: &twolayer::Table) -> Option<&[String]> {
+    table.labels().map(|labels| labels.values.as_slice())
+}
+
+/// Prints each note on standard error.
+pub fn say_each_note(notes: &[String]) {
+    notes.iter().for_each(|note| say(&format!("note: {note}")));
+}

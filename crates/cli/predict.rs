@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use twolayer::ModelFile;
 use twolayer::faer::Mat;
-use twolayer::files::{Array, Labels, OutputFile, check_memory, write_flagged_csv, write_npz};
+use twolayer::files::{Array, Labels, OutputFile, write_flagged_csv, write_npz};
 use twolayer::model::Interval;
 
-use super::output::{MATRIX_FORMATS, check_outputs, has_extension, matrix_file};
+use super::output::{MATRIX_FORMATS, check_outputs, has_extension, matrix_file, say};
 use super::saved;
 use super::source::Reading;
 use super::usage::finite;
@@ -53,17 +53,25 @@ pub fn run(options: &Options) -> Result<()> {
     let runs = groups.as_ref().map(twolayer::tuning::numbered);
     saved::check_runs(&file, &table, runs.as_deref())?;
     let (inputs, names) = (table.inputs()?.with_runs(runs.as_deref()), model.output_names());
-    let copies = if options.interval.is_some() { 6.0 } else { 2.0 };
-    check_memory(8.0 * copies * inputs.x.nrows() as f64 * names.len() as f64)
-        .context("cannot hold the predictions")?;
-    let file = match options.interval {
+    let n_rows = inputs.x.nrows();
+    saved::check_room(model, n_rows, options.interval.is_some())?;
+    let (written, novelty) = match options.interval {
         Some(level) => {
-            interval_file(output, &names, table.labels(), &model.interval(inputs, level)?)?
+            let interval = model.interval(inputs, level)?;
+            (interval_file(output, &names, table.labels(), &interval)?, model.novelty(inputs)?)
         }
-        None => matrix_file(output, &names, table.labels(), model.predict(inputs)?.as_ref())?,
+        None => {
+            let mut predictions = Mat::zeros(n_rows, names.len());
+            let novelty = model.predict_into(inputs, predictions.as_mut())?;
+            (matrix_file(output, &names, table.labels(), predictions.as_ref())?, novelty)
+        }
     };
-    file.commit()?;
-    saved::warn_of_outside(model, inputs)
+    written.commit()?;
+    saved::warn_of_novelty(&novelty, model, &table, n_rows);
+    if let Some(warning) = options.interval.and(file.record.interval_warning(model.schema())) {
+        say(&format!("warning: {warning}"));
+    }
+    Ok(())
 }
 
 fn interval_file(

@@ -1,11 +1,12 @@
 //! A saved model, and what it needs of new rows.
 
-use anyhow::Result;
-use twolayer::files::Expected;
-use twolayer::{Inputs, Model, ModelFile, Table};
+use anyhow::{Context, Result};
+use twolayer::files::{Expected, check_memory};
+use twolayer::model::Novelty;
+use twolayer::{Model, ModelFile, Table};
 
 use super::order::check_order_for_lags;
-use super::output::say;
+use super::output::{row_labels, say};
 use super::usage::misuse;
 
 /// Refuses `--groups` for a model that has no use for them.
@@ -20,9 +21,7 @@ pub fn require_lags(model: &Model) -> Result<()> {
 pub fn check_runs(file: &ModelFile, table: &Table, runs: Option<&[usize]>) -> Result<()> {
     let Some(lags) = file.model.schema().lags() else { return Ok(()) };
     check_order_for_lags(table, lags, runs)?;
-    let validation = file.record.validation.as_ref();
-    let was_grouped = validation.is_some_and(|folds| folds.grouped && folds.reason.is_none());
-    if was_grouped && runs.is_none() {
+    if file.record.had_groups() && runs.is_none() {
         say("note: without --groups, the lags treat all rows as one run");
     }
     Ok(())
@@ -47,10 +46,15 @@ pub fn categorical(model: &Model) -> Vec<String> {
         .collect()
 }
 
-/// Says which rows are unlike the training rows.
-pub fn warn_of_outside(model: &Model, inputs: Inputs<'_>) -> Result<()> {
-    if let Some(found) = model.outside(inputs)? {
-        say(&format!("warning: {}", found.describe(inputs.x.nrows(), model.schema())));
+/// Refuses rows whose predictions would not fit in memory.
+pub fn check_room(model: &Model, n_rows: usize, has_intervals: bool) -> Result<()> {
+    check_memory(model.memory_needed(n_rows, has_intervals))
+        .with_context(|| format!("cannot hold the predictions of {n_rows} rows"))
+}
+
+/// Says how the rows of a table differ from the training rows.
+pub fn warn_of_novelty(novelty: &Novelty, model: &Model, table: &Table, n_rows: usize) {
+    for warning in novelty.warnings(n_rows, model.schema(), row_labels(table)) {
+        say(&format!("warning: {warning}"));
     }
-    Ok(())
 }

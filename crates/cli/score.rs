@@ -7,7 +7,7 @@ use twolayer::ModelFile;
 use twolayer::files::side_file;
 use twolayer::report::Report;
 
-use super::output::{REPORT_FORMATS, check_outputs, print_beside, text_file};
+use super::output::{REPORT_FORMATS, check_outputs, print_beside, row_labels, text_file};
 use super::saved;
 use super::source::Source;
 
@@ -64,10 +64,12 @@ pub fn run(
         dataset.y.values_with_gaps()?,
     )?;
     let data = data.with_weights(weights.as_deref())?.with_schema(schema)?;
+    let n_rows = data.y().nrows();
+    saved::check_room(model, n_rows, false)?;
     let (scores, predictions) = model.score(&data)?;
-    saved::warn_of_outside(model, data.inputs())?;
+    saved::warn_of_novelty(&model.novelty(data.inputs())?, model, &dataset.x, n_rows);
     if let Some(path) = report {
-        let labels = dataset.x.labels().map(|labels| labels.values.as_slice());
+        let labels = row_labels(&dataset.x);
         let page = Report { data: &data, labels, groups: groups.as_deref(), command: typed };
         text_file(path, &page.of_score((model, &file.record), (&scores, &predictions))?)?
             .commit()?;

@@ -13,15 +13,17 @@ from numpy.testing import assert_array_equal
 from twolayer import Auto, Nonlinear
 
 
-def coefficients(x, y):
-    return Auto(n_jobs=2).fit(x, y).coef_
+def results(x, y):
+    """A fit, and predictions both on the calling thread and on a pool."""
+    model = Auto(n_jobs=2).fit(x, y)
+    return np.vstack([model.coef_.T, model.predict(9 * x[:3]), model.predict(np.tile(x, (200, 1)))])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")
 def test_a_forked_child_fits(data):
-    expected = coefficients(*data)
+    expected = results(*data)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert_array_equal(pool.apply_async(coefficients, data).get(120), expected)
+        assert_array_equal(pool.apply_async(results, data).get(120), expected)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")

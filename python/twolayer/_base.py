@@ -5,7 +5,7 @@ import numbers
 import os
 import warnings
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,6 +59,9 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         The folds for tuning. By default they suit the rows.
     split : {"random", "blocks", "forward"}, optional
         How twolayer deals its own folds.
+    as_given : bool, default=False
+        Whether to use every row and value as it stands. Otherwise a far row that the others
+        contradict is left out, and codes for "missing" such as -999 are refused.
     random_state : int, RandomState or None, default=0
         The seed of the folds.
     n_jobs : int or None, default=-1
@@ -74,6 +77,12 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         Its intercepts.
     record_ : dict
         The settings and the validation, as ``twolayer fit --json`` prints them.
+    cv_score_ : float or None
+        The held-out R², on the folds that tuned the model.
+    cv_score_apart_ : float or None
+        The R² with runs or clusters of rows held out whole, where that is clearly lower.
+    penalty_, rank_ : float or None, int or None
+        λ and the rank, where the method has them.
     cv_predictions_ : ndarray or None
         Each training row's held-out prediction.
     """
@@ -83,8 +92,9 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
     categorical: Any
     preprocess: Any
     lags: Any
-    # Older pickles lack it.
+    # Older pickles lack these two.
     groups: Any = None
+    as_given: bool = False
     fit_intercept: bool
     cv: Any
     split: str | None
@@ -145,7 +155,9 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self._check_order(X, rows.groups)
         weights = _cells.weights(sample_weight, len(outputs))
         pairs = _convert.pairs(self.cv, rows.x, outputs[:, 0] if is_flat else outputs, groups)
-        return Training(_native.Job(settings, rows, outputs, weights, pairs), layout, groups)
+        screening = _convert.Screening(bool(self.as_given), _labels.row_labels(X))
+        job = _native.Job(settings, rows, outputs, weights, pairs, screening)
+        return Training(job, layout, groups)
 
     def _check_order(self, X: Any, runs: list[int] | None) -> None:
         if self.split == "forward" and (fall := _labels.first_fall_in_time(X, None)):
@@ -173,17 +185,12 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self
         """
         training = self._training(X, y, sample_weight, groups)
-        try:
-            model, held_out = training.job.fit(_convert.runner(self.n_jobs, self.verbose))
-        except ValueError as error:
-            if "too few rows" in str(error):
-                raise ValueError(f"{error} (n_samples={len(np.asarray(y))})") from None
-            raise
+        model, held_out, notes = training.job.fit(_convert.runner(self.n_jobs, self.verbose))
         attributes = _fitted.attributes(model, training.layout)
         if held_out is not None:
             attributes["cv_predictions_"] = held_out[:, 0] if training.layout.is_flat else held_out
         self._adopt(attributes)
-        self._warn_of_notes()
+        _convert.warn(notes + model.validation_warnings(), stacklevel=2)
         return self
 
     def _adopt(self, attributes: dict[str, Any]) -> None:
@@ -191,11 +198,6 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         optional = ("_remote", "feature_names_in_")
         kept = {name: value for name, value in self.__dict__.items() if name not in optional}
         self.__dict__ = kept | attributes
-
-    def _warn_of_notes(self) -> None:
-        reason = (self.record_.get("validation") or {}).get("reason")
-        for note in self.record_.get("notes", []) + ([f"folds: {reason}"] if reason else []):
-            warnings.warn(note, TwolayerWarning, stacklevel=3)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "record_" in self.__dict__
@@ -231,8 +233,7 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             _labels.check_rows(X=X, groups=groups)
             rows.groups = _cells.groups(columns.group_labels(table, groups))
             _check_order_for_lags(X, self._lags, rows.groups)
-            folds = self.record_.get("validation") or {}
-            if rows.groups is None and folds.get("grouped") and not folds.get("reason"):
+            if rows.groups is None and self._model.had_groups():
                 warnings.warn(ONE_RUN, TwolayerWarning, stacklevel=3)
         return rows
 
@@ -277,6 +278,30 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             return self.__dict__["_remote"].intercepts()
         return self._shaped(np.array(self._linear().intercepts()))[()]
 
+    def _recorded(self, *path: str) -> Any:
+        """An entry of the record, or None."""
+        self._check_fitted()
+        entry: Any = self.record_
+        for key in path:
+            entry = (entry or {}).get(key)
+        return entry
+
+    @property
+    def cv_score_(self) -> float | None:
+        return cast("float | None", self._recorded("validation", "r2"))
+
+    @property
+    def cv_score_apart_(self) -> float | None:
+        return cast("float | None", self._recorded("validation", "apart", "r2"))
+
+    @property
+    def penalty_(self) -> float | None:
+        return cast("float | None", self._recorded("lambda"))
+
+    @property
+    def rank_(self) -> int | None:
+        return cast("int | None", self._recorded("rank"))
+
     @property
     def feature_names_(self) -> list[str]:
         """The name of each feature, such as ``site=north`` or ``dose lag 2``."""
@@ -307,7 +332,7 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return not is_plain and _callers.is_feature_selector()
 
     def predict(self, X: Any, groups: Any = None) -> Any:
-        """Predict each row, with a warning if some are unlike the training rows.
+        """Predict each row, with a warning if some are unlike the training rows, or all have drifted.
 
         Parameters
         ----------
@@ -323,9 +348,10 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         rows = self._rows(X, groups)
         if "_remote" in self.__dict__:
             return self.__dict__["_remote"].predict(rows)
-        predictions, warning = self._local().predict(rows, _convert.runner(self.n_jobs))
-        if warning:
-            warnings.warn(warning, TwolayerWarning, stacklevel=2)
+        predictions, messages = self._local().predict(
+            rows, lambda: _labels.row_labels(X), _convert.runner(self.n_jobs)
+        )
+        _convert.warn(messages, stacklevel=2)
         return self._shaped(predictions)
 
     def predict_interval(
@@ -348,6 +374,8 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         rows = self._rows(X, groups)
         lower, upper = self._local().interval(rows, level, _convert.runner(self.n_jobs))
+        if warning := self._local().interval_warning():
+            _convert.warn([warning], stacklevel=2)
         return self._shaped(lower), self._shaped(upper)
 
     def outside(self, X: Any, groups: Any = None) -> NDArray[np.bool_]:
@@ -366,7 +394,11 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             self._layout.outputs.check(names, "Output")
         outputs = _cells.outputs(y)[0]
         data = rows, outputs, _cells.weights(sample_weight, len(outputs))
-        return self._local().score(data, page, _convert.runner(self.n_jobs))
+        text, messages = self._local().score(
+            data, lambda: _labels.row_labels(X), page, _convert.runner(self.n_jobs)
+        )
+        _convert.warn(messages, stacklevel=3)
+        return text
 
     def scores(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
@@ -376,7 +408,7 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
         """R² over the observed cells, averaged over the outputs that vary; NaN if none does."""
-        mean = self.scores(X, y, sample_weight, groups)["mean_r2"]
+        mean = json.loads(self._score(X, y, sample_weight, groups, None))["mean_r2"]
         return float("nan" if mean is None else mean)
 
     def save(self, path: str | os.PathLike[str]) -> None:

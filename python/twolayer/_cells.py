@@ -77,6 +77,10 @@ def mixed_array(data: Any) -> Any:
 
 
 def _doubles(data: Any, name: str, may_be_flat: bool) -> Array:
+    # scikit-learn's check takes longer than a small fit.
+    is_flat = may_be_flat and type(data) is np.ndarray and data.ndim == 1
+    if are_doubles(data[:, None] if is_flat else data):
+        return np.asarray(data)
     if hasattr(data, "isna") and hasattr(data, "to_numpy"):
         has_gaps = np.asarray(data.isna()).any()
         data = data.to_numpy(na_value=np.nan) if has_gaps else data.to_numpy()

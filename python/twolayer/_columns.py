@@ -95,7 +95,10 @@ class Columns:
 
     def inputs(self) -> list[int]:
         """The positions of the inputs."""
-        return [position for position in range(self.count) if position != self.aside]
+        positions = list(range(self.count))
+        if self.aside is not None:
+            del positions[self.aside]
+        return positions
 
     def of_inputs(self) -> "Columns":
         """The columns of a table that has the inputs alone."""

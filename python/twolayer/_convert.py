@@ -1,8 +1,11 @@
 """What the native module takes, and the settings as it takes them."""
 
+import functools
 import numbers
 import os
 import sys
+import threading
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +33,14 @@ class Inputs:
 
 
 @dataclass
+class Screening:
+    """Whether every row and value is used as it stands, and what messages call the rows."""
+
+    as_given: bool
+    labels: list[str] | None = None
+
+
+@dataclass
 class Runner:
     """The number of threads, and what to tell of the progress."""
 
@@ -46,8 +57,23 @@ class Page:
     groups: list[str] | None
 
 
+def warn(messages: Iterable[str], stacklevel: int) -> None:
+    """Warns of each, with `stacklevel` as the caller would give it to `warnings.warn`."""
+    for message in messages:
+        warnings.warn(message, TwolayerWarning, stacklevel=stacklevel + 1)
+
+
+@functools.lru_cache(maxsize=64)
+def _share_of_cores(n_jobs: int, process: int, thread: int) -> int:
+    """joblib reads files to count the cores. Its answer can differ in each of its workers."""
+    return int(joblib.effective_n_jobs(n_jobs))
+
+
 def runner(n_jobs: int | None, verbose: bool | int = False) -> Runner:
-    threads = joblib.effective_n_jobs(n_jobs)
+    if n_jobs is None:
+        threads = joblib.effective_n_jobs(None)
+    else:
+        threads = _share_of_cores(n_jobs, os.getpid(), threading.get_ident())
     # joblib tells each of its workers its share of the cores in this way.
     share = os.environ.get("OMP_NUM_THREADS", "")
     if n_jobs is not None and n_jobs < 0 and share.isdigit() and int(share) > 0:

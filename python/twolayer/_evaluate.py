@@ -4,7 +4,6 @@ import html
 import json
 import numbers
 import os
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from sklearn.base import clone
 
 from twolayer import _cells, _convert, _labels
 from twolayer._base import Estimator
-from twolayer._convert import Array, TwolayerWarning
+from twolayer._convert import Array
 
 
 @dataclass(repr=False, eq=False)
@@ -108,16 +107,14 @@ def evaluate(
     folds = count, _convert.count(repeats, "repeats"), _convert.pairs(cv, X, y, training.groups)
     options = [f"cv={_shown(cv)}"] * (_shown(cv) != "5") + [f"repeats={repeats}"] * (repeats != 1)
     command = _command("evaluate", estimator, options + _given(sample_weight, groups))
-    (record, text, page), predictions = training.job.evaluate(
+    (record, text, page), predictions, messages = training.job.evaluate(
         folds,
         _page(command, X, training.groups),
         _convert.runner(estimator.n_jobs, estimator.verbose),
     )
     predictions = predictions[:, 0] if training.layout.is_flat else predictions
-    result = Evaluation(page, text, json.loads(record), predictions)
-    for note in result.record["notes"]:
-        warnings.warn(note, TwolayerWarning, stacklevel=2)
-    return result
+    _convert.warn(messages, stacklevel=2)
+    return Evaluation(page, text, json.loads(record), predictions)
 
 
 def report(

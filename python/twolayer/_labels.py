@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from twolayer import _callers, _cells, _native
 
 # So many names are listed in a message.
@@ -87,7 +89,7 @@ def _index(data: Any) -> Any:
 def row_labels(data: Any) -> list[str] | None:
     """The labels of a frame's rows, unless they are pandas' default."""
     index = _index(data)
-    if index is None or (index.dtype.kind in "iu" and list(index) == list(range(len(index)))):
+    if index is None or (index.dtype.kind in "iu" and (index == np.arange(len(index))).all()):
         return None
     return _texts(index)
 

@@ -32,7 +32,7 @@ PLAN_OUTPUTS = 2000
 TASK_CELLS = 1 << 21
 # Up to this many coefficients are brought to the client.
 LOCAL_COEFFICIENTS = 1 << 25
-# The first rows show whether samples repeat, and whether neighbouring rows resemble each other.
+# The first rows show codes for "missing", repeated samples, and whether the rows are a series.
 SCREENED_ROWS = 5000
 MERGED_AT_ONCE = 8
 
@@ -100,6 +100,7 @@ def fit(
         _cells.weights(_loaded(sample_weight, "sample_weight"), len(y)),
         _cells.groups(groups := _loaded(groups, "groups")),
         _convert.pairs(estimator.cv, np.empty((len(y), 0)), None, groups),
+        bool(estimator.as_given),
     )
     if problem.weights is not None:
         _native.check_weights(problem.weights, len(y))
@@ -109,7 +110,8 @@ def fit(
         estimator._adopt(_by_outputs(problem, x, y, layout))
     else:
         estimator._adopt(_fitted.attributes(_by_rows(estimator, problem, x, y), layout))
-    estimator._warn_of_notes()
+    notes = estimator.record_.get("notes", [])
+    _convert.warn(notes + estimator._model.validation_warnings(), stacklevel=2)
     return estimator
 
 
@@ -167,11 +169,13 @@ class _Problem:
     weights: list[float] | None
     groups: list[int] | None
     pairs: _convert.Pairs | None
+    as_given: bool
 
     def job(self, x: Array, y: Array) -> _native.Job:
         rows = Inputs(_aligned(x), [], self.groups)
         pairs = self.pairs and [(_aligned(train), _aligned(test)) for train, test in self.pairs]
-        return _native.Job(self.settings, rows, _aligned(y), self.weights, pairs)
+        screening = _convert.Screening(self.as_given)
+        return _native.Job(self.settings, rows, _aligned(y), self.weights, pairs, screening)
 
     def plan(self, x: Array, y: Array) -> str:
         return self.job(x, y).plan(Runner(1))
@@ -196,10 +200,16 @@ def _summarise(
         raise ValueError(f"in the chunk that starts at row {first + 1}: {error}") from None
 
 
-def _screened_split(problem: _Problem, x: Any, y: Any) -> tuple[str, str | None]:
-    """The split that the first rows call for, and why."""
+def _first_rows(problem: _Problem, x: Any, y: Any) -> _native.Job:
+    weights = problem.weights and problem.weights[:SCREENED_ROWS]
+    counted = weights if weights and any(weights) else None
     head = compute(x[:SCREENED_ROWS], y[:SCREENED_ROWS])
-    split, has_repeats, reason = _Problem(problem.settings, None, None, None).job(*head).split()
+    return _Problem(problem.settings, counted, None, None, problem.as_given).job(*head)
+
+
+def _screened_split(first_rows: _native.Job) -> tuple[str, str | None]:
+    """The split that the first rows call for, and why."""
+    split, has_repeats, reason = first_rows.split()
     if has_repeats:
         raise ValueError(
             "the first rows hold copies or scans of the same samples, which twolayer.dask cannot "
@@ -214,8 +224,10 @@ def _by_rows(estimator: Auto | Ridge, problem: _Problem, x: Any, y: Any) -> _nat
         raise ValueError("twolayer.dask cannot honour split='forward' on many rows")
     weights, groups = problem.weights, problem.groups
     split, reason = estimator.split or "random", None
+    first_rows = _first_rows(problem, x, y)
+    first_rows.check_values()
     if problem.pairs is None and estimator.split is None and groups is None:
-        split, reason = _screened_split(problem, x, y)
+        split, reason = _screened_split(first_rows)
     settings = json.dumps(json.loads(problem.settings) | {"split": split})
     ids, reason_of_deal = _native.deal(settings, len(x), groups, problem.pairs)
 
@@ -249,7 +261,7 @@ def _merge(*parts: list[str | None]) -> list[str | None]:
 
 
 def _predict(model: _native.Model, x: Any, groups: list[int] | None) -> Array:
-    return model.predict(Inputs(_aligned(x), [], groups), Runner(1))[0]
+    return model.predict(Inputs(_aligned(x), [], groups), lambda: None, Runner(1))[0]
 
 
 @dataclass

@@ -191,4 +191,33 @@ mod unix {
             assert!(String::from_utf8_lossy(&output.stderr).contains("GB of memory"), "{output:?}");
         }
     }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn many_levels_are_predicted_in_little_memory_and_many_outputs_are_refused() {
+        let folder = Folder::new();
+        let table = |n_rows: usize| {
+            let row =
+                |i: usize| format!("{},s{},{}\n", (i as f64).sin(), i % 500, (i as f64).cos());
+            format!("x,site,y\n{}", (0..n_rows).map(row).collect::<String>())
+        };
+        let limited = |arguments: &str| {
+            shell(&folder, &format!("ulimit -v 600000; \"$0\" {arguments} --threads 1"))
+        };
+        folder.write("few.csv", table(1000));
+        // Its indicators would take 800 MB.
+        folder.write("many.csv", table(200_000));
+        folder.ok(&format!("fit few.csv --targets y --categorical site {RIDGE}"));
+        for command in ["predict model many.csv -o out.npy", "score model many.csv"] {
+            let output = limited(command);
+            assert!(output.status.success(), "{command}: {output:?}");
+        }
+
+        folder.ok("simulate --out . --samples 30 --features 1 --outputs 1000");
+        folder.ok(&format!("fit x.csv y.csv {RIDGE}"));
+        folder.write("many.csv", table(200_000).replacen("x,", "x1,", 1));
+        let output = limited("predict model many.csv -o out.npy");
+        assert_eq!(output.status.code(), Some(1), "{output:?}");
+        assert!(String::from_utf8_lossy(&output.stderr).contains("GB of memory"), "{output:?}");
+    }
 }

@@ -8,6 +8,7 @@ mod files;
 mod messages;
 mod model_file;
 mod runs;
+mod screening;
 mod studies;
 
 use std::fs;

@@ -12,8 +12,9 @@ use twolayer_model::{
 use twolayer_plot::Page;
 use twolayer_tuning::{Evaluation, Folds, Monitor, Tuned, TuningError};
 
-/// The blocks' shares of a model are measured on at most this many rows.
+/// The blocks' shares of a model are measured on at most this many rows, and cells of features.
 const SHARE_ROWS: usize = 4096;
+const SHARE_CELLS: usize = 1 << 23;
 
 /// The data that a report is about.
 #[derive(Debug, Clone, Copy)]
@@ -71,7 +72,8 @@ impl Report<'_> {
                 inputs::section(&mut page, &tuned.model, stderrs.as_ref(), &scores);
             }
             _ => {
-                page.lead("There are too few rows to say how well this model predicts.");
+                let cause = record.unvalidated.as_deref().unwrap_or("too few rows");
+                page.lead(&format!("How well this model predicts is not known: {cause}."));
                 inputs::section(&mut page, &tuned.model, None, &Scores::default());
             }
         }
@@ -216,7 +218,8 @@ impl Report<'_> {
             return Ok(Vec::new());
         }
         let (all, mut shares) = (self.data.relative_weights(), BlockShares::default());
-        let rows = Vec::from_iter((0..all.len()).step_by(all.len().div_ceil(SHARE_ROWS)));
+        let most = (SHARE_CELLS / model.n_features()).clamp(256, SHARE_ROWS);
+        let rows = Vec::from_iter((0..all.len()).step_by(all.len().div_ceil(most)));
         let (x, y) = (
             model.features.apply_to(self.data.inputs(), &rows)?,
             twolayer_linalg::select_rows(self.data.y(), &rows),

@@ -75,7 +75,7 @@ pub(super) fn section(
     });
     let suspect = |&&(i, size, j): &&(usize, f64, usize)| {
         let label = labels.map_or(String::new(), |labels| format!(": {}", Page::name(&labels[i])));
-        let name = format!("{}{label}{}", i + 1, if is_wild(i) { " (wild inputs)" } else { "" });
+        let name = format!("{}{label}{}", i + 1, if is_wild(i) { " (left out)" } else { "" });
         vec![
             name,
             digits(size),

@@ -3,7 +3,8 @@
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
     Eigen, column_mut, column_squares, copy, multiply_add, product, reciprocals, row_squares,
-    scale_rows, scaled_columns, select_columns, sketch_right_vectors, zeros,
+    scale_rows, scaled_columns, scaled_rows, select_columns, sketch_right_vectors, vectorised,
+    zeros,
 };
 use twolayer_spectral::Standard;
 
@@ -17,6 +18,8 @@ const SHARED_VARIANCE: f64 = 0.5;
 /// under one usual row in a hundred is flagged.
 const LIMIT_QUANTILE: f64 = 0.996;
 const LIMIT_MARGIN: f64 = 1.1;
+/// Q is the difference of two squared lengths, unless it is below this share of them.
+const CANCELLATION: f64 = 1e-4;
 
 /// The leading directions of the standardised features, and how far out held-out rows came.
 #[derive(Debug, Clone, PartialEq)]
@@ -37,6 +40,21 @@ pub struct Domain {
 
 /// Two squared distances of a row: Hotelling's T² within the directions, and Q away from them.
 pub type Distances = [f64; 2];
+
+/// Where some rows lie.
+pub(crate) struct Located {
+    pub(crate) distances: Vec<Distances>,
+    /// The sum of each standardised feature.
+    pub(crate) sums: Vec<f64>,
+}
+
+impl Located {
+    pub(crate) fn followed_by(mut self, later: Self) -> Self {
+        self.distances.extend(later.distances);
+        self.sums.iter_mut().zip(later.sums).for_each(|(sum, more)| *sum += more);
+        self
+    }
+}
 
 impl Domain {
     /// A domain from each of two independent halves of the rows of features. Each keeps only the
@@ -104,9 +122,11 @@ impl Domain {
             let Some((middle, last)) = at(side, 0.5).zip(at(side, LIMIT_QUANTILE)) else {
                 return f64::MAX;
             };
-            // Few rows do not reach that quantile. Their upper half is extended as an exponential tail.
-            let half = held_out.len() as f64 / 2.0;
-            let beyond = (0.5 / (1.0 - LIMIT_QUANTILE)).ln() / (half + 1.0).ln().max(1.0);
+            // Few rows do not reach that quantile. Their upper half is extended as an exponential
+            // tail. Its scale is itself estimated from them, which makes the tail a Lomax one.
+            let (half, odds) = (held_out.len() as f64 / 2.0, 0.5 / (1.0 - LIMIT_QUANTILE));
+            let reach = half * (odds.powf(half.recip()) - 1.0);
+            let beyond = reach / (half + 1.0).ln().max(1.0);
             (LIMIT_MARGIN * (middle + (last - middle) * beyond.max(1.0))).clamp(1e-9, f64::MAX)
         };
         let typical = at(0, 0.5).zip(at(1, 0.5)).map(Distances::from);
@@ -121,8 +141,11 @@ impl Domain {
     }
 
     /// The scores of each row over their standard deviations, and what the directions leave of it.
-    pub(crate) fn split(&self, rows: Mat<f64>) -> [Mat<f64>; 2] {
-        let mut rows = self.standardised(rows);
+    fn split(&self, rows: Mat<f64>) -> [Mat<f64>; 2] {
+        self.split_standardised(self.standardised(rows))
+    }
+
+    pub(crate) fn split_standardised(&self, mut rows: Mat<f64>) -> [Mat<f64>; 2] {
         let scores = product(rows.as_ref(), self.directions.as_ref());
         multiply_add(rows.as_mut(), scores.as_ref(), self.directions.transpose(), -1.0);
         [scaled_columns(scores.as_ref(), &reciprocals(&self.std_devs)), rows]
@@ -132,6 +155,37 @@ impl Domain {
     pub fn distances(&self, rows: Mat<f64>) -> Vec<Distances> {
         let [within, away] = self.split(rows).map(|part| row_squares(part.as_ref()));
         within.into_iter().zip(away).map(|(within, away)| [within, away]).collect()
+    }
+
+    /// Locates rows that are given as columns, from which `centre` was taken.
+    pub(crate) fn locate(&self, mut columns: Mat<f64>, centre: &[f64]) -> Located {
+        let mut sums = vec![0.0; centre.len()];
+        let offsets = Vec::from_iter(centre.iter().zip(&self.means).map(|(from, to)| from - to));
+        vectorised(
+            #[inline(always)]
+            || {
+                for i in 0..columns.ncols() {
+                    let cells = column_mut(&mut columns, i).iter_mut().zip(&mut sums);
+                    for ((x, sum), (offset, factor)) in
+                        cells.zip(offsets.iter().zip(&self.multipliers))
+                    {
+                        *x = (*x + offset) * factor;
+                        *sum += *x;
+                    }
+                }
+            },
+        );
+        let lengths = column_squares(columns.as_ref());
+        let scores = product(self.directions.transpose(), columns.as_ref());
+        let explained = column_squares(scores.as_ref());
+        let mut away = Vec::from_iter(lengths.iter().zip(explained).map(|(all, part)| all - part));
+        if away.iter().zip(&lengths).any(|(away, length)| *away < CANCELLATION * length) {
+            multiply_add(columns.as_mut(), self.directions.as_ref(), scores.as_ref(), -1.0);
+            away = column_squares(columns.as_ref());
+        }
+        let within =
+            column_squares(scaled_rows(scores.as_ref(), &reciprocals(&self.std_devs)).as_ref());
+        Located { distances: within.into_iter().zip(away).map(Distances::from).collect(), sums }
     }
 
     /// Whether a row at these distances is unlike the training rows.

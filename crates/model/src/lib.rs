@@ -8,6 +8,7 @@ mod feature_map;
 mod features;
 mod model;
 mod novelty;
+mod prediction;
 mod record;
 mod schema;
 mod scores;

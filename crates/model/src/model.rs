@@ -2,13 +2,13 @@
 
 use faer::{Mat, MatRef};
 use twolayer_estimators::{FitError, KernelModel, LinearModel, Profile};
-use twolayer_linalg::{batches, product, spread, stack, try_spread, zeros};
+use twolayer_linalg::{batches, spread, stack};
 use twolayer_spectral::Source;
 
 use crate::error::{Result, check_count};
 use crate::{
-    Calibration, Data, Distances, Domain, Drift, FeatureMap, Features, Inputs, ModelError, Novelty,
-    Schema, Scores, Unfamiliar,
+    Calibration, Data, Distances, Domain, FeatureMap, Features, Inputs, ModelError, Schema, Scores,
+    Unfamiliar,
 };
 
 /// Rows are mapped to features in blocks of about this many cells.
@@ -187,22 +187,13 @@ impl Model {
         }
     }
 
-    /// Predicts each row.
-    ///
-    /// # Errors
-    /// If the inputs have other columns, missing cells or new levels, or a prediction overflows.
-    pub fn predict<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Mat<f64>> {
-        self.predict_features(&Features::new(&self.features, inputs.into())?)
-    }
-
-    fn predict_features(&self, features: &Features<'_>) -> Result<Mat<f64>> {
-        if let Some(rows) = features.in_place() {
-            return self.predict_rows(rows);
+    /// For each input, the root sum of squares of its features' [`Model::importances`].
+    pub fn input_importances(&self) -> Vec<f64> {
+        let mut totals = vec![0.0_f64; self.features.n_inputs()];
+        for (input, importance) in self.features.sources().into_iter().zip(self.importances()) {
+            totals[input] = totals[input].hypot(importance);
         }
-        let blocks = self.blocks(features);
-        let parts =
-            try_spread(blocks.len(), |k| self.predict_rows(features.rows(&blocks[k]).as_ref()))?;
-        Ok(stack(&parts.iter().map(Mat::as_ref).collect::<Vec<_>>()))
+        totals
     }
 
     /// Predicts rows that are features already.
@@ -215,15 +206,9 @@ impl Model {
         finite(predictions, "predictions")
     }
 
-    /// The rows, in blocks whose features are small enough to hold. There is at least one.
-    fn blocks(&self, features: &Features<'_>) -> Vec<Vec<usize>> {
+    fn distances(&self, domain: &Domain, features: &Features<'_>) -> Vec<Distances> {
         let height = (BLOCK_CELLS / self.n_features()).max(16);
         let blocks = Vec::from_iter(batches(features.n_rows(), height).map(Vec::from_iter));
-        if blocks.is_empty() { vec![Vec::new()] } else { blocks }
-    }
-
-    fn distances(&self, domain: &Domain, features: &Features<'_>) -> Vec<Distances> {
-        let blocks = self.blocks(features);
         spread(blocks.len(), |k| domain.distances(features.rows(&blocks[k]))).concat()
     }
 
@@ -253,9 +238,9 @@ impl Model {
                 (self.schema().output_name(j), calibration.support(j).round() as usize);
             return Err(ModelError::LevelTooHigh { level, name, found, needed: needed as u64 });
         }
-        let features = Features::new(&self.features, inputs.into())?;
-        let prediction = self.predict_features(&features)?;
-        let distances = self.distances(domain, &features);
+        let inputs = inputs.into();
+        let prediction = self.predict(inputs)?;
+        let distances = self.distances(domain, &Features::new(&self.features, inputs)?);
         let bound =
             |below: f64| finite(calibration.bound(&prediction, &distances, below), "bounds");
         let (lower, upper) = (bound((1.0 - level) / 2.0)?, bound((1.0 + level) / 2.0)?);
@@ -269,49 +254,6 @@ impl Model {
     /// As [`Model::predict`].
     pub fn outside<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Option<Unfamiliar>> {
         Ok(self.novelty(inputs)?.unfamiliar)
-    }
-
-    /// How these rows differ from the training rows, as far as the model can tell.
-    ///
-    /// # Errors
-    /// As [`Model::predict`].
-    pub fn novelty<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Novelty> {
-        let Some((domain, _)) = &self.trust else { return Ok(Novelty::default()) };
-        let features = Features::new(&self.features, inputs.into())?;
-        let distances = self.distances(domain, &features);
-        let drift = Drift::can_show(domain, &distances)
-            .then(|| Drift::new(self, domain, self.mean_row(&features), &distances));
-        Ok(Novelty {
-            unfamiliar: self.unfamiliar(domain, &features, &distances),
-            drift: drift.flatten(),
-        })
-    }
-
-    fn mean_row(&self, features: &Features<'_>) -> Mat<f64> {
-        let blocks = self.blocks(features);
-        let shares = spread(blocks.len(), |k| {
-            let weights = Mat::full(1, blocks[k].len(), (features.n_rows() as f64).recip());
-            product(weights.as_ref(), features.rows(&blocks[k]).as_ref())
-        });
-        shares.into_iter().fold(zeros(1, self.n_features()), |sum, share| sum + share)
-    }
-
-    fn unfamiliar(
-        &self,
-        domain: &Domain,
-        features: &Features<'_>,
-        distances: &[Distances],
-    ) -> Option<Unfamiliar> {
-        let rows =
-            Vec::from_iter((0..distances.len()).filter(|&i| domain.is_outside(distances[i])));
-        rows.first()?;
-        let blamed = (BLOCK_CELLS / self.n_features()).clamp(8, 256);
-        let some = Vec::from_iter(rows.iter().copied().step_by(rows.len().div_ceil(blamed)));
-        let mut blame = vec![0.0; self.features.n_inputs()];
-        let by_feature = domain.blame(features.rows(&some).as_ref());
-        self.features.sources().iter().zip(by_feature).for_each(|(&j, share)| blame[j] += share);
-        let input = (0..blame.len()).max_by(|&a, &b| blame[a].total_cmp(&blame[b]))?;
-        Some(Unfamiliar { rows, input })
     }
 
     /// Scores the model on a test set, over its observed cells. Also returns the predictions.

@@ -2,9 +2,13 @@
 
 use faer::Mat;
 use twolayer_linalg::{product, reciprocals, scale_columns};
+use twolayer_spectral::Source;
 
-use crate::{Distances, Domain, Model, Schema, counted, listed, row_name};
+use crate::domain::Located;
+use crate::{Domain, Model, Schema, counted, listed, row_name};
 
+/// The blame is read from about this many cells of the unfamiliar rows.
+const BLAMED_CELLS: usize = 1 << 16;
 /// Fewer rows than this have no mean to speak of.
 const LEAST_BATCH: usize = 10;
 /// The Q of the mean of n usual rows is 1/n of one row's. It is drift from this many times that.
@@ -48,6 +52,18 @@ pub struct Drift {
 }
 
 impl Novelty {
+    pub(crate) fn new(
+        model: &Model,
+        domain: &Domain,
+        features: &dyn Source,
+        located: &Located,
+    ) -> Self {
+        Self {
+            unfamiliar: Unfamiliar::new(model, domain, features, located),
+            drift: Drift::new(model, domain, located),
+        }
+    }
+
     /// The warnings for users, out of so many rows, which may have labels.
     pub fn warnings(
         &self,
@@ -69,6 +85,25 @@ impl Novelty {
 }
 
 impl Unfamiliar {
+    fn new(
+        model: &Model,
+        domain: &Domain,
+        features: &dyn Source,
+        located: &Located,
+    ) -> Option<Self> {
+        let distances = &located.distances;
+        let rows =
+            Vec::from_iter((0..distances.len()).filter(|&i| domain.is_outside(distances[i])));
+        rows.first()?;
+        let blamed = (BLAMED_CELLS / model.n_features()).clamp(8, 256);
+        let some = Vec::from_iter(rows.iter().copied().step_by(rows.len().div_ceil(blamed)));
+        let mut blame = vec![0.0; model.features.n_inputs()];
+        let by_feature = domain.blame(features.rows(&some).as_ref());
+        model.features.sources().iter().zip(by_feature).for_each(|(&j, share)| blame[j] += share);
+        let input = (0..blame.len()).max_by(|&a, &b| blame[a].total_cmp(&blame[b]))?;
+        Some(Self { rows, input })
+    }
+
     /// The warning for users, out of so many rows that have no labels.
     pub fn describe(&self, n_rows: usize, schema: &Schema) -> String {
         self.warning(n_rows, schema, None)
@@ -91,20 +126,13 @@ impl Unfamiliar {
 }
 
 impl Drift {
-    /// Whether rows at these distances are enough, for a domain that knows what is usual.
-    pub(crate) fn can_show(domain: &Domain, distances: &[Distances]) -> bool {
-        distances.len() >= LEAST_BATCH && domain.typical.is_some()
-    }
-
-    /// The drift of a batch, from its mean row of features and the distances of its rows.
-    pub(crate) fn new(
-        model: &Model,
-        domain: &Domain,
-        mean: Mat<f64>,
-        distances: &[Distances],
-    ) -> Option<Self> {
+    fn new(model: &Model, domain: &Domain, Located { distances, sums }: &Located) -> Option<Self> {
+        if distances.len() < LEAST_BATCH {
+            return None;
+        }
         let (n, usual) = (distances.len() as f64, domain.typical?[1]);
-        let [_, mut away] = domain.split(mean);
+        let [_, mut away] =
+            domain.split_standardised(Mat::from_fn(1, sums.len(), |_, j| sums[j] / n));
         let moved = away.squared_norm_l2();
         let of_rows = distances.iter().map(|distances| distances[1]).sum::<f64>() / n;
         let scatter = of_rows - moved;

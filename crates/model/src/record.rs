@@ -228,6 +228,12 @@ impl Record {
         lines
     }
 
+    /// Whether the user gave groups, within which any lags then stayed.
+    pub fn had_groups(&self) -> bool {
+        // Groups that screening finds come with a reason.
+        self.validation.as_ref().is_some_and(|folds| folds.grouped && folds.reason.is_none())
+    }
+
     /// What the user of its intervals should know, if anything.
     pub fn interval_warning(&self, schema: &Schema) -> Option<String> {
         let name = |&j: &usize| format!("{:?}", schema.output_name(j.saturating_sub(1)));

@@ -1,13 +1,9 @@
 //! Between NumPy's arrays and faer's matrices.
 
-use numpy::ndarray::{Array2, ShapeBuilder};
-use numpy::{
-    IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
-    PyUntypedArrayMethods,
-};
+use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use twolayer::faer::MatRef;
+use twolayer::faer::{MatMut, MatRef};
 use twolayer::files::match_levels;
 use twolayer::{Category, Folds, Inputs, Model};
 
@@ -48,7 +44,21 @@ pub fn view<'a>(array: &'a Matrix<'_>) -> PyResult<MatRef<'a, f64>> {
 }
 
 pub fn output<'py>(py: Python<'py>, matrix: MatRef<'_, f64>) -> Output<'py> {
-    Array2::from_shape_fn(matrix.shape().f(), |(i, j)| matrix[(i, j)]).into_pyarray(py)
+    filled(py, matrix.shape(), |mut array| array.copy_from(matrix)).0
+}
+
+/// A new array of this shape, written where NumPy keeps it, and what writing it returned.
+pub fn filled<'py, T>(
+    py: Python<'py>,
+    (rows, columns): (usize, usize),
+    write: impl FnOnce(MatMut<'_, f64>) -> T,
+) -> (Output<'py>, T) {
+    let array = PyArray2::zeros(py, [rows, columns], true);
+    let mut borrowed = array.readwrite();
+    let cells = borrowed.as_slice_mut().expect("a new array is contiguous");
+    let result = write(MatMut::from_column_major_slice_mut(cells, rows, columns));
+    drop(borrowed);
+    (array, result)
 }
 
 /// Rows of inputs, as `twolayer._convert.Inputs` holds them.

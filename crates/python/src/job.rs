@@ -2,16 +2,17 @@
 
 use pyo3::prelude::*;
 use serde::Deserialize;
-use twolayer::files::check_memory;
+use twolayer::model::Spelling;
+use twolayer::tuning::TuningError;
 use twolayer::{
     Data, Method, ModelFile, Monitor, Plan, Preprocessing, Record, Resampling, Schema, Split, Step,
     Tuner, text,
 };
 
 use crate::arrays::{Matrix, Output, Pairs, Rows, given_folds, output, view};
-use crate::model::Model;
+use crate::model::{Model, two_scores};
 use crate::page::Page;
-use crate::work::{Outcome, Runner, refusal};
+use crate::work::{Outcome, Runner, check_room, refusal};
 
 #[derive(Deserialize)]
 pub struct Settings {
@@ -47,6 +48,14 @@ pub struct Job {
     rows: Py<PyAny>,
     y: Py<PyAny>,
     weights: Option<Vec<f64>>,
+    screening: Screening,
+}
+
+/// How rows are screened, as `twolayer._convert.Screening` holds it.
+#[derive(FromPyObject)]
+struct Screening {
+    as_given: bool,
+    labels: Option<Vec<String>>,
 }
 
 impl Job {
@@ -60,12 +69,10 @@ impl Job {
         runner.run(py, |monitor| {
             let data = Data::new(inputs, y)?
                 .with_weights(self.weights.as_deref())?
-                .with_schema(self.schema.clone())?;
-            let needed = self.tuner.memory_needed(&data, runner.threads);
-            // Asking the system takes longer than a small fit.
-            if needed > 1e8 {
-                check_memory(needed)?;
-            }
+                .with_schema(self.schema.clone())?
+                .with_labels(self.screening.labels.as_deref())?
+                .taken_as_given(self.screening.as_given);
+            check_room(self.tuner.memory_needed(&data, runner.threads))?;
             work(&data, monitor)
         })
     }
@@ -80,6 +87,7 @@ impl Job {
         y: Py<PyAny>,
         weights: Option<Vec<f64>>,
         pairs: Option<Pairs<'_>>,
+        screening: Screening,
     ) -> PyResult<Self> {
         let (mut tuner, schema) = Settings::parse(settings).map_err(refusal)?;
         let inputs: Rows<'_> = rows.extract()?;
@@ -87,29 +95,39 @@ impl Job {
             tuner.resampling = Resampling::given(given_folds(inputs.inputs()?.x.nrows(), &pairs)?);
         }
         tuner.resampling = inputs.groups.iter().fold(tuner.resampling, Resampling::with_groups);
-        Ok(Self { tuner, schema, rows: rows.unbind(), y, weights })
+        Ok(Self { tuner, schema, rows: rows.unbind(), y, weights, screening })
     }
 
-    /// The model, and the held-out predictions.
-    fn fit<'py>(&self, py: Python<'py>, runner: Runner) -> PyResult<(Model, Option<Output<'py>>)> {
+    /// The model, the held-out predictions and the notes.
+    fn fit<'py>(
+        &self,
+        py: Python<'py>,
+        runner: Runner,
+    ) -> PyResult<(Model, Option<Output<'py>>, Vec<String>)> {
         let tuned =
-            self.run((py, &runner), |data, monitor| Ok(self.tuner.fit_data(data, monitor)?))?;
+            self.run((py, &runner), |data, monitor| match self.tuner.fit_data(data, monitor) {
+                // scikit-learn's checks look for these words.
+                Err(error @ TuningError::TooFew { .. }) => {
+                    Err(format!("{error} (n_samples={})", data.y().nrows()).into())
+                }
+                other => Ok(other?),
+            })?;
         let held_out = tuned.held_out.map(|held_out| output(py, held_out.as_ref()));
-        Ok((Model(ModelFile { model: tuned.model, record: tuned.record }), held_out))
+        Ok((Model(ModelFile { model: tuned.model, record: tuned.record }), held_out, tuned.notes))
     }
 
-    /// The evaluation as JSON, as text and as a page, and its predictions.
+    /// The evaluation as JSON, as text and as a page, its predictions, and its warnings.
     fn evaluate<'py>(
         &self,
         py: Python<'py>,
         outer: (usize, usize, Option<Pairs<'py>>),
         page: Page,
         runner: Runner,
-    ) -> PyResult<([String; 3], Output<'py>)> {
+    ) -> PyResult<([String; 3], Output<'py>, Vec<String>)> {
         let (count, repeats, pairs) = outer;
         let n_rows = view(&self.y.extract(py)?)?.nrows();
         let given = pairs.map(|pairs| given_folds(n_rows, &pairs)).transpose()?;
-        let (texts, predictions) = self.run((py, &runner), |data, monitor| {
+        let (texts, evaluation) = self.run((py, &runner), |data, monitor| {
             let folds = match given {
                 Some(folds) => {
                     let given = Resampling::given(folds);
@@ -126,9 +144,23 @@ impl Job {
             let evaluation = self.tuner.evaluate_data(data, &folds, monitor)?;
             let page = page.report(data).of_evaluation(&evaluation, &folds);
             let json = text::evaluation_json(&evaluation, &folds, self.tuner.seed).to_string();
-            Ok(([json, text::evaluation(&evaluation, &folds), page], evaluation.predictions))
+            let table = text::evaluation_spelled(&evaluation, &folds, Spelling::Python);
+            Ok(([json, table, page], evaluation))
         })?;
-        Ok((texts, output(py, predictions.as_ref())))
+        let scores = evaluation.scores.mean_r2().zip(evaluation.apart.as_ref());
+        let mut warnings = evaluation.notes;
+        warnings.extend(scores.map(|(r2, apart)| two_scores(r2, apart)));
+        Ok((texts, output(py, evaluation.predictions.as_ref()), warnings))
+    }
+
+    /// Refuses the values that a fit to these rows would refuse, such as codes for "missing".
+    fn check_values(&self, py: Python<'_>) -> PyResult<()> {
+        let tuner = Tuner::new(Method::Mean).with_resampling(Resampling::new(Split::Random));
+        self.run((py, &Runner::SERIAL), |data, monitor| match tuner.plan(data, monitor) {
+            Err(error @ TuningError::MissingCode { .. }) => Err(error.into()),
+            // Anything else may be true of these rows alone.
+            _ => Ok(()),
+        })
     }
 
     /// The split that these rows call for, whether they repeat samples, and why.

@@ -6,6 +6,7 @@ mod job;
 mod model;
 mod page;
 mod papers;
+mod pools;
 mod work;
 
 #[pyo3::pymodule]

@@ -8,11 +8,12 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde_json::{Map, Value, json};
 use twolayer::files::{Fault, FileError};
+use twolayer::model::{Apart, Novelty, Spelling};
 use twolayer::{Data, ModelFile, Schema, Step};
 
-use crate::arrays::{Matrix, Output, Rows, output, view};
+use crate::arrays::{Matrix, Output, Rows, filled, output, view};
 use crate::page::Page;
-use crate::work::{Runner, refusal};
+use crate::work::{Runner, check_room, refusal};
 
 #[pyclass(frozen, module = "twolayer._native")]
 pub struct Model(pub ModelFile);
@@ -21,6 +22,28 @@ fn file_error(error: FileError) -> PyErr {
     match &error.fault {
         Fault::Io(cause) => PyOSError::new_err((cause.raw_os_error(), error.to_string())),
         _ => refusal(error),
+    }
+}
+
+/// The warning that goes with a second score.
+pub fn two_scores(r2: f64, apart: &Apart) -> String {
+    let second = apart.describe(Spelling::Python);
+    format!("held out, R² = {r2:.3} for a new row from among these, but {second}")
+}
+
+impl Model {
+    /// `labels` is a function that gives the rows' labels. They take time, and are seldom needed.
+    fn warnings(
+        &self,
+        novelty: &Novelty,
+        n_rows: usize,
+        labels: &Bound<'_, PyAny>,
+    ) -> PyResult<Vec<String>> {
+        let labels: Option<Vec<String>> = match novelty.unfamiliar {
+            Some(_) => labels.call0()?.extract()?,
+            None => None,
+        };
+        Ok(novelty.warnings(n_rows, self.0.model.schema(), labels.as_deref()))
     }
 }
 
@@ -101,32 +124,45 @@ impl Model {
         self.0.model.importances()
     }
 
-    /// For each input, the root sum of squares of its features' importances.
     fn input_importances(&self) -> Vec<f64> {
-        let model = &self.0.model;
-        let mut totals = vec![0.0_f64; model.features.n_inputs()];
-        for (input, importance) in model.features.sources().into_iter().zip(model.importances()) {
-            totals[input] = totals[input].hypot(importance);
-        }
-        totals
+        self.0.model.input_importances()
     }
 
-    /// The predictions, and a warning if some rows are unfamiliar.
+    fn had_groups(&self) -> bool {
+        self.0.record.had_groups()
+    }
+
+    /// Why the folds are as they are, and any second score.
+    fn validation_warnings(&self) -> Vec<String> {
+        let Some(validation) = &self.0.record.validation else { return Vec::new() };
+        let reason = validation.reason.iter().map(|reason| format!("folds: {reason}"));
+        let scores = validation.r2.zip(validation.apart.as_ref());
+        reason.chain(scores.map(|(r2, apart)| two_scores(r2, apart))).collect()
+    }
+
+    fn interval_warning(&self) -> Option<String> {
+        self.0.record.interval_warning(self.0.model.schema())
+    }
+
+    /// The predictions, and warnings if the rows are unlike the training rows.
     fn predict<'py>(
         &self,
         py: Python<'py>,
         rows: Rows<'_>,
+        labels: &Bound<'_, PyAny>,
         runner: Runner,
-    ) -> PyResult<(Output<'py>, Option<String>)> {
+    ) -> PyResult<(Output<'py>, Vec<String>)> {
         let model = &self.0.model;
         let rows = rows.for_model(model);
         let inputs = rows.inputs()?;
-        let (predictions, outside) =
-            runner.run(py, |_| Ok((model.predict(inputs)?, model.outside(inputs)?)))?;
-        Ok((
-            output(py, predictions.as_ref()),
-            outside.map(|found| found.describe(inputs.x.nrows(), model.schema())),
-        ))
+        let n_rows = inputs.x.nrows();
+        check_room(model.memory_needed(n_rows, false)).map_err(refusal)?;
+        let (predictions, novelty) =
+            filled(py, (n_rows, model.n_outputs()), |out| match model.predicts_serially(n_rows) {
+                true => model.predict_into(inputs, out).map_err(refusal),
+                false => runner.run(py, |_| Ok(model.predict_into(inputs, out)?)),
+            });
+        Ok((predictions, self.warnings(&novelty?, n_rows, labels)?))
     }
 
     fn outside(&self, py: Python<'_>, rows: Rows<'_>, runner: Runner) -> PyResult<Vec<usize>> {
@@ -146,31 +182,37 @@ impl Model {
     ) -> PyResult<[Output<'py>; 2]> {
         let rows = rows.for_model(&self.0.model);
         let inputs = rows.inputs()?;
+        check_room(self.0.model.memory_needed(inputs.x.nrows(), true)).map_err(refusal)?;
         let interval = runner.run(py, |_| Ok(self.0.model.interval(inputs, level)?))?;
         Ok([interval.lower, interval.upper].map(|bounds| output(py, bounds.as_ref())))
     }
 
-    /// The scores as JSON, or given a page, its report.
+    /// The scores as JSON, with the warnings of `predict`; or given a page, its report.
     fn score(
         &self,
         py: Python<'_>,
         data: (Rows<'_>, Matrix<'_>, Option<Vec<f64>>),
+        labels: &Bound<'_, PyAny>,
         page: Option<Page>,
         runner: Runner,
-    ) -> PyResult<String> {
+    ) -> PyResult<(String, Vec<String>)> {
         let (rows, y, weights) = data;
         let ModelFile { model, record } = &self.0;
         let rows = rows.for_model(model);
         let (inputs, y) = (rows.inputs()?, view(&y)?);
-        runner.run(py, |_| {
+        let (text, novelty) = runner.run(py, |_| {
+            check_room(model.memory_needed(y.nrows(), false))?;
             let data = Data::new(inputs, y)?.with_weights(weights.as_deref())?;
             let (scores, predictions) = model.score(&data)?;
             let Some(page) = &page else {
-                return Ok(twolayer::text::scores_json(&scores, &model.output_names()).to_string());
+                let json = twolayer::text::scores_json(&scores, &model.output_names());
+                return Ok((json.to_string(), model.novelty(inputs)?));
             };
             let data =
                 data.with_schema(Schema::default().with_names(None, Some(model.output_names())))?;
-            Ok(page.report(&data).of_score((model, record), (&scores, &predictions))?)
-        })
+            let html = page.report(&data).of_score((model, record), (&scores, &predictions))?;
+            Ok((html, Novelty::default()))
+        })?;
+        Ok((text, self.warnings(&novelty, y.nrows(), labels)?))
     }
 }

@@ -36,6 +36,8 @@ pub(crate) const BEYOND_THE_MEAN: f64 = 3.0;
 /// A positive code for "missing" lies this many times their span above the other values. Real
 /// values are often skewed upwards, so that takes more than the single span of a negative one.
 pub(crate) const POSITIVE_CODE_GAP: f64 = 3.0;
+/// A negative code that several cells share, among values that are mostly distinct, needs only this.
+pub(crate) const TIED_CODE_GAP: f64 = 0.5;
 
 // Rule 2: the folds change only on plain evidence.
 

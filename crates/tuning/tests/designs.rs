@@ -240,7 +240,7 @@ fn each_output_finds_its_own_block() {
             "output {j}: {few}, {other}, {rest}"
         );
     }
-    assert!(matches!(ridge.fit_data(&data, UNWATCHED), Err(TuningError::Conflict(_))));
+    assert!(matches!(ridge.fit_data(&data, UNWATCHED), Err(TuningError::IdleBlocks { .. })));
 }
 
 #[test]

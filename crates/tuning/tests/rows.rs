@@ -101,6 +101,20 @@ fn codes_for_missing_and_identifiers_are_refused_unless_taken_as_given() {
 }
 
 #[test]
+fn a_limit_of_detection_a_log_dose_and_rounded_values_are_no_codes() {
+    for draw in 0..200 {
+        let noise = normal(40, 3, 3000 + draw);
+        let x = Mat::from_fn(40, 3, |i, j| match j {
+            0 => (noise[(i, 0)] - 7.5).max(-9.0),
+            1 => [-9.0, -7.0, -6.0, -5.0, -4.0][i % 5],
+            _ => (3.0 * noise[(i, 2)] - 3.0).round(),
+        });
+        let survey = twolayer_resampling::Survey::new(&x.as_ref(), &Vec::from_iter(0..40));
+        assert_eq!(survey.codes, [], "draw {draw}");
+    }
+}
+
+#[test]
 fn rows_listed_by_class_are_fitted_as_if_shuffled() {
     let classes = Vec::from_iter((0..150).map(|i| i / 15).chain((0..FRESH).map(|i| i % 10)));
     let x = select_rows(normal(10, 30, 202).as_ref(), &classes) + normal(150 + FRESH, 30, 203);
@@ -266,10 +280,12 @@ fn a_handful_of_rows_does_not_flag_every_new_one() {
 
 #[test]
 fn no_stored_direction_is_a_likeness_of_a_training_row() {
-    for (shared, row) in [(0.0, 6), (0.0, 7), (1.0, 6)] {
-        let mut x = normal(40, 500, 220);
+    // A half of h rows varies by 80 + 500/h along its own estimate of a factor, and the other half
+    // by 80²/(80 + 500/h). That is 0.58 of it for 20 rows, which may go either way, and 0.89 for 100.
+    for (n, shared, row) in [(40, 0.0, 6), (40, 0.0, 7), (200, 0.0, 6), (200, 1.0, 6)] {
+        let mut x = normal(n, 500, 220);
         (0..500).for_each(|j| x[(row, j)] *= 3.0);
-        x += normal(40, 2, 221) * normal(2, 500, 222) * Scale(0.4 * shared);
+        x += normal(n, 2, 221) * normal(2, 500, 222) * Scale(0.4 * shared);
         let (domain, _) = Tuner::new(Method::RIDGE)
             .fit(x.as_ref(), x.subcols(0, 1))
             .unwrap()

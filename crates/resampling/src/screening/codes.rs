@@ -2,7 +2,7 @@
 //! so no test of single rows can find them.
 
 use super::columns::Moments;
-use crate::constants::POSITIVE_CODE_GAP;
+use crate::constants::{POSITIVE_CODE_GAP, TIED_CODE_GAP};
 
 /// A value of all nines that stands apart from the rest of its column.
 #[derive(Debug, Clone, PartialEq)]
@@ -49,5 +49,16 @@ fn stands_apart(code: f64, values: &[f64]) -> bool {
         return false;
     }
     let span = greatest - least;
-    (code < 0.0 && least - code > span) || code - greatest > POSITIVE_CODE_GAP * span
+    // Measurements do not tie by chance. They do at a limit of detection, but then others lie near it.
+    let needed = if !is_lone && are_measurements(others) { TIED_CODE_GAP * span } else { span };
+    (code < 0.0 && least - code > needed) || code - greatest > POSITIVE_CODE_GAP * span
+}
+
+/// Whether most values are distinct, as counts and the levels of a design are not.
+fn are_measurements(mut values: Vec<f64>) -> bool {
+    values.retain(|value| !value.is_nan());
+    let count = values.len();
+    values.sort_unstable_by(f64::total_cmp);
+    values.dedup();
+    2 * values.len() > count
 }

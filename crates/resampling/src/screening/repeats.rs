@@ -35,6 +35,7 @@ pub(super) fn find(table: &Table<'_>) -> Repeats {
     }
     let probe = Probe::new(table);
     let mut found = Repeats::default();
+    let mut n_levels = 0;
     for gap in probe.tree.gaps(CLUSTER_GAP) {
         let sizes = sizes(&probe.tree.parts(gap));
         let largest = sizes.iter().max().map_or(0.0, |&size| size as f64 / probe.len() as f64);
@@ -49,7 +50,12 @@ pub(super) fn find(table: &Table<'_>) -> Repeats {
             continue;
         }
         let Some(parts) = probe.parts_of_all_rows(gap) else { break };
+        // A finer gap that leaves most levels whole shows those levels again.
+        if 2 * count(&parts) <= 3 * n_levels {
+            continue;
+        }
         if are_levels(table, &parts) {
+            n_levels = count(&parts);
             continue;
         }
         if may_be_samples {

@@ -66,11 +66,12 @@ def test_the_settings_are_attributes(data):
     assert not hasattr(Ridge(), "cv_score_")
 
 
-def test_a_drifted_batch_is_warned_of_as_a_whole(data):
-    x, y = data
-    model = Ridge().fit(x, y)
-    assert "as a whole" not in said(model.predict, x)
-    assert "as a whole" in said(model.predict, x + 2 * np.eye(8)[3])
+def test_a_drifted_batch_is_warned_of_as_a_whole():
+    rng = np.random.default_rng(0)
+    x, new = rng.normal(size=(2, 200, 1)) + 0.1 * rng.normal(size=(2, 200, 40))
+    model = Ridge().fit(x, x[:, 1] - x[:, 0])
+    assert "as a whole" not in said(model.predict, new) + said(model.predict, new + 0.5)
+    assert "as a whole" in said(model.predict, new + 0.12 * (np.arange(40) % 2))
 
 
 def test_an_interval_of_two_values_comes_with_a_warning(data):

@@ -107,12 +107,14 @@ mod unix {
             "link >> log",
             "- >> log",
         ];
+        let warnings = String::from_utf8(folder.run("predict model x_new.csv").stderr).unwrap();
         for target in targets {
+            let after = if target.contains("2>>") { warnings.as_str() } else { "" };
             folder.write("log", "earlier\n");
             let output = shell(&folder, &format!("\"$0\" predict model x_new.csv -o {target}"));
             assert_eq!(
                 folder.read("log"),
-                format!("earlier\n{predictions}"),
+                format!("earlier\n{predictions}{after}"),
                 "{target}: {output:?}"
             );
         }
@@ -197,8 +199,9 @@ mod unix {
     fn many_levels_are_predicted_in_little_memory_and_many_outputs_are_refused() {
         let folder = Folder::new();
         let table = |n_rows: usize| {
-            let row =
-                |i: usize| format!("{},s{},{}\n", (i as f64).sin(), i % 500, (i as f64).cos());
+            let row = |i: usize| {
+                format!("{},s{},{}\n", (i as f64 + 0.5).sin(), i % 500, (i as f64 + 0.5).cos())
+            };
             format!("x,site,y\n{}", (0..n_rows).map(row).collect::<String>())
         };
         let limited = |arguments: &str| {

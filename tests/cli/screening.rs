@@ -60,13 +60,25 @@ fn both_remedies_for_a_code_work() {
 #[test]
 fn a_drifted_batch_is_warned_of_as_a_whole() {
     let folder = Folder::new();
-    folder.write("table.csv", table(200, |_| {}));
-    folder.write("new.csv", table(200, |cells| (0..200).for_each(|i| cells[(i, 1)] += 1.0)));
+    // Forty channels follow one amount, and the output is what sets the second apart from the first.
+    let spectra = |index: u64, drift: f64| {
+        let noise = gaussian(200, 41, &mut stream(4, index));
+        let line = |i: usize| {
+            let channel = |j: usize| noise[(i, 40)] + 0.1 * noise[(i, j)];
+            let cells = (0..40).map(|j| format!("{},", channel(j) + drift * f64::from(j % 2 == 1)));
+            format!("{}{}\n", cells.collect::<String>(), channel(1) - channel(0))
+        };
+        let header = String::from_iter((0..40).map(|j| format!("c{j},")));
+        format!("{header}y\n{}", (0..200).map(line).collect::<String>())
+    };
+    folder.write("table.csv", spectra(0, 0.0));
+    folder.write("usual.csv", spectra(1, 0.0));
+    folder.write("new.csv", spectra(1, 0.12));
     folder.ok(FIT);
     for command in ["predict model", "predict --interval 0.9 model", "score model"] {
-        assert!(!messages(&folder, &format!("{command} table.csv")).contains("as a whole"));
+        assert!(!messages(&folder, &format!("{command} usual.csv")).contains("as a whole"));
         let warning = messages(&folder, &format!("{command} new.csv"));
-        assert!(warning.contains("as a whole") && warning.contains("most is \"b\""), "{warning}");
+        assert!(warning.contains("as a whole"), "{warning}");
     }
 }
 

@@ -119,7 +119,9 @@ impl Domain {
             quantile(held_out.iter().map(|distances| distances[side]).collect(), share)
         };
         let limit = |side: usize| {
-            let Some((middle, last)) = at(side, 0.5).zip(at(side, LIMIT_QUANTILE)) else {
+            // The lower median, so that the whole upper half lies beyond it.
+            let below = (held_out.len() as f64 - 0.5) / (2 * held_out.len() + 2) as f64;
+            let Some((middle, last)) = at(side, below).zip(at(side, LIMIT_QUANTILE)) else {
                 return f64::MAX;
             };
             // Few rows do not reach that quantile. Their upper half is extended as an exponential

@@ -37,7 +37,8 @@ pub(super) fn find(table: &Table<'_>) -> Repeats {
     let mut found = Repeats::default();
     let mut n_levels = 0;
     for gap in probe.tree.gaps(CLUSTER_GAP) {
-        let sizes = sizes(&probe.tree.parts(gap));
+        let probed_parts = probe.tree.parts(gap);
+        let sizes = sizes(&probed_parts);
         let largest = sizes.iter().max().map_or(0.0, |&size| size as f64 / probe.len() as f64);
         let may_be_samples = gap.width() >= WIDE_GAP && sizes.len() >= MIN_SAMPLES;
         let most_clusters = (MEMORABLE_CLUSTERS * table.capacity).min(2 * probe.len() / 3);
@@ -49,13 +50,17 @@ pub(super) fn find(table: &Table<'_>) -> Repeats {
         {
             continue;
         }
-        let Some(parts) = probe.parts_of_all_rows(gap) else { break };
         // A finer gap that leaves most levels whole shows those levels again.
-        if 2 * count(&parts) <= 3 * n_levels {
+        if 2 * sizes.len() <= 3 * n_levels {
             continue;
         }
-        if are_levels(table, &parts) {
-            n_levels = count(&parts);
+        // The probe is asked first, since extending its parts to all rows can split a wide one.
+        if are_levels(table, &probe.rows, &probed_parts) {
+            n_levels = sizes.len();
+            continue;
+        }
+        let Some(parts) = probe.parts_of_all_rows(gap) else { break };
+        if probe.len() < parts.len() && are_levels(table, &table.active, &parts) {
             continue;
         }
         if may_be_samples {
@@ -76,7 +81,8 @@ pub(super) fn copies(table: &Table<'_>) -> Option<Vec<usize>> {
         return None;
     }
     let parts = numbered(identities(table.x, &table.active).into_iter().zip(outputs));
-    as_samples(table, &parts, MIN_COPIED_SAMPLES).filter(|_| !are_levels(table, &parts))
+    as_samples(table, &parts, MIN_COPIED_SAMPLES)
+        .filter(|_| !are_levels(table, &table.active, &parts))
 }
 
 /// The parts as samples, if there are enough to deal and few enough to memorise.
@@ -95,11 +101,11 @@ fn most_samples(table: &Table<'_>) -> usize {
     MEMORABLE_SAMPLES.saturating_mul(table.capacity)
 }
 
-/// Whether the parts are the levels of a category among the inputs or the outputs. Holding one out
-/// would then remove its column.
-fn are_levels(table: &Table<'_>, parts: &[usize]) -> bool {
+/// Whether the parts of these rows are the levels of a category among the inputs or the outputs.
+/// Holding one out would then remove its column.
+fn are_levels(table: &Table<'_>, rows: &[usize], parts: &[usize]) -> bool {
     let n_parts = count(parts);
-    let of_inputs = indicators(table.x, &table.active, parts);
+    let of_inputs = indicators(table.x, rows, parts);
     let declared = of_inputs.iter().filter(|j| table.levels.binary_search(j).is_ok()).count();
     // Lines of a crop have private markers too, but many each, or among many that they share.
     let is_one_each = |found: usize, others: usize| {
@@ -107,7 +113,7 @@ fn are_levels(table: &Table<'_>, parts: &[usize]) -> bool {
     };
     2 * declared >= n_parts
         || is_one_each(of_inputs.len(), table.inputs().two_valued.len())
-        || is_one_each(indicators(&table.y, &table.active, parts).len(), 0)
+        || is_one_each(indicators(&table.y, rows, parts).len(), 0)
 }
 
 /// The columns that have one value in one part, and another in all other rows.
@@ -126,6 +132,7 @@ fn indicators(source: &dyn Source, rows: &[usize], parts: &[usize]) -> Vec<usize
 /// A random sample of the rows, with the distances between their inputs.
 struct Probe<'a> {
     table: &'a Table<'a>,
+    rows: Vec<usize>,
     /// Their positions among the active rows.
     positions: Vec<usize>,
     distances: Mat<f64>,
@@ -140,7 +147,7 @@ impl<'a> Probe<'a> {
         positions.sort_unstable();
         let rows = Vec::from_iter(positions.iter().map(|&i| table.active[i]));
         let distances = distances(&points(table.x, &rows, &table.inputs().plain));
-        Self { table, positions, tree: SpanningTree::new(&distances), distances }
+        Self { table, rows, positions, tree: SpanningTree::new(&distances), distances }
     }
 
     fn len(&self) -> usize {
@@ -152,7 +159,7 @@ impl<'a> Probe<'a> {
     fn is_a_design(&self, gap: Gap) -> bool {
         let pairs = self.tree.pairs_above(gap, COMPARED_PAIRS);
         let are_neighbours = |pair: &&[usize; 2]| {
-            let rows = self.table.x.rows(&pair.map(|k| self.table.active[self.positions[k]]));
+            let rows = self.table.x.rows(&pair.map(|k| self.rows[k]));
             rows.col_iter().filter(|values| values[0] != values[1]).count() <= DESIGN_STEP
         };
         2 * pairs.iter().filter(are_neighbours).count() > pairs.len()
@@ -203,6 +210,6 @@ impl<'a> Probe<'a> {
         let verdicts = Vec::from_iter((0..self.len()).filter_map(is_with_its_ties));
         let agreeing = verdicts.iter().filter(|&&agrees| agrees).count();
         let is_plain = agreeing >= 2 * EDGES_BELOW_GAP && 2 * agreeing > verdicts.len();
-        (is_plain && !are_levels(self.table, &ties)).then_some(samples)
+        (is_plain && !are_levels(self.table, &self.table.active, &ties)).then_some(samples)
     }
 }

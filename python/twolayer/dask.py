@@ -126,7 +126,8 @@ def _loaded(values: Any, name: str) -> Any:
     """The weights or the groups, which are needed before X and Y are read."""
     if not is_dask_collection(values):
         return values
-    first, second = values.compute(), values.compute()
+    # Fused tasks keep their keys, and a scheduler can confuse them with those from before persist().
+    first, second = (values.compute(optimize_graph=False) for _ in range(2))
     if repr(_cells.mixed_array(first).tolist()) != repr(_cells.mixed_array(second).tolist()):
         raise ValueError(
             f"the rows of {name} come in another order each time that they are read, so they "

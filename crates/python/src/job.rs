@@ -107,8 +107,8 @@ impl Job {
         let tuned =
             self.run((py, &runner), |data, monitor| match self.tuner.fit_data(data, monitor) {
                 // scikit-learn's checks look for these words.
-                Err(error @ TuningError::TooFew { .. }) => {
-                    Err(format!("{error} (n_samples={})", data.y().nrows()).into())
+                Err(error @ TuningError::TooFew { found, .. }) if found == data.y().nrows() => {
+                    Err(format!("{error} (n_samples={found})").into())
                 }
                 other => Ok(other?),
             })?;

@@ -94,7 +94,8 @@ fn codes_for_missing_are_told_from_real_values() {
     assert_eq!(with(&ages, &[-9.0, -9.0]), [-9.0]);
     assert_eq!(with(&ages, &[999.0, 999.0]), [999.0]);
     assert_eq!(with(&wave, &[-999.9]), [-999.9]);
-    let real: [(&dyn Fn(usize) -> f64, &[f64]); 5] = [
+    type Column<'a> = &'a dyn Fn(usize) -> f64;
+    let real: [(Column<'_>, &[f64]); 5] = [
         (&ages, &[99.0, 99.0]),
         (&|i| i as f64 - 8.0, &[-9.0, -9.0]),
         (&|_| 0.0, &[99.0, 99.0]),

@@ -1,6 +1,7 @@
 //! `twolayer evaluate`.
 
 use anyhow::Result;
+use twolayer::Method;
 use twolayer::files::OutputFile;
 
 use super::job::{Job, SplitName};
@@ -13,19 +14,36 @@ pub struct Options {
     #[arg(long, value_name = "R", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
     #[arg(conflicts_with = "fold_ids")]
     repeats: u32,
+    /// What to compare with: any of ridge, reduced-rank, pls, pcr and mean, or none [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = baseline)]
+    baselines: Vec<Baseline>,
     #[command(flatten)]
     job: Job,
 }
 
-pub fn run(Options { repeats, job }: &Options, typed: &str) -> Result<()> {
+/// One name of the list; nothing for `none`.
+#[derive(Clone)]
+struct Baseline(Option<Method>);
+
+fn baseline(name: &str) -> Result<Baseline> {
+    let is_none = name.trim().eq_ignore_ascii_case("none");
+    Ok(Baseline((!is_none).then(|| Method::baseline(name)).transpose()?))
+}
+
+pub fn run(Options { repeats, baselines, job }: &Options, typed: &str) -> Result<()> {
     if *repeats > 1 && job.rows.split.is_some_and(|split| split != SplitName::Random) {
         return misuse("--repeats needs --split random; ordered folds do not vary");
     }
     let (loaded, repeats) = (job.load(None)?, *repeats as usize);
-    // Each of up to six methods keeps its predictions of every repeat.
-    let (data, tuner) = (job.data(&loaded, [2, 6 * repeats])?, &loaded.tuner);
+    let baselines = match baselines.is_empty() {
+        true => Method::BASELINES.to_vec(),
+        false => baselines.iter().filter_map(|baseline| baseline.0.clone()).collect(),
+    };
+    // Each method keeps its predictions of every repeat.
+    let (data, tuner) = (job.data(&loaded, [2, (1 + baselines.len()) * repeats])?, &loaded.tuner);
     let folds = tuner.folds(&data, job.rows.folds.unwrap_or(5) as usize, repeats)?;
-    let evaluation = tuner.evaluate_data(&data, &folds, &Spinner::new().monitor())?;
+    let evaluation =
+        tuner.evaluate_against(&data, &folds, &baselines, &Spinner::new().monitor())?;
     say_each_note(&evaluation.notes);
     let predictions = job
         .predictions

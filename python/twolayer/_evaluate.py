@@ -4,6 +4,7 @@ import html
 import json
 import numbers
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -69,6 +70,7 @@ def evaluate(
     *,
     cv: Any = 5,
     repeats: int = 1,
+    baselines: str | Sequence[str] | None = None,
     sample_weight: Any = None,
     groups: Any = None,
 ) -> Evaluation:
@@ -84,6 +86,9 @@ def evaluate(
         The outer folds.
     repeats : int, default=1
         How often to deal random folds afresh.
+    baselines : list of str, optional
+        What to compare with: any of "ridge", "reduced-rank", "pls", "pcr" and "mean". The default
+        is all of them, and an empty list scores the estimator alone.
 
     Examples
     --------
@@ -106,9 +111,13 @@ def evaluate(
     count = _convert.count(cv, "cv") if isinstance(cv, numbers.Integral) else 2
     folds = count, _convert.count(repeats, "repeats"), _convert.pairs(cv, X, y, training.groups)
     options = [f"cv={_shown(cv)}"] * (_shown(cv) != "5") + [f"repeats={repeats}"] * (repeats != 1)
+    names = [baselines] if isinstance(baselines, str) else baselines
+    names = None if names is None else [str(name) for name in names]
+    options += [f"baselines={names}"] * (names is not None)
     command = _command("evaluate", estimator, options + _given(sample_weight, groups))
     (record, text, page), predictions, messages = training.job.evaluate(
         folds,
+        names,
         _page(command, X, training.groups),
         _convert.runner(estimator.n_jobs, estimator.verbose),
     )

@@ -55,6 +55,7 @@ class Job:
     def evaluate(
         self,
         folds: tuple[int, int, Pairs | None],
+        baselines: list[str] | None,
         page: Page,
         runner: Runner,
         /,

@@ -74,6 +74,9 @@ pub struct Record {
     /// The outputs, from one, that held only two values. Their intervals say little.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub two_valued_outputs: Vec<usize>,
+    /// Whether lags stayed within groups that the user gave.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lags_within_groups: bool,
     /// What the user should know. They name columns and rows by number, and hold no values of the data.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -231,7 +234,8 @@ impl Record {
     /// Whether the user gave groups, within which any lags then stayed.
     pub fn had_groups(&self) -> bool {
         // Groups that screening finds come with a reason.
-        self.validation.as_ref().is_some_and(|folds| folds.grouped && folds.reason.is_none())
+        self.lags_within_groups
+            || self.validation.as_ref().is_some_and(|folds| folds.grouped && folds.reason.is_none())
     }
 
     /// What the user of its intervals should know, if anything.

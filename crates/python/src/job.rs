@@ -121,6 +121,7 @@ impl Job {
         &self,
         py: Python<'py>,
         outer: (usize, usize, Option<Pairs<'py>>),
+        baselines: Option<Vec<String>>,
         page: Page,
         runner: Runner,
     ) -> PyResult<([String; 3], Output<'py>, Vec<String>)> {
@@ -141,7 +142,13 @@ impl Job {
                 }
                 None => self.tuner.folds(data, count, repeats)?,
             };
-            let evaluation = self.tuner.evaluate_data(data, &folds, monitor)?;
+            let baselines = match &baselines {
+                Some(names) => {
+                    names.iter().map(|name| Method::baseline(name)).collect::<Result<_, _>>()?
+                }
+                None => Method::BASELINES.to_vec(),
+            };
+            let evaluation = self.tuner.evaluate_against(data, &folds, &baselines, monitor)?;
             let page = page.report(data).of_evaluation(&evaluation, &folds);
             let json = text::evaluation_json(&evaluation, &folds, self.tuner.seed).to_string();
             let table = text::evaluation_spelled(&evaluation, &folds, Spelling::Python);

@@ -45,9 +45,11 @@ pub struct Spectrum {
     frame: Frame,
     rotation: Option<Rotation>,
     reduced: Tridiagonal,
-    /// The largest eigenvalue, to a few digits.
+    /// The largest eigenvalue.
     top: f64,
     dof: usize,
+    /// The ends of [`Spectrum::usable_penalties`].
+    usable: (f64, f64),
 }
 
 #[derive(Clone)]
@@ -92,24 +94,17 @@ impl Sample<'_> {
             return Ok(Spectrum::of_eigen(frame, reflections.eigen(&reduced)?, self.dof()));
         }
         frame.test = copy(reflections.apply_transposed(copy(frame.test.transpose())).transpose());
-        let top = eigenvalue(&reduced, 0, reduced.upper_bound());
-        Ok(Spectrum {
-            frame,
-            rotation: Some(Rotation::Reflections(reflections)),
-            reduced,
-            top,
-            dof: self.dof(),
-        })
+        Ok(Spectrum::new(frame, Rotation::Reflections(reflections), reduced, self.dof()))
     }
 }
 
-/// The eigenvalue that has so many above it, to a few digits, by bisection below a bound.
+/// The eigenvalue that has so many above it, by bisection below a bound.
 fn eigenvalue(reduced: &Tridiagonal, above: usize, bound: f64) -> f64 {
     if reduced.beside.is_empty() {
         return reduced.diagonal.get(above).copied().unwrap_or(0.0);
     }
     let (mut low, mut high) = (LEAST_KEPT * bound, 1.01 * bound);
-    for _ in 0..if above == 0 { 36 } else { 20 } {
+    for _ in 0..46 {
         let middle = low.sqrt() * high.sqrt();
         *(if reduced.count_above(middle) > above { &mut low } else { &mut high }) = middle;
     }
@@ -117,15 +112,21 @@ fn eigenvalue(reduced: &Tridiagonal, above: usize, bound: f64) -> f64 {
 }
 
 impl Spectrum {
+    fn new(frame: Frame, rotation: Rotation, reduced: Tridiagonal, dof: usize) -> Self {
+        let top = eigenvalue(&reduced, 0, reduced.upper_bound());
+        let usable = match reduced.count_above(LEAST_EIGENVALUE * top) {
+            rank if rank == 0 || top <= 0.0 => (1.0, 1.0),
+            rank => {
+                let [median, bottom] =
+                    [rank / 2, rank - 1].map(|above| eigenvalue(&reduced, above, top));
+                ((1e-2 * bottom).max(1e-9 * top), (100.0 * median).max(top))
+            }
+        };
+        Self { frame, rotation: Some(rotation), reduced, top, dof, usable }
+    }
+
     fn diagonal(frame: Frame, rotation: Rotation, values: Vec<f64>, dof: usize) -> Self {
-        let top = values.first().copied().unwrap_or(0.0);
-        Self {
-            frame,
-            rotation: Some(rotation),
-            reduced: Tridiagonal { diagonal: values, beside: Vec::new() },
-            top,
-            dof,
-        }
+        Self::new(frame, rotation, Tridiagonal { diagonal: values, beside: Vec::new() }, dof)
     }
 
     fn of_eigen(mut frame: Frame, Eigen { mut values, mut vectors }: Eigen, dof: usize) -> Self {
@@ -216,13 +217,7 @@ impl Spectrum {
 
     /// The total penalties to which a fit still responds.
     pub fn usable_penalties(&self) -> std::ops::RangeInclusive<f64> {
-        let rank = self.reduced.count_above(LEAST_EIGENVALUE * self.top);
-        if rank == 0 || self.top <= 0.0 {
-            return 1.0..=1.0;
-        }
-        let [median, bottom] =
-            [rank / 2, rank - 1].map(|above| eigenvalue(&self.reduced, above, self.top));
-        (1e-2 * bottom).max(1e-9 * self.top)..=(100.0 * median).max(self.top)
+        self.usable.0..=self.usable.1
     }
 
     /// Brings a total penalty into that range.

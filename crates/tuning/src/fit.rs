@@ -47,6 +47,7 @@ pub(crate) fn run<'a>(study: &'a Study<'a>, request: Request<'_>) -> Result<Outc
         (method.name().into(), study.treatment.seed, study.treatment.intercept);
     (record.n_samples, record.n_features, record.n_outputs) =
         (study.size() as usize, study.n_features(), study.n_outputs());
+    record.lags_within_groups = study.features.runs().is_some();
     Ok(outcome)
 }
 

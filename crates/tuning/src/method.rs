@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::TuningError;
+
 /// What to fit. A setting that is left out is chosen from the data.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "name", rename_all = "kebab-case")]
@@ -55,6 +57,20 @@ impl Method {
     /// What a method is evaluated against, unless others are asked for.
     pub const BASELINES: [Self; 5] =
         [Self::RIDGE, Self::REDUCED_RANK, Self::PLS, Self::PCR, Self::Mean];
+
+    /// The baseline of this name, in any letter case.
+    ///
+    /// # Errors
+    /// If there is none.
+    pub fn baseline(name: &str) -> Result<Self, TuningError> {
+        let found = Self::BASELINES
+            .into_iter()
+            .find(|method| method.name().eq_ignore_ascii_case(name.trim()));
+        let names = || Self::BASELINES.map(|method| method.name()).join(", ");
+        found.ok_or_else(|| {
+            TuningError::Conflict(format!("{name:?} is not a baseline; they are {}", names()))
+        })
+    }
 
     /// Its name on the command line.
     pub fn name(&self) -> &'static str {

@@ -175,10 +175,17 @@ impl Filler<'_, '_> {
             &targets,
             spectrum.gather(&fold.sample, &spectrum.solve(penalty, coordinates.as_ref())),
         );
-        let observed: usize = (0..all.len())
-            .map(|j| column(&y, j).iter().filter(|value| !value.is_nan()).count())
-            .sum();
-        let gain = (y.nrows() * y.ncols()) as f64 / observed.max(1) as f64;
+        let weights = fold.sample.test_weights().0;
+        let observed_weight = |j: usize| -> f64 {
+            column(&y, j)
+                .iter()
+                .zip(&weights)
+                .filter(|cell| !cell.0.is_nan())
+                .map(|cell| cell.1)
+                .sum()
+        };
+        let observed = (0..all.len()).map(observed_weight).sum::<f64>().max(f64::MIN_POSITIVE);
+        let gain = weights.iter().sum::<f64>() * all.len() as f64 / observed;
         faer::zip!(&mut y, &predictions).for_each(|faer::unzip!(y, predicted)| {
             *y = predicted + if y.is_nan() { 0.0 } else { gain * (*y - predicted) };
         });

@@ -6,7 +6,7 @@ use crate::constants::PENALTY_STEPS;
 use crate::curves::{first_of_least, totals};
 use crate::error::Result;
 use crate::family::{Settings, TunedRidge, band_errors, mixtures};
-use crate::fold::{Base, Bases};
+use crate::fold::{Base, Bases, Judge};
 
 pub(super) struct Pilot {
     /// For each base, the error at each of the `penalties`.
@@ -36,7 +36,11 @@ impl Pilot {
                             &penalties(),
                         ),
                     );
-                    changes.into_iter().map(|change| total + change).collect()
+                    let level = match bases.fold.study.has_gaps {
+                        true => level_with_gaps(bases, base, &changes)?,
+                        false => total,
+                    };
+                    changes.into_iter().map(|change| level + change).collect()
                 }
             });
         }
@@ -78,6 +82,17 @@ impl Pilot {
             are_independent,
         }
     }
+}
+
+/// With gaps, the changes of the error are those of completed test outputs. They tell one penalty
+/// from the next, but not one base from another. This level makes the least of them exact.
+fn level_with_gaps(bases: &Bases<'_>, base: Base, changes: &[f64]) -> Result<f64> {
+    let (fold, spectrum, best) = (&bases.fold, bases.spectrum(base)?, first_of_least(changes));
+    let batch = bases.batch(fold.all_outputs());
+    let solution = spectrum.solve(penalties()[best], batch.coordinates(base)?.as_ref());
+    let fit = batch.finish(base, spectrum.gather(&fold.sample, &solution));
+    let judge = Judge::new(fold, batch.targets(Base::default()), &batch.outputs);
+    Ok(judge.loss(&fit) - changes[best])
 }
 
 /// The total penalty with the least error, and that error, between the points of the grid if they

@@ -53,19 +53,17 @@ impl Validated<'_> {
             return Ok(None);
         }
         let samples = spread(2, |k| self.x.rows(&evenly(&halves[k], DOMAIN_ROWS)));
-        let domains = Domain::of_halves([samples[0].as_ref(), samples[1].as_ref()])?;
-        drop(samples);
+        let domains = Domain::of_halves(samples.try_into().expect("there are two halves"))?;
         // Both halves share the centre, so their rows are nearer to it than new ones by this much.
         let centre_units =
             if self.folds.groups().is_some() { n_units } else { halves[0].len() + halves[1].len() };
         let beyond = (centre_units + 1) as f64 / (centre_units - 1) as f64;
         let most = if self.has_gaps { usize::MAX } else { CALIBRATED_ROWS / 2 };
         let halves = halves.map(|half| evenly(&half, most));
-        let height = (BATCH_CELLS / self.x.n_columns()).max(32);
+        let height = (BATCH_CELLS / self.x.n_columns()).max(16);
         let of_half = |k: usize| halves[k].chunks(height).map(move |rows| (rows, 1 - k));
         let chunks = Vec::from_iter(of_half(0).chain(of_half(1)));
-        let found =
-            spread(chunks.len(), |k| domains[chunks[k].1].distances(self.x.rows(chunks[k].0)));
+        let found = spread(chunks.len(), |k| domains[chunks[k].1].distances(self.x, chunks[k].0));
         let distances = found.into_iter().flatten().map(|pair| pair.map(|side| beyond * side));
         let mut located = Vec::from_iter(halves.concat().into_iter().zip(distances));
         located.sort_unstable_by_key(|&(row, _)| row);

@@ -1,17 +1,19 @@
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::{factor, inverse};
+use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_upper_triangular_in_place,
 };
 use faer::reborrow::ReborrowMut;
-use faer::{Mat, MatMut, MatRef, Par};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
 
 use crate::error::check_square;
 use crate::parallel::for_decomposition;
 use crate::product::{clear_wide_registers, mirror_lower, parallelism};
 use crate::{
-    LinalgError, column_mut, copy, gram, ln_product, scale_columns, symmetric_eigen, zeros,
+    LinalgError, column_mut, copy, gram, ln_product, scale_columns, symmetric_eigen,
+    triangular_product, zeros,
 };
 
 /// `A = LLᵀ` for a positive definite A, in storage that can be reused without allocating.
@@ -128,17 +130,19 @@ impl Cholesky {
         right
     }
 
-    /// `L⁻¹`. For many right-hand sides and a fair condition, a product with it
-    /// is several times as fast as [`Cholesky::whiten`].
+    /// `L⁻¹`. For many right-hand sides and a fair condition, a product with it is several times
+    /// as fast as [`Cholesky::whiten`].
     pub fn whitener(&self) -> Mat<f64> {
-        let mut inverse = zeros(self.lower.nrows(), self.lower.nrows());
-        invert_lower_triangular(
-            inverse.as_mut(),
-            self.lower.as_ref(),
-            for_decomposition(self.lower.nrows()),
-        );
-        clear_wide_registers();
-        inverse
+        let mut lower = self.lower();
+        invert_in_place(lower.as_mut());
+        lower
+    }
+
+    /// The same, in the memory of L.
+    pub fn into_whitener(self) -> Mat<f64> {
+        let mut lower = self.into_lower();
+        invert_in_place(lower.as_mut());
+        lower
     }
 
     /// `ln det A`.
@@ -166,6 +170,35 @@ impl Cholesky {
         }
         self.lower
     }
+}
+
+/// Inverts a lower triangular matrix half by half, with room for a quarter of it.
+fn invert_in_place(mut lower: MatMut<'_, f64>) {
+    const LARGEST_WHOLE: usize = 64;
+    let size = lower.nrows();
+    if size <= LARGEST_WHOLE {
+        let original = copy(lower.as_ref());
+        invert_lower_triangular(lower, original.as_ref(), Par::Seq);
+        return clear_wide_registers();
+    }
+    let half = (size / 2).next_multiple_of(8);
+    let (mut first, _, mut below, mut second) = lower.rb_mut().split_at_mut(half, half);
+    invert_in_place(first.rb_mut());
+    invert_in_place(second.rb_mut());
+    let partial = triangular_product(second.as_ref(), true, below.as_ref());
+    let (full, par) = (BlockStructure::Rectangular, parallelism(half, half, half));
+    triangular::matmul(
+        below.rb_mut(),
+        full,
+        Accum::Replace,
+        &partial,
+        full,
+        first,
+        BlockStructure::TriangularLower,
+        -1.0,
+        par,
+    );
+    clear_wide_registers();
 }
 
 /// A square F with `FFᵀ = matrix` to rounding, for a positive semidefinite matrix.

@@ -1,6 +1,8 @@
 use faer::reborrow::ReborrowMut;
 use faer::{Mat, MatMut, MatRef};
 
+use crate::vectorised;
+
 /// faer pads each column to a multiple of this many entries.
 const PADDING: usize = 8;
 
@@ -151,9 +153,29 @@ pub fn scaled_columns(matrix: MatRef<'_, f64>, factors: &[f64]) -> Mat<f64> {
 
 /// Subtracts `shifts[j]` from each entry of column j.
 pub fn subtract_from_columns(matrix: &mut Mat<f64>, shifts: &[f64]) {
-    for (j, shift) in shifts.iter().enumerate() {
-        column_mut(matrix, j).iter_mut().for_each(|value| *value -= shift);
-    }
+    vectorised(
+        #[inline(always)]
+        || {
+            for (j, shift) in shifts.iter().enumerate() {
+                column_mut(matrix, j).iter_mut().for_each(|value| *value -= shift);
+            }
+        },
+    );
+}
+
+/// Subtracts `shifts[i]` from each entry of row i.
+pub fn subtract_from_rows(matrix: &mut Mat<f64>, shifts: &[f64]) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for j in 0..matrix.ncols() {
+                column_mut(matrix, j)
+                    .iter_mut()
+                    .zip(shifts)
+                    .for_each(|(value, shift)| *value -= shift);
+            }
+        },
+    );
 }
 
 /// The sum of squares of each column.
@@ -226,6 +248,14 @@ pub fn select_columns(matrix: MatRef<'_, f64>, columns: &[usize]) -> Mat<f64> {
 
 /// The given rows of the given columns, each read in the order in which they lie.
 pub fn select_cells(matrix: MatRef<'_, f64>, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+    if let Some(&first) = columns.first().filter(|_| columns.is_sorted_by(|a, b| a + 1 == *b)) {
+        return select_rows(matrix.subcols(first, columns.len()), rows);
+    }
+    if let Some(&first) = rows.first().filter(|_| rows.is_sorted_by(|a, b| a + 1 == *b))
+        && matrix.row_stride() == 1
+    {
+        return select_columns(matrix.subrows(first, rows.len()), columns);
+    }
     if matrix.row_stride() != 1 && matrix.col_stride() == 1 {
         return copy(select_cells(matrix.transpose(), columns, rows).transpose());
     }

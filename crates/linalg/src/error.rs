@@ -24,7 +24,7 @@ pub enum LinalgError {
 /// # Errors
 /// [`LinalgError::NonFinite`] with the first offending entry, column by column.
 pub fn check_finite(matrix: MatRef<'_, f64>) -> Result<(), LinalgError> {
-    if matrix.is_all_finite() {
+    if if matrix.row_stride() == 1 { matrix } else { matrix.transpose() }.is_all_finite() {
         return Ok(());
     }
     for (column, values) in matrix.col_iter().enumerate() {

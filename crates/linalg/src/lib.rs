@@ -21,7 +21,8 @@ pub use eigen::{Eigen, symmetric_eigen, symmetric_eigenvalues};
 pub use elementwise::{
     column, column_dots, column_mut, column_norms, column_squares, copy, dot, ln_product,
     reciprocals, row_squares, scale_columns, scale_rows, scaled_columns, scaled_rows, scatter_rows,
-    select_cells, select_columns, select_rows, stack, subtract_from_columns, zeros,
+    select_cells, select_columns, select_rows, stack, subtract_from_columns, subtract_from_rows,
+    zeros,
 };
 pub use error::{LinalgError, check_finite};
 pub use faer;
@@ -30,10 +31,11 @@ pub use leading::{
 };
 pub use parallel::{for_each_part, serially, spread, threads, try_spread};
 pub use product::{
-    add_lower_gram, add_lower_kernel, batches, gram, lower_kernel, lower_product, mirror_lower,
-    multiply_add, multiply_into, product, symmetric_product_into, triangular_product,
+    add_lower_gram, add_lower_kernel, add_lower_product, batches, gram, lower_kernel,
+    lower_product, mirror_lower, multiply_add, multiply_into, product, symmetric_product_into,
+    triangular_product,
 };
 pub use random::{Stream, gaussian, random_orthogonal, stream};
-pub use simd::{LANES, lanes, vectorised};
+pub use simd::{LANES, lanes, largest_size, vectorised};
 pub use svd::{Qr, Svd, thin_svd};
 pub use tridiagonal::{Reflections, Shifted, Tridiagonal, tridiagonalise};

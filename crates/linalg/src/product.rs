@@ -81,6 +81,11 @@ pub fn add_lower_gram(out: MatMut<'_, f64>, a: MatRef<'_, f64>) {
     accumulate_lower(out, Accum::Add, a.transpose(), a);
 }
 
+/// `out += a b` on and below the diagonal. Entries above it may change.
+pub fn add_lower_product(out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
+    accumulate_lower(out, Accum::Add, a, b);
+}
+
 fn accumulate_lower(mut out: MatMut<'_, f64>, how: Accum, a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
     use BlockStructure::{Rectangular as Full, TriangularLower as Lower};
     if out.nrows() < STRIPPED_SIZE || b.nrows() * b.ncols() > STRIPPED_CELLS {

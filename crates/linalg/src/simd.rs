@@ -23,3 +23,13 @@ pub fn lanes(values: &[f64], mut visit: impl FnMut(usize, f64)) {
         visit(lane, value);
     }
 }
+
+/// The largest absolute value, or NaN if any value is.
+pub fn largest_size(values: &[f64]) -> f64 {
+    // As whole numbers, the bits of sizes are in the same order, with NaN above infinity.
+    let bits = vectorised(
+        #[inline(always)]
+        || values.iter().fold(0, |top: i64, value| top.max(value.abs().to_bits().cast_signed())),
+    );
+    f64::from_bits(bits.cast_unsigned())
+}

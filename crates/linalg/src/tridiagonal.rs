@@ -20,8 +20,8 @@ use crate::error::check_square;
 use crate::parallel::for_decomposition;
 use crate::product::clear_wide_registers;
 use crate::{
-    Eigen, LinalgError, check_finite, column, column_mut, for_each_part, ln_product, vectorised,
-    zeros,
+    Eigen, LinalgError, check_finite, column, column_mut, for_each_part, largest_size, ln_product,
+    vectorised, zeros,
 };
 
 /// With many exact zeros, the rounding errors of faer's reduction shrink until they underflow, and
@@ -52,9 +52,17 @@ pub struct Reflections {
 /// If the matrix is not square or not finite.
 pub fn tridiagonalise(mut matrix: Mat<f64>) -> Result<(Reflections, Tridiagonal), LinalgError> {
     let size = check_square(matrix.as_ref())?;
-    check_finite(matrix.as_ref())?;
-    let scale = unit_scale(matrix.as_ref());
-    matrix *= Scale(scale.recip());
+    let largest = (0..size)
+        .map(|j| largest_size(&column(&matrix, j)[j..]))
+        .max_by(f64::total_cmp)
+        .unwrap_or(0.0);
+    if !largest.is_finite() {
+        check_finite(matrix.as_ref())?;
+    }
+    let scale = unit_scale(faer::mat![[largest]].as_ref());
+    for j in 0..size {
+        column_mut(&mut matrix, j)[j..].iter_mut().for_each(|entry| *entry *= scale.recip());
+    }
     (0..size).for_each(|i| matrix[(i, i)] += SHIFT);
     let mut blocks = zeros(recommended_block_size::<f64>(size, size), size.saturating_sub(1));
     let par = for_decomposition(size);
@@ -171,15 +179,28 @@ impl Tridiagonal {
         out
     }
 
-    /// The number of eigenvalues above a bound, from the signs of the pivots (Sturm).
+    /// The number of eigenvalues above a bound.
     pub fn count_above(&self, bound: f64) -> usize {
-        let (mut pivot, mut count) = (1.0_f64, 0);
-        for (i, entry) in self.diagonal.iter().enumerate() {
-            let safe = if pivot == 0.0 { -f64::MIN_POSITIVE } else { pivot };
-            pivot = entry - bound - self.above(i) * (self.above(i) / safe);
-            count += usize::from(pivot > 0.0);
-        }
-        count
+        self.counts_above([bound])[0]
+    }
+
+    /// The same for several bounds at once, from the signs of the pivots (Sturm).
+    pub fn counts_above<const N: usize>(&self, bounds: [f64; N]) -> [usize; N] {
+        vectorised(
+            #[inline(always)]
+            || {
+                let (mut pivots, mut counts) = ([1.0_f64; N], [0; N]);
+                for (i, entry) in self.diagonal.iter().enumerate() {
+                    let above = self.above(i);
+                    for k in 0..N {
+                        let safe = if pivots[k] == 0.0 { -f64::MIN_POSITIVE } else { pivots[k] };
+                        pivots[k] = entry - bounds[k] - above * (above / safe);
+                        counts[k] += usize::from(pivots[k] > 0.0);
+                    }
+                }
+                counts
+            },
+        )
     }
 
     /// A bound that no eigenvalue exceeds, and that is within three times the largest (Gershgorin).

@@ -15,6 +15,8 @@ const KNOTS: usize = 41;
 const TREND_RANGE: f64 = 2.5;
 /// A fixed number of parts, so that sums do not depend on the threads.
 const GROWTH_PARTS: usize = 4;
+/// The growth of the width is learned from about so many outputs at most.
+const GROWTH_OUTPUTS: usize = 1024;
 /// Outputs are read about this many cells at a time.
 const BATCH_CELLS: usize = 1 << 14;
 /// The rows of [`Calibration::table`] that come before the quantiles.
@@ -133,7 +135,9 @@ fn interpolate(values: &[f64], position: f64) -> f64 {
 /// least that the variance can grow by. Noise that grows too, as in skewed data, adds to it.
 fn growth(residuals: &Residuals<'_>) -> [f64; 3] {
     let (distances, count) = (residuals.distances, residuals.rows.len());
-    let (ones, outputs) = (vec![1.0; count], residuals.batches());
+    let stride = residuals.y.ncols().div_ceil(GROWTH_OUTPUTS);
+    let (ones, outputs) =
+        (vec![1.0; count], Vec::from_iter(residuals.batches().into_iter().step_by(stride)));
     let parts = spread(GROWTH_PARTS.min(outputs.len()), |part| {
         let [mut energies, mut counts] = [(); 2].map(|()| vec![0.0; count]);
         let batches = outputs.iter().skip(part).step_by(GROWTH_PARTS);

@@ -2,11 +2,11 @@
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    Eigen, column_mut, column_squares, copy, multiply_add, product, reciprocals, row_squares,
-    scale_rows, scaled_columns, scaled_rows, select_columns, sketch_right_vectors, vectorised,
-    zeros,
+    Eigen, column, column_mut, column_squares, copy, multiply_add, product, reciprocals,
+    scale_rows, scaled_columns, scaled_rows, select_columns, sketch_right_vectors, spread,
+    subtract_from_columns, try_spread, vectorised, zeros,
 };
-use twolayer_spectral::Standard;
+use twolayer_spectral::{Source, Standard};
 
 use crate::error::Result;
 
@@ -63,15 +63,20 @@ impl Domain {
     ///
     /// # Errors
     /// If the rows are not finite.
-    pub fn of_halves(halves: [MatRef<'_, f64>; 2]) -> Result<[Self; 2]> {
-        let [first, second] = halves.map(|half| Standard::new(half, None));
+    pub fn of_halves(halves: [Mat<f64>; 2]) -> Result<[Self; 2]> {
+        let standards = spread(2, |k| Standard::new(halves[k].as_ref(), None));
         let share = halves[0].nrows() as f64 / (halves[0].nrows() + halves[1].nrows()) as f64;
-        let pairs = first.means.iter().zip(&second.means);
+        let pairs = standards[0].means.iter().zip(&standards[1].means);
         let means = Vec::from_iter(pairs.map(|(first, second)| second + share * (first - second)));
-        let mut domains = [
-            Self::learn(means.clone(), first.std_devs, halves[0], halves[1])?,
-            Self::learn(means, second.std_devs, halves[1], halves[0])?,
-        ];
+        let halves = halves.map(|mut half| {
+            subtract_from_columns(&mut half, &means);
+            half
+        });
+        let learn = |k: usize| {
+            Self::learn(means.clone(), standards[k].std_devs.clone(), &halves[k], &halves[1 - k])
+        };
+        let mut domains: [Self; 2] =
+            try_spread(2, learn)?.try_into().expect("there are two halves");
         let count = domains[0].std_devs.len().min(domains[1].std_devs.len());
         for domain in &mut domains {
             domain.std_devs.truncate(count);
@@ -80,11 +85,12 @@ impl Domain {
         Ok(domains)
     }
 
+    /// From centred rows.
     fn learn(
         means: Vec<f64>,
         mut sizes: Vec<f64>,
-        rows: MatRef<'_, f64>,
-        others: MatRef<'_, f64>,
+        rows: &Mat<f64>,
+        others: &Mat<f64>,
     ) -> Result<Self> {
         // A feature that never moved is measured against a typical one.
         let varying = Vec::from_iter(sizes.iter().copied().filter(|&size| size > 0.0));
@@ -98,10 +104,16 @@ impl Domain {
             limits: [0.0; 2],
             typical: None,
         };
-        let [rows, others] = [rows, others].map(|half| shortened(domain.standardised(copy(half))));
+        let [own_factors, other_factors] =
+            [rows, others].map(|half| shortening(domain.lengths(half)));
+        let mut rows = scaled_columns(rows.as_ref(), &domain.multipliers);
+        scale_rows(rows.as_mut(), &own_factors);
         let Eigen { values, vectors } =
             sketch_right_vectors(rows.as_ref(), MAX_DIRECTIONS.min(rows.nrows() / 2), 1)?;
-        let of_others = column_squares(product(others.as_ref(), vectors.as_ref()).as_ref());
+        let mut scores =
+            product(others.as_ref(), scaled_rows(vectors.as_ref(), &domain.multipliers).as_ref());
+        scale_rows(scores.as_mut(), &other_factors);
+        let of_others = column_squares(scores.as_ref());
         let variance = |k: usize| values[k] / rows.nrows() as f64;
         let is_shared = |&k: &usize| {
             values[k] > 1e-12 * values[0]
@@ -135,6 +147,22 @@ impl Domain {
         Self { limits: [limit(0), limit(1)], typical, ..self }
     }
 
+    /// The squared length of each centred row, once it is standardised.
+    fn lengths(&self, centred: &Mat<f64>) -> Vec<f64> {
+        let mut sums = vec![0.0; centred.nrows()];
+        vectorised(
+            #[inline(always)]
+            || {
+                for (j, factor) in self.multipliers.iter().enumerate() {
+                    sums.iter_mut()
+                        .zip(column(centred, j))
+                        .for_each(|(sum, x)| *sum += (x * factor) * (x * factor));
+                }
+            },
+        );
+        sums
+    }
+
     fn standardised(&self, mut rows: Mat<f64>) -> Mat<f64> {
         for (j, (mean, multiplier)) in self.means.iter().zip(&self.multipliers).enumerate() {
             column_mut(&mut rows, j).iter_mut().for_each(|x| *x = (*x - mean) * multiplier);
@@ -153,10 +181,10 @@ impl Domain {
         [scaled_columns(scores.as_ref(), &reciprocals(&self.std_devs)), rows]
     }
 
-    /// The distances of each row of features.
-    pub fn distances(&self, rows: Mat<f64>) -> Vec<Distances> {
-        let [within, away] = self.split(rows).map(|part| row_squares(part.as_ref()));
-        within.into_iter().zip(away).map(|(within, away)| [within, away]).collect()
+    /// The distances of these rows of some features.
+    pub fn distances(&self, features: &dyn Source, rows: &[usize]) -> Vec<Distances> {
+        let columns = features.columns_as_rows(rows, &Vec::from_iter(0..self.means.len()));
+        self.locate(columns, &vec![0.0; self.means.len()]).distances
     }
 
     /// Locates rows that are given as columns, from which `centre` was taken.
@@ -225,13 +253,14 @@ impl Domain {
     }
 }
 
-/// The rows, cut to the length of their upper quartile, so that no long one has a direction to itself.
-fn shortened(mut rows: Mat<f64>) -> Mat<f64> {
-    let squares = row_squares(rows.as_ref());
+/// What cuts rows of these squared lengths to that of their upper quartile, so that no long one
+/// has a direction to itself.
+fn shortening(squares: Vec<f64>) -> Vec<f64> {
     let limit = quantile(squares.clone(), 0.75).unwrap_or(0.0);
-    let factor = |&square: &f64| if square > limit { (limit / square).sqrt() } else { 1.0 };
-    scale_rows(rows.as_mut(), &Vec::from_iter(squares.iter().map(factor)));
-    rows
+    squares
+        .into_iter()
+        .map(|square| if square > limit { (limit / square).sqrt() } else { 1.0 })
+        .collect()
 }
 
 /// The value that has about this share of the others below it.

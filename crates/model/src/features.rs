@@ -227,6 +227,10 @@ impl Source for Features<'_> {
     fn panel(&self, rows: &[usize], columns: Range<usize>) -> Mat<f64> {
         self.filled_panel(rows, columns, self.map.lag_fill())
     }
+
+    fn columns_as_rows(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+        self.filled(self.map.lag_fill().to_vec()).columns_as_rows(rows, columns)
+    }
 }
 
 struct Filled<'a> {
@@ -251,6 +255,13 @@ impl Source for Filled<'_> {
         match self.features.in_place() {
             Some(values) => values.columns(rows, columns),
             None => self.features.written(rows, columns.iter().copied(), &self.lag_fill),
+        }
+    }
+
+    fn columns_as_rows(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+        match self.features.in_place() {
+            Some(values) => values.columns_as_rows(rows, columns),
+            None => twolayer_linalg::copy(self.columns(rows, columns).transpose()),
         }
     }
 }

@@ -209,7 +209,7 @@ impl Model {
     fn distances(&self, domain: &Domain, features: &Features<'_>) -> Vec<Distances> {
         let height = (BLOCK_CELLS / self.n_features()).max(16);
         let blocks = Vec::from_iter(batches(features.n_rows(), height).map(Vec::from_iter));
-        spread(blocks.len(), |k| domain.distances(features.rows(&blocks[k]))).concat()
+        spread(blocks.len(), |k| domain.distances(features, &blocks[k])).concat()
     }
 
     /// About how many bytes it takes to predict so many rows, with or without intervals.

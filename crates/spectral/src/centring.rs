@@ -62,7 +62,15 @@ impl Standard {
         const BATCH: usize = 32;
         let parts = spread(matrix.ncols().div_ceil(BATCH), |batch| {
             let columns = BATCH * batch..matrix.ncols().min(BATCH * (batch + 1));
-            Self::in_place(copy(matrix.get(.., columns)), weights)
+            let as_it_lies = |j: usize| {
+                plain_moments(
+                    matrix.col(j).try_as_col_major().filter(|_| weights.is_none())?.as_slice(),
+                )
+            };
+            match columns.clone().map(as_it_lies).collect::<Option<(Vec<_>, Vec<_>)>>() {
+                Some((means, std_devs)) => Self { means, std_devs },
+                None => Self::in_place(copy(matrix.get(.., columns)), weights),
+            }
         });
         let means = parts.iter().flat_map(|part| part.means.iter().copied()).collect();
         Self { means, std_devs: parts.into_iter().flat_map(|part| part.std_devs).collect() }

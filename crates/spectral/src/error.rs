@@ -1,5 +1,8 @@
 use faer::MatRef;
-use twolayer_linalg::LinalgError;
+use twolayer_linalg::{LinalgError, batches, largest_size, spread};
+
+/// Each thread checks about this many cells at a time.
+const PART_CELLS: usize = 1 << 19;
 
 /// The largest absolute value accepted in data. Beyond it, sums of squares could overflow.
 pub const MAX_MAGNITUDE: f64 = 1e100;
@@ -58,11 +61,16 @@ fn check(name: &'static str, matrix: MatRef<'_, f64>, gaps: bool) -> Result<bool
     if rows == 0 || columns == 0 {
         return Err(DesignError::Empty { name, rows, columns });
     }
-    // As whole numbers, the bits of sizes are in the same order, with NaN above infinity.
     let in_order = if matrix.row_stride() == 1 { matrix } else { matrix.transpose() };
-    let top =
-        |values: faer::ColRef<'_, f64>| values.iter().map(|value| value.abs().to_bits()).max();
-    let mut largest = f64::from_bits(in_order.col_iter().filter_map(top).max().unwrap_or(0));
+    let top = |values: faer::ColRef<'_, f64>| match values.try_as_col_major() {
+        Some(values) => largest_size(values.as_slice()),
+        None => largest_size(&Vec::from_iter(values.iter().copied())),
+    };
+    let parts = Vec::from_iter(batches(in_order.ncols(), (PART_CELLS / in_order.nrows()).max(1)));
+    let of_part = |k: usize| {
+        largest_size(&Vec::from_iter(in_order.get(.., parts[k].clone()).col_iter().map(top)))
+    };
+    let mut largest = largest_size(&spread(parts.len(), of_part));
     let has_gaps = gaps && largest.is_nan();
     if has_gaps {
         let sizes = in_order.col_iter().flat_map(|values| values.iter().map(|value| value.abs()));

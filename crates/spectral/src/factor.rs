@@ -1,7 +1,7 @@
 //! Ridge at one penalty, by a Cholesky factor. That costs a thirtieth of the eigenvectors.
 
 use faer::Mat;
-use twolayer_linalg::{Cholesky, column_squares, copy, product};
+use twolayer_linalg::{Cholesky, column_squares, copy};
 
 use crate::{DesignError, Frame, Outputs, Sample, System};
 
@@ -15,8 +15,6 @@ pub struct Factor {
     /// What goes to the equations and back.
     pub frame: Frame,
     total_penalty: f64,
-    /// For many outputs: what takes a right side straight to the test rows, transposed.
-    to_test: Option<Mat<f64>>,
 }
 
 impl System {
@@ -31,28 +29,22 @@ impl System {
     /// If the penalty is lost in rounding, and the matrix is singular.
     pub fn factor(self, total_penalty: f64) -> Result<Factor, DesignError> {
         let cholesky = Cholesky::in_place(self.matrix, |_| total_penalty)?;
-        Ok(Factor { cholesky, frame: self.frame, total_penalty, to_test: None })
+        Ok(Factor { cholesky, frame: self.frame, total_penalty })
     }
 }
 
 impl Factor {
-    /// The same, made ready to fit so many outputs in all.
-    pub fn for_outputs(mut self, sample: &Sample<'_>, n_outputs: usize) -> Self {
-        let pays = !sample.gathers_coefficients() && n_outputs > self.frame.test.nrows();
-        self.to_test = pays.then(|| self.cholesky.solve(self.frame.test.transpose()));
-        self
-    }
-
     /// The gathered fit.
     pub fn fit(&self, sample: &Sample<'_>, outputs: &Outputs) -> Mat<f64> {
-        self.fit_right(sample, &self.frame.right(outputs))
+        self.frame.gather(sample, &self.cholesky.solve(Mat::as_ref(&self.frame.right(outputs))))
     }
 
-    /// The gathered fit, from the right side of the equations.
-    pub fn fit_right(&self, sample: &Sample<'_>, right: &Mat<f64>) -> Mat<f64> {
-        match &self.to_test {
-            Some(to_test) => product(to_test.transpose(), right.as_ref()),
-            None => self.frame.gather(sample, &self.cholesky.solve(right.as_ref())),
+    /// The frame in which a right side is its own solution, for the test rows. With more outputs
+    /// than test rows that is the faster, and it needs no square matrix.
+    pub fn into_solved_frame(self) -> Frame {
+        Frame {
+            test: copy(self.cholesky.solve(self.frame.test.transpose()).transpose()),
+            ..self.frame
         }
     }
 

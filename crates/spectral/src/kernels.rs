@@ -2,8 +2,8 @@
 
 use faer::Mat;
 use twolayer_linalg::{
-    add_lower_kernel, column, column_mut, mirror_lower, multiply_add, scale_columns, scaled_rows,
-    spread, zeros,
+    add_lower_product, column, column_mut, copy, multiply_add, scale_columns, scaled_rows, spread,
+    zeros,
 };
 
 use crate::layer::average;
@@ -15,7 +15,7 @@ const MAX_BLOCKS: usize = 8;
 const PANEL_COLUMNS: usize = 256;
 /// With so many inputs for each row, so many parts of them are summed side by side.
 const WIDE: usize = 4;
-const PARTS: usize = 4;
+const PARTS: usize = 2;
 
 /// The inner products of centred rows, behind some layers.
 #[derive(Default)]
@@ -30,7 +30,37 @@ pub(crate) struct Kernels {
 /// The kernel of each block behind one diagonal layer.
 struct Known {
     variances: Vec<f64>,
-    by_block: Vec<Mat<f64>>,
+    by_block: Vec<Triangle>,
+}
+
+/// A symmetric matrix in half the memory: each column from the diagonal down.
+struct Triangle(Vec<Vec<f64>>);
+
+impl Triangle {
+    fn of_lower(matrix: &Mat<f64>) -> Self {
+        Self((0..matrix.ncols()).map(|j| column(matrix, j)[j..].to_vec()).collect())
+    }
+
+    /// Adds a multiple of its entries in these rows and columns, which are in order.
+    fn add_to(&self, products: &mut Products, multiple: f64, training: &[usize], test: &[usize]) {
+        let add = |to: &mut [f64], places: &[usize], place: usize| {
+            let known = &self.0[place];
+            to.iter_mut().zip(places).for_each(|(entry, &i)| *entry += multiple * known[i - place]);
+        };
+        for (k, &place) in training.iter().enumerate() {
+            add(&mut column_mut(&mut products.training, k)[k..], &training[k..], place);
+            let later = test.partition_point(|&other| other < place);
+            add(&mut column_mut(&mut products.test, k)[later..], &test[later..], place);
+        }
+        for (k, &place) in test.iter().enumerate() {
+            let (later, known) =
+                (training.partition_point(|&other| other <= place), &self.0[place]);
+            let entries = products.test.row_mut(k).get_mut(later..).iter_mut();
+            entries
+                .zip(&training[later..])
+                .for_each(|(entry, &i)| *entry += multiple * known[i - place]);
+        }
+    }
 }
 
 /// The inner products among training rows, and of test rows with them.
@@ -42,7 +72,7 @@ pub(crate) struct Products {
 
 /// A kernel as a multiple of a known one, plus a multiple of the outer product of each exception.
 struct Mixture<'a> {
-    known: Option<(&'a Mat<f64>, f64)>,
+    known: Option<(&'a Triangle, f64)>,
     exceptions: Vec<(usize, f64)>,
 }
 
@@ -65,9 +95,7 @@ impl Kernels {
             let variances = layer.variances();
             let of_block = |inputs: &Vec<usize>| {
                 let terms = inputs.iter().map(|&j| (j, variances[j])).filter(|term| term.1 != 0.0);
-                let mut kernel = sum(moments, rows, &[], &Vec::from_iter(terms)).training;
-                mirror_lower(kernel.as_mut());
-                kernel
+                Triangle::of_lower(&sum(moments, rows, &[], &Vec::from_iter(terms)).training)
             };
             Known { by_block: members.iter().map(of_block).collect(), variances }
         };
@@ -96,14 +124,7 @@ impl Kernels {
         for (kernel, multiple) in mixtures.iter().filter_map(|mixture| mixture.known) {
             let [training, test] = [training, test]
                 .map(|rows| Vec::from_iter(rows.iter().map(|&row| self.places[row])));
-            for (k, &place) in training.iter().enumerate() {
-                let known = column(kernel, place);
-                let add = |to: &mut [f64], places: &[usize]| {
-                    to.iter_mut().zip(places).for_each(|(entry, &i)| *entry += multiple * known[i]);
-                };
-                add(&mut column_mut(&mut products.training, k)[k..], &training[k..]);
-                add(column_mut(&mut products.test, k), &test);
-            }
+            kernel.add_to(&mut products, multiple, &training, &test);
         }
         products
     }
@@ -152,14 +173,16 @@ impl Products {
         }
     }
 
-    /// Adds a multiple of the outer product of each column, which holds the training rows first.
-    fn add(&mut self, panel: faer::MatRef<'_, f64>, multiples: &[f64]) {
-        let (training, test) = panel.split_at_row(self.training.nrows());
-        add_lower_kernel(self.training.as_mut(), training, multiples);
-        if test.nrows() > 0 {
-            let weighted = scaled_rows(test.transpose(), multiples);
-            multiply_add(self.test.as_mut().transpose_mut(), training, weighted.as_ref(), 1.0);
-        }
+    /// Adds a multiple of the outer product of each row, which holds the training rows first.
+    fn add(&mut self, panel: &Mat<f64>, multiples: &[f64]) {
+        let (training, test) = panel.split_at_col(self.training.nrows());
+        let weighted = multiples
+            .iter()
+            .any(|&multiple| multiple != 1.0)
+            .then(|| scaled_rows(training, multiples));
+        let weighted = weighted.as_ref().map_or(training, Mat::as_ref);
+        add_lower_product(self.training.as_mut(), training.transpose(), weighted);
+        multiply_add(self.test.as_mut(), test.transpose(), weighted, 1.0);
     }
 }
 
@@ -178,7 +201,7 @@ fn sum(
             .chunks(PANEL_COLUMNS)
         {
             let (columns, multiples): (Vec<_>, Vec<_>) = panel.iter().copied().unzip();
-            products.add(moments.real_inputs(&rows, &columns).as_ref(), &multiples);
+            products.add(&moments.real_inputs_as_rows(&rows, &columns), &multiples);
         }
         products
     });
@@ -203,7 +226,7 @@ fn averaged(moments: &Moments<'_>, layer: &Layer, training: &[usize], test: &[us
             .for_each(|(value, last)| *value += memory[0] * last);
         average(&mut hidden, memory);
         last.copy_from_slice(column(&hidden, memory.len() - 1));
-        products.add(hidden.as_ref(), &vec![1.0; memory.len()]);
+        products.add(&copy(hidden.transpose()), &vec![1.0; memory.len()]);
     }
     products
 }

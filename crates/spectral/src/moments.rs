@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use faer::{Mat, MatRef, RowRef};
-use twolayer_linalg::{batches, column_mut, spread, stack, subtract_from_columns, zeros};
+use twolayer_linalg::{
+    batches, column_mut, spread, stack, subtract_from_columns, subtract_from_rows, zeros,
+};
 
 use crate::centring::{root_mean_squares, zero_if_rounding};
 use crate::kernels::Kernels;
@@ -212,6 +214,13 @@ impl<'a> Moments<'a> {
         panel
     }
 
+    /// The transpose of that.
+    pub(crate) fn real_inputs_as_rows(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+        let mut panel = self.regression.x.columns_as_rows(rows, columns);
+        subtract_from_rows(&mut panel, &self.centres_of(columns));
+        panel
+    }
+
     /// Real rows of some outputs, measured from the centre.
     pub fn real_outputs(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
         let mut panel = self.regression.y.columns(rows, columns);
@@ -328,7 +337,10 @@ impl<'a> Moments<'a> {
         let columns = Vec::from_iter(0..d);
         let chunks = Vec::from_iter(rows.chunks((PANEL_CELLS / d).max(192)));
         let parts = spread(chunks.len(), |k| {
-            twolayer_linalg::product(self.real_inputs(chunks[k], &columns).as_ref(), slopes)
+            twolayer_linalg::product(
+                self.real_inputs_as_rows(chunks[k], &columns).transpose(),
+                slopes,
+            )
         });
         let mut all = if parts.is_empty() {
             zeros(0, slopes.ncols())

@@ -214,8 +214,8 @@ impl<'a> Sample<'a> {
         let mut out = zeros(self.n_features(), a.ncols());
         let width = panels(self.training.len(), self.n_features())[0].len().max(a.ncols().min(256));
         for_each_part(out.as_mut().transpose_mut(), width, |columns, part| {
-            let panel = self.moments.inputs(&self.training, &Vec::from_iter(columns));
-            multiply_into(part.transpose_mut(), panel.transpose(), freed.as_ref(), 1.0);
+            let panel = self.moments.real_inputs_as_rows(&self.training, &Vec::from_iter(columns));
+            multiply_into(part.transpose_mut(), panel.as_ref(), freed.as_ref(), 1.0);
         });
         self.moments.regression.covariates.iter().for_each(|&j| out.row_mut(j).fill(0.0));
         out
@@ -233,10 +233,11 @@ impl<'a> Sample<'a> {
         let sums = spread(PARTS.min(panels.len()), |part| {
             let mut sum = zeros(rows.len(), coefficients.ncols());
             for columns in panels.iter().skip(part).step_by(PARTS) {
-                let panel = self.moments.inputs(&rows, &Vec::from_iter(columns.clone()));
+                let panel =
+                    self.moments.real_inputs_as_rows(&rows, &Vec::from_iter(columns.clone()));
                 multiply_add(
                     sum.as_mut(),
-                    panel.as_ref(),
+                    panel.transpose(),
                     coefficients.get(columns.clone(), ..),
                     1.0,
                 );
@@ -381,8 +382,9 @@ impl<'a> Sample<'a> {
             removed.as_mut(),
             panels(basis.nrows(), self.n_features())[0].len(),
             |columns, part| {
-                let panel = self.moments.inputs(&self.training, &Vec::from_iter(columns));
-                multiply_into(part, basis.transpose(), panel.as_ref(), 1.0);
+                let panel =
+                    self.moments.real_inputs_as_rows(&self.training, &Vec::from_iter(columns));
+                multiply_into(part.transpose_mut(), panel.as_ref(), basis.as_ref(), 1.0);
             },
         );
         Some(self.removed.get_or_init(|| Arc::new(removed)).clone())

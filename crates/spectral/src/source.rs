@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use faer::{Mat, MatRef};
-use twolayer_linalg::{select_cells, select_rows, zeros};
+use twolayer_linalg::{copy, select_cells, select_rows, zeros};
 
 /// A matrix that is read in panels, so that no reader needs to know how it is stored.
 pub trait Source: Send + Sync {
@@ -35,6 +35,11 @@ pub trait Source: Send + Sync {
         }
         out
     }
+
+    /// The transpose of that, which is the faster to read from a matrix that is stored by rows.
+    fn columns_as_rows(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+        copy(self.columns(rows, columns).transpose())
+    }
 }
 
 impl Source for MatRef<'_, f64> {
@@ -51,10 +56,11 @@ impl Source for MatRef<'_, f64> {
     }
 
     fn columns(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
-        if let Some(&first) = columns.first().filter(|_| columns.is_sorted_by(|a, b| a + 1 == *b)) {
-            return self.panel(rows, first..first + columns.len());
-        }
         select_cells(*self, rows, columns)
+    }
+
+    fn columns_as_rows(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+        select_cells(self.transpose(), columns, rows)
     }
 }
 

@@ -98,15 +98,21 @@ impl Sample<'_> {
     }
 }
 
-/// The eigenvalue that has so many above it, by bisection below a bound.
+/// The eigenvalue that has so many above it, by narrowing the range below a bound.
 fn eigenvalue(reduced: &Tridiagonal, above: usize, bound: f64) -> f64 {
+    /// Each round tries so many points at once. The rounds leave twelve digits.
+    const POINTS: usize = 8;
+    const ROUNDS: usize = 14;
     if reduced.beside.is_empty() {
         return reduced.diagonal.get(above).copied().unwrap_or(0.0);
     }
-    let (mut low, mut high) = (LEAST_KEPT * bound, 1.01 * bound);
-    for _ in 0..46 {
-        let middle = low.sqrt() * high.sqrt();
-        *(if reduced.count_above(middle) > above { &mut low } else { &mut high }) = middle;
+    let (mut low, mut ln_range) = (LEAST_KEPT * bound, (1.01 / LEAST_KEPT).ln());
+    for _ in 0..ROUNDS {
+        ln_range /= (POINTS + 1) as f64;
+        let points: [f64; POINTS] =
+            std::array::from_fn(|k| low * (ln_range * (k + 1) as f64).exp());
+        let below = reduced.counts_above(points).iter().take_while(|&&count| count > above).count();
+        low = points[..below].last().copied().unwrap_or(low);
     }
     low
 }
@@ -320,12 +326,16 @@ impl Spectrum {
         if self.is_dual() { self.reduced.times(&once) } else { once }
     }
 
-    /// The effective number of coefficients at a total penalty.
-    pub fn degrees_of_freedom(&self, total_penalty: f64) -> f64 {
+    /// The effective number of coefficients at each total penalty.
+    pub fn degrees_of_freedom(&self, total_penalties: &[f64]) -> Vec<f64> {
         // It is the slope of ln det(I + T/t) against −ln t.
         let step: f64 = 1.01;
-        let ln_dets = self.at(&[total_penalty / step, total_penalty * step]).shifted.ln_dets();
-        (ln_dets[0] - ln_dets[1]) / (2.0 * step.ln())
+        let lower =
+            Vec::from_iter(total_penalties.iter().map(|penalty| penalty.max(self.least_penalty())));
+        let higher = Vec::from_iter(lower.iter().map(|penalty| step * penalty));
+        let [lower, higher] =
+            [lower, higher].map(|penalties| self.reduced.shifted(&penalties).ln_dets());
+        lower.into_iter().zip(higher).map(|(lower, higher)| (lower - higher) / step.ln()).collect()
     }
 
     /// The usable total penalty with the most evidence, and that evidence, if outputs with these

@@ -7,8 +7,8 @@ use std::borrow::Cow;
 
 use faer::{Mat, MatRef, Scale};
 use twolayer_linalg::{
-    column, column_mut, copy, gram, mirror_lower, multiply_add, product, scale_columns, scale_rows,
-    scatter_rows, select_columns, select_rows, stack, zeros,
+    add_lower_product, column, column_mut, copy, dot, gram, multiply_add, product, scale_columns,
+    scale_rows, scatter_rows, select_columns, select_rows, stack, vectorised, zeros,
 };
 
 use crate::kernels::Products;
@@ -17,7 +17,7 @@ use crate::{Layer, Outputs, Sample};
 
 /// The matrix of the equations, and how to go to them and back.
 pub struct System {
-    /// HᵀH or HHᵀ.
+    /// HᵀH, or the lower triangle of HHᵀ.
     pub matrix: Mat<f64>,
     /// The rest.
     pub frame: Frame,
@@ -91,15 +91,17 @@ impl Sample<'_> {
         System { matrix, frame: Frame { layer: layer.clone(), unknowns, test } }
     }
 
-    /// The products of the freed rows on the dual route, with the whole of the training rows' square.
+    /// The products of the freed rows on the dual route.
     fn kernel(&self, layer: &Layer, test: &[usize]) -> Products {
         let Form::Dual(kernels) = &self.moments.form else { unreachable!("the route is dual") };
         let Products { mut training, test: mut cross } =
             kernels.products(&self.moments, layer, &self.training, test);
-        mirror_lower(training.as_mut());
         let (free, basis) = (&self.unpenalised, self.unpenalised.basis());
         if !test.is_empty() {
-            self.subtract_level(&mut cross, training.as_ref());
+            let mut level = copy(self.level.basis());
+            self.level.weigh(level.as_mut());
+            let removed = symmetric_times(&training, &level);
+            multiply_add(cross.as_mut(), self.test_coordinates.as_ref(), removed.transpose(), -1.0);
             free.weigh_columns(cross.as_mut());
             let along = product(cross.as_ref(), basis);
             multiply_add(cross.as_mut(), along.as_ref(), basis.transpose(), -1.0);
@@ -107,14 +109,36 @@ impl Sample<'_> {
         free.weigh(training.as_mut());
         free.weigh_columns(training.as_mut());
         // (I − BBᵀ)K(I − BBᵀ) = K − BMᵀ − MBᵀ, where M = KB − ½B(BᵀKB).
-        let mut half = product(training.as_ref(), basis);
+        let mut half = symmetric_times(&training, &copy(basis));
         let corner = product(basis.transpose(), half.as_ref()) * Scale(0.5);
         multiply_add(half.as_mut(), basis, corner.as_ref(), -1.0);
-        let left = stack(&[basis.transpose(), half.transpose()]);
+        let left = stack(&[basis.transpose(), half.transpose()]) * Scale(-1.0);
         let right = stack(&[half.transpose(), basis.transpose()]);
-        multiply_add(training.as_mut(), copy(left.transpose()).as_ref(), right.as_ref(), -1.0);
+        add_lower_product(training.as_mut(), copy(left.transpose()).as_ref(), right.as_ref());
         Products { training, test: cross }
     }
+}
+
+/// The product of a symmetric matrix, given by its lower triangle, with a few columns.
+fn symmetric_times(lower: &Mat<f64>, columns: &Mat<f64>) -> Mat<f64> {
+    let mut out = zeros(columns.nrows(), columns.ncols());
+    for j in 0..lower.ncols() {
+        let entries = &column(lower, j)[j..];
+        for k in 0..columns.ncols() {
+            let (from, to) = (&column(columns, k)[j..], &mut column_mut(&mut out, k)[j..]);
+            to[0] += dot(entries, from);
+            vectorised(
+                #[inline(always)]
+                || {
+                    to[1..]
+                        .iter_mut()
+                        .zip(&entries[1..])
+                        .for_each(|(sum, entry)| *sum += entry * from[0])
+                },
+            );
+        }
+    }
+    out
 }
 
 impl Frame {

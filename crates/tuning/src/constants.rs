@@ -28,6 +28,8 @@ pub(crate) const BAND_SPAN: f64 = 10.0;
 pub(crate) const BAND_GAP: f64 = 3.0;
 /// Inputs whose standard deviations are within this factor fit alike in their units and standardised.
 pub(crate) const ALIKE_SCALES: f64 = 1.5;
+/// So do those whose variances scatter by less than this share of their mean, as equal ones do in 50 rows.
+pub(crate) const ALIKE_SCATTER: f64 = 0.2;
 /// A band without evidence is left out altogether from this far below the last that has some.
 pub(crate) const IDLE_FACTOR: f64 = 30.0;
 /// The log odds that a band far below the others needs. Chance gives them once in a thousand.

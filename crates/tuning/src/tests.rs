@@ -114,7 +114,8 @@ fn each_variants_held_out_predictions_are_those_of_refitting_without_the_test_ro
     let titles = std::sync::Mutex::new(BTreeSet::new());
     let routes = each_fold(true, |fold, refit| {
         let bases = Base::all(fold().study);
-        let ridge = |base| TunedRidge { base, total_penalty: 0.7 };
+        let ridge =
+            |base| TunedRidge { base, total_penalty: 0.7, usable_penalty: 0.7, freedom: 0.1 };
         let mixtures = (0..8)
             .map(|band| {
                 (0..11).map(|k| f64::from(k == band + 2 || k == 5 - band / 2) / 2.0).collect()

@@ -60,7 +60,7 @@ impl Family for Blocks {
             let own = layers_of(bases, ridge, is_alone).into_iter().map(position).collect();
             menus.push(Menu {
                 base: ridge.base,
-                total_penalty: start.usable(ridge, learned)?,
+                total_penalty: ridge.usable_penalty,
                 has_base: !is_alone,
                 layers: own,
                 variants,

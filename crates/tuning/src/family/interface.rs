@@ -15,6 +15,10 @@ use crate::study::Study;
 pub(crate) struct TunedRidge {
     pub(crate) base: Base,
     pub(crate) total_penalty: f64,
+    /// The same, brought to where the fit still responds to it.
+    pub(crate) usable_penalty: f64,
+    /// The degrees of freedom of the fit, as a share of the rows.
+    pub(crate) freedom: f64,
 }
 
 /// What trying ridge on some folds has decided.
@@ -45,15 +49,6 @@ impl Settings {
 pub(crate) struct Start<'a> {
     pub(crate) bases: Bases<'a>,
     pub(crate) settings: Settings,
-}
-
-impl Start<'_> {
-    /// The total penalty of a ridge, brought to where its fit still responds to it.
-    pub(crate) fn usable(&self, ridge: TunedRidge, learned: &mut Learned) -> Result<f64> {
-        learned.number(&format!("usable {ridge:?}"), || {
-            Ok(self.bases.spectrum(ridge.base)?.usable(ridge.total_penalty))
-        })
-    }
 }
 
 /// A short name for programs, and what a variant does in plain words.

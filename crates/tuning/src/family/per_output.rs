@@ -34,7 +34,7 @@ impl Family for PerOutput {
     ) -> Result<Option<Solver<'a>>> {
         let (base, multiples, wanted) =
             (start.settings.best.base, start.settings.multiples(), wanted.to_vec());
-        let total_penalty = start.usable(start.settings.best, learned)?;
+        let total_penalty = start.settings.best.usable_penalty;
         let prior = learned.list("per-output", || prior_on(&start.bases, base, total_penalty))?;
         Ok(Some(Solver::new(move |batch: &Batch<'_, 'a>| {
             let posterior = Posterior::on(batch, base, total_penalty)?.with_prior(&prior);

@@ -39,21 +39,20 @@ impl Family for Relevance {
         learned: &mut Learned,
         wanted: &[bool],
     ) -> Result<Option<Solver<'a>>> {
-        let (base, total_penalty) =
-            (start.settings.best.base, start.usable(start.settings.best, learned)?);
+        let (base, total_penalty) = (start.settings.best.base, start.settings.best.usable_penalty);
         let stages = learned.matrix("relevance", || stages(start, total_penalty))?;
         if stages.ncols() == 0 {
             return Ok(None);
         }
         let smoothers = for_wanted(wanted, |k| {
-            start.bases.smoother(&Layer::of_variances(column(stages, VARIANTS[k].0)), VARIANTS[k].1)
+            start.bases.smoother(
+                base,
+                &Layer::of_variances(column(stages, VARIANTS[k].0)),
+                VARIANTS[k].1,
+            )
         })?;
         Ok(Some(Solver::new(move |batch: &Batch<'_, 'a>| {
-            let (fold, outputs) = (&batch.bases.fold, &batch.targets(base).outputs);
-            Ok(smoothers
-                .iter()
-                .map(|own| own.as_ref().map(|own| batch.finish(base, own.gather(fold, outputs))))
-                .collect())
+            Ok(smoothers.iter().map(|own| own.as_ref().map(|own| own.fit(base, batch))).collect())
         })))
     }
 }
@@ -120,11 +119,13 @@ fn list_length(inputs: &[Support], m: f64, side: usize) -> Option<usize> {
     // Laurent and Massart's bound on χ², which a few sets of inputs in a hundred pass by chance.
     let tail = (count.ln() - 1.0).max(0.0) / m;
     let limit = 1.0 + 2.0 * tail.sqrt() + 2.0 * tail;
+    let usual = Vec::from_iter(ratios.iter().copied().filter(|ratio| ratio / mean <= limit));
+    let mean = usual.iter().sum::<f64>() / usual.len() as f64;
     let variance =
-        ratios.iter().map(|ratio| ((ratio / mean).min(limit) - 1.0).powi(2)).sum::<f64>() / count;
+        usual.iter().map(|ratio| (ratio / mean - 1.0).powi(2)).sum::<f64>() / usual.len() as f64;
     let stderr = ((2.0 + 12.0 / m) / count).sqrt();
     match variance * m / 2.0 + stderr < 1.0 + EVEN_EXCESS {
-        true => ratios.iter().any(|ratio| ratio / mean > limit).then_some(SHORT_LIST),
+        true => (usual.len() < ratios.len()).then_some(SHORT_LIST),
         false => Some(LONG_LIST.max(side)),
     }
 }

@@ -44,27 +44,22 @@ impl Family for Ridge {
         })?;
         let wanted = Vec::from_iter(firsts.iter().enumerate().map(|(k, first)| *first == Some(k)));
         let smoothers = for_wanted(&wanted, |k| {
-            let TunedRidge { base, total_penalty } = ridges[k];
+            let TunedRidge { base, total_penalty, .. } = ridges[k];
             bases
                 .known_spectrum(base)
                 .is_none()
-                .then(|| bases.smoother(bases.layer(base), total_penalty))
+                .then(|| bases.smoother(base, bases.layer(base), total_penalty))
                 .transpose()
         })?;
         Ok(Some(Solver::new(move |batch: &Batch<'_, 'a>| {
             let fits = for_wanted(&wanted, |k| {
-                let (TunedRidge { base, total_penalty }, fold) = (ridges[k], &batch.bases.fold);
-                let gathered = match smoothers[k].as_ref().and_then(Option::as_ref) {
-                    Some(smoother) => smoother.gather(fold, &batch.targets(base).outputs),
-                    None => {
-                        let spectrum = batch.bases.spectrum(base)?;
-                        spectrum.gather(
-                            &fold.sample,
-                            &spectrum.solve(total_penalty, batch.coordinates(base)?.as_ref()),
-                        )
-                    }
-                };
-                Ok(batch.finish(base, gathered))
+                let (TunedRidge { base, total_penalty, .. }, fold) = (ridges[k], &batch.bases.fold);
+                if let Some(Some(smoother)) = &smoothers[k] {
+                    return Ok(smoother.fit(base, batch));
+                }
+                let spectrum = batch.bases.spectrum(base)?;
+                let solution = spectrum.solve(total_penalty, batch.coordinates(base)?.as_ref());
+                Ok(batch.finish(base, spectrum.gather(&fold.sample, &solution)))
             })?;
             Ok(firsts.iter().map(|first| fits[(*first)?].clone()).collect())
         })))

@@ -35,7 +35,7 @@ impl Family for Smooth {
             memory: (0..bases.fold.study.n_features()).map(memory).collect(),
             ..bases.layer(base).clone()
         };
-        let (of_ridge, mut spectrum) = (start.usable(start.settings.best, learned)?, None);
+        let (of_ridge, mut spectrum) = (start.settings.best.usable_penalty, None);
         // Held-out errors have moved ridge's penalty from the likeliest, and this one moves as far.
         let total_penalty = learned.number("smooth", || {
             let (own, pooled) = (spectrum.insert(bases.decompose(&layer)?), bases.pooled(base)?);
@@ -44,13 +44,10 @@ impl Family for Smooth {
         })?;
         let smoother = match spectrum {
             Some(spectrum) => Smoother::Spectrum(spectrum, total_penalty),
-            None => bases.smoother(&layer, total_penalty)?,
+            None => bases.smoother(base, &layer, total_penalty)?,
         };
         Ok(Some(Solver::new(move |batch: &Batch<'_, 'a>| {
-            Ok(vec![Some(
-                batch
-                    .finish(base, smoother.gather(&batch.bases.fold, &batch.targets(base).outputs)),
-            )])
+            Ok(vec![Some(smoother.fit(base, batch))])
         })))
     }
 }

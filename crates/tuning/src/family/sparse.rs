@@ -40,11 +40,11 @@ impl Family for Sparse {
     fn learn<'a>(
         &self,
         start: &Start<'a>,
-        learned: &mut Learned,
+        _: &mut Learned,
         wanted: &[bool],
     ) -> Result<Option<Solver<'a>>> {
         let (base, total_penalty) =
-            (start.settings.guarded.base, start.usable(start.settings.guarded, learned)?);
+            (start.settings.guarded.base, start.settings.guarded.usable_penalty);
         let search = wanted[0]
             .then(|| Search::new(&start.bases.fold, start.bases.layer(base), total_penalty))
             .transpose()?;
@@ -82,7 +82,7 @@ impl Search {
         let (sample, total_penalty, d) =
             (&fold.sample, SPARSE_PENALTY * of_ridge, layer.weights.len());
         let factor = sample.training_system(layer).factor(total_penalty)?;
-        let (whitener, frame) = ({ factor.cholesky }.whitener(), factor.frame);
+        let (whitener, frame) = (factor.cholesky.into_whitener(), factor.frame);
         let inputs = frame.units().map_or_else(|| Vec::from_iter(0..d), <[_]>::to_vec);
         let weights = Vec::from_iter(inputs.iter().map(|&j| layer.weights[j]));
         let (is_primal, side) = (frame.units().is_some(), whitener.nrows());
@@ -107,16 +107,16 @@ impl Search {
             }
             scale_columns(part, &weights[some]);
         });
-        let overlaps = match is_primal {
+        let mut overlaps = match is_primal {
             true => {
-                let mut overlaps = gram(whitener.as_ref()) * Scale(-total_penalty);
+                let mut overlaps = gram(whitener.as_ref());
+                overlaps *= Scale(-total_penalty);
                 (0..side).for_each(|k| overlaps[(k, k)] += 1.0);
-                Some(overlaps * Scale(total_penalty))
+                Some(overlaps)
             }
-            false => {
-                keeps_whitened.then(|| gram(read.get(1 + tested.., ..)) * Scale(total_penalty))
-            }
+            false => keeps_whitened.then(|| gram(read.get(1 + tested.., ..))),
         };
+        overlaps.iter_mut().for_each(|overlaps| *overlaps *= Scale(total_penalty));
         let precision =
             |k: usize| overlaps.as_ref().map_or(read[(0, k)], |all| all[(k, k)]).max(0.0);
         let prior_precision =

@@ -42,9 +42,7 @@ impl Family for Weighted {
         let (bases, ridge) = (&start.bases, start.settings.guarded);
         let (fold, base, layer) = (&bases.fold, ridge.base, bases.layer(ridge.base));
         let factors = learned.list(&fold.own_name("row factors"), || {
-            let share = bases.spectrum(base)?.degrees_of_freedom(ridge.total_penalty)
-                / fold.rows.len() as f64;
-            Ok(worthwhile_factors(fold, layer, share).unwrap_or_default())
+            Ok(worthwhile_factors(fold, layer, ridge.freedom).unwrap_or_default())
         })?;
         if factors.is_empty() {
             return Ok(None);
@@ -56,7 +54,7 @@ impl Family for Weighted {
             layer.clone(),
         );
         // Held-out errors have moved ridge's penalty from the likeliest, and this one moves as far.
-        let of_ridge = start.usable(ridge, learned)?;
+        let of_ridge = ridge.usable_penalty;
         let total_penalty = learned.number("weighted", || {
             Ok(own
                 .spectrum(base)?

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 use twolayer_linalg::select_columns;
-use twolayer_spectral::{Detail, Factor, Layer, Outputs, Spectrum, System};
+use twolayer_spectral::{Detail, Factor, Frame, Layer, Spectrum};
 
 use super::fill::Filler;
 use super::holes::Holes;
@@ -17,7 +17,7 @@ use crate::constants::TEACHING_OUTPUTS;
 use crate::error::Result;
 use crate::learned::Learned;
 use crate::study::Study;
-use crate::work::once;
+use crate::work::{BATCH, once};
 
 /// Beyond this bound on the condition number, a Cholesky factor may not exist.
 const MAX_CONDITION: f64 = 1e9;
@@ -182,6 +182,13 @@ impl<'a> Bases<'a> {
         (fold, kept)
     }
 
+    /// The same without the decompositions that this base has no use for.
+    pub(crate) fn narrowed_to(mut self, base: Base) -> Self {
+        let (slot, mut spectra) = (self.slot(base), <[OnceLock<Spectrum>; 4]>::default());
+        std::mem::swap(&mut spectra[slot], &mut self.kept.spectra[slot]);
+        Self { kept: Kept { spectra, ..self.kept }, ..self }
+    }
+
     pub(crate) fn detail(&self) -> Detail {
         self.kept.detail
     }
@@ -241,16 +248,30 @@ impl<'a> Bases<'a> {
         Ok(self.spectrum(base)?.likeliest(self.coordinates(base)?, self.pooled(base)?.square()))
     }
 
-    /// Ridge behind any layer, at one total penalty.
-    pub(crate) fn smoother(&self, layer: &Layer, total_penalty: f64) -> Result<Smoother> {
+    /// Ridge on the fill of a base, behind any layer and at one total penalty.
+    pub(crate) fn smoother(
+        &self,
+        base: Base,
+        layer: &Layer,
+        total_penalty: f64,
+    ) -> Result<Smoother> {
         self.fold.study.watch.check()?;
-        let (sample, system): (_, System) = (&self.fold.sample, self.fold.sample.system(layer));
-        Ok(match system.trace() < MAX_CONDITION * total_penalty {
-            true => Smoother::Factor(
-                system.factor(total_penalty)?.for_outputs(sample, self.fold.study.n_outputs()),
-            ),
+        let (sample, m) = (&self.fold.sample, self.fold.study.n_outputs());
+        let system = sample.system(layer);
+        let smoother = match system.trace() < MAX_CONDITION * total_penalty {
+            true if m > sample.heights()[1] && !sample.gathers_coefficients() => {
+                Smoother::Solved(system.factor(total_penalty)?.into_solved_frame())
+            }
+            true => Smoother::Factor(system.factor(total_penalty)?),
             false => Smoother::Spectrum(self.decompose(layer)?, total_penalty),
-        })
+        };
+        // The fits of few outputs are smaller than what makes them.
+        if m <= BATCH && m < sample.side() {
+            return Ok(Smoother::Gathered(
+                smoother.gather(base, &self.batch(self.fold.all_outputs())),
+            ));
+        }
+        Ok(smoother)
     }
 
     pub(crate) fn batch(&self, outputs: Vec<usize>) -> Batch<'_, 'a> {
@@ -262,18 +283,28 @@ impl<'a> Bases<'a> {
 /// Ridge at one total penalty.
 pub(crate) enum Smoother {
     Factor(Factor),
+    /// The frame in which a right side is its own solution.
+    Solved(Frame),
     Spectrum(Spectrum, f64),
+    /// For all outputs.
+    Gathered(Mat<f64>),
 }
 
 impl Smoother {
-    pub(crate) fn gather(&self, fold: &Fold<'_>, outputs: &Outputs) -> Mat<f64> {
+    fn gather(&self, base: Base, batch: &Batch<'_, '_>) -> Mat<f64> {
+        let (sample, outputs) = (&batch.bases.fold.sample, &batch.targets(base).outputs);
         match self {
-            Self::Factor(factor) => factor.fit(&fold.sample, outputs),
-            Self::Spectrum(spectrum, penalty) => spectrum.gather(
-                &fold.sample,
-                &spectrum.solve(*penalty, spectrum.coordinates(outputs).as_ref()),
-            ),
+            Self::Factor(factor) => factor.fit(sample, outputs),
+            Self::Solved(frame) => frame.gather(sample, &frame.right(outputs)),
+            Self::Spectrum(spectrum, penalty) => spectrum
+                .gather(sample, &spectrum.solve(*penalty, spectrum.coordinates(outputs).as_ref())),
+            Self::Gathered(all) => select_columns(all.as_ref(), &batch.outputs),
         }
+    }
+
+    /// The fit of some outputs, given the base that it was made for.
+    pub(crate) fn fit(&self, base: Base, batch: &Batch<'_, '_>) -> Mat<f64> {
+        batch.finish(base, self.gather(base, batch))
     }
 }
 
@@ -296,7 +327,7 @@ impl Batch<'_, '_> {
     pub(crate) fn coordinates(&self, base: Base) -> Result<&Mat<f64>> {
         let (bases, fill, slot) = (self.bases, self.bases.fill_slot(base), self.bases.slot(base));
         once(&self.coordinates[fill][slot], || match bases.kept.coordinates[fill][slot].get() {
-            Some(all) if bases.pooled(base)?.are_real => {
+            Some(all) if Pooled::are_real(&bases.fold) => {
                 Ok(select_columns(all.as_ref(), &self.outputs))
             }
             _ => Ok(bases.spectrum(base)?.coordinates(&self.targets(base).outputs)),

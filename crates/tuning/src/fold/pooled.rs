@@ -24,18 +24,22 @@ pub(crate) struct Pooled {
     pub(crate) test: Mat<f64>,
     /// The root of each test row's weight.
     roots: Vec<f64>,
-    /// Whether the columns are the outputs themselves.
-    pub(crate) are_real: bool,
 }
 
 impl Pooled {
+    /// Whether a fold's outputs are so few that they stay as they are.
+    pub(super) fn are_real(fold: &Fold<'_>) -> bool {
+        fold.study.n_outputs() as f64
+            <= POOLED_OUTPUTS_PER_ROW * fold.sample.heights().iter().sum::<usize>() as f64
+    }
+
     pub(crate) fn new(fold: &Fold<'_>, fill: &Fill) -> Result<Self> {
         let ([training, test], m) = (fold.sample.heights(), fold.study.n_outputs());
         let roots = Vec::from_iter(fold.sample.test_weights().0.into_iter().map(f64::sqrt));
-        if m as f64 <= POOLED_OUTPUTS_PER_ROW * (training + test) as f64 {
+        if Self::are_real(fold) {
             let targets = fold.targets(fill, &fold.all_outputs());
             let test = test_rest(fold, fill, &targets, &fold.all_outputs(), &roots);
-            return Ok(Self { outputs: targets.outputs, test, roots, are_real: true });
+            return Ok(Self { outputs: targets.outputs, test, roots });
         }
         let sums = try_spread(PARTS, |part| {
             let mut sum = zeros(training + test, training + test);
@@ -55,7 +59,7 @@ impl Pooled {
         mirror_lower(products.as_mut());
         let root = semidefinite_root(products.as_ref())?;
         let (y, test) = root.split_at_row(training);
-        Ok(Self { outputs: fold.sample.outputs(copy(y)), test: copy(test), roots, are_real: false })
+        Ok(Self { outputs: fold.sample.outputs(copy(y)), test: copy(test), roots })
     }
 
     /// The sum of squares of the training rows.

@@ -11,7 +11,9 @@ use twolayer_spectral::{Layer, Outputs, Spectrum};
 
 use super::rows::Fold;
 use super::support::support;
-use crate::constants::{ALIKE_SCALES, BAND_GAP, BAND_ODDS, BAND_SPAN, BLOCK_STEPS, IDLE_FACTOR};
+use crate::constants::{
+    ALIKE_SCALES, ALIKE_SCATTER, BAND_GAP, BAND_ODDS, BAND_SPAN, BLOCK_STEPS, IDLE_FACTOR,
+};
 use crate::curves::first_of_greatest;
 use crate::error::Result;
 
@@ -34,7 +36,18 @@ pub(crate) fn base_layers(std_devs: &[f64]) -> Vec<Layer> {
 /// The inputs of a guarded layer in their own units; or that layer, if their scales are alike.
 pub(super) fn raw(std_devs: &[f64], guarded: &Layer) -> Layer {
     let largest = std_devs.iter().copied().fold(0.0, f64::max);
-    match std_devs.iter().all(|&std_dev| std_dev == 0.0 || ALIKE_SCALES * std_dev > largest) {
+    let variances = Vec::from_iter(
+        std_devs
+            .iter()
+            .filter(|&&std_dev| std_dev > 0.0)
+            .map(|std_dev| (std_dev / largest).powi(2)),
+    );
+    let mean = variances.iter().sum::<f64>() / variances.len() as f64;
+    let scatter = variances.iter().map(|variance| (variance / mean - 1.0).powi(2)).sum::<f64>()
+        / variances.len() as f64;
+    match variances.iter().all(|variance| ALIKE_SCALES * variance.sqrt() > 1.0)
+        || scatter.sqrt() < ALIKE_SCATTER
+    {
         true => guarded.clone(),
         false => normalised(
             std_devs,

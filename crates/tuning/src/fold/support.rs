@@ -94,7 +94,7 @@ fn of_rows(
     factor: Factor,
     listed: &[usize],
 ) -> Result<(Vec<Support>, Support)> {
-    let whitener = { factor }.cholesky.whitener();
+    let whitener = factor.cholesky.into_whitener();
     let y = triangular_product(whitener.as_ref(), true, outputs.y.as_ref());
     let (misfit, panels) = (y.squared_norm_l2(), Vec::from_iter(listed.chunks(PANEL_COLUMNS)));
     let noise = misfit / fold.sample.dof().max(1) as f64;

@@ -44,8 +44,10 @@ pub(crate) fn tune<'a>(study: &'a Study<'a>, folds: &Folds, validates: bool) -> 
     let settings = Vec::from_iter((0..search.juries.juries.len()).map(of_jury));
 
     // Every family is fitted to each fold, and their held-out errors choose the weights.
-    let (last, lineup) =
-        (Start { bases: last, settings: settings[0].clone() }, Lineup::new(study, &settings[0]));
+    let (last, lineup) = (
+        Start { bases: last.narrowed_to(settings[0].best.base), settings: settings[0].clone() },
+        Lineup::new(study, &settings[0]),
+    );
     let all = lineup.those(|_| true);
     let prepare_last = || lineup.prepare(&last, &mut learned, |_| true);
     let trials = search.try_families(
@@ -187,10 +189,7 @@ impl<'s, 'a> Search<'s, 'a> {
         };
         let for_last = |has_time: bool| {
             let bases = Bases::new(last, self.detail, learned)?;
-            Base::all(self.study)
-                .into_iter()
-                .filter(|_| has_time)
-                .try_for_each(|base| bases.spectrum(base).map(drop))?;
+            has_time.then(|| bases.spectrum(Base::default())).transpose()?;
             Ok(bases)
         };
         let (found, last) =

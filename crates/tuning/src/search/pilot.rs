@@ -1,5 +1,7 @@
 //! The first visit to each fold: ridge at every penalty, on each base.
 
+use std::ops::RangeInclusive;
+
 use twolayer_spectral::vertex;
 
 use crate::constants::PENALTY_STEPS;
@@ -13,6 +15,14 @@ pub(super) struct Pilot {
     errors: Vec<Vec<f64>>,
     /// The same for each band of components, on the base that did best.
     bands: Vec<Vec<f64>>,
+    responses: Vec<Response>,
+}
+
+/// How ridge on one base responds to its penalty. That depends on the inputs alone.
+struct Response {
+    usable: RangeInclusive<f64>,
+    /// The degrees of freedom at each of the `penalties`, as a share of the rows.
+    freedoms: Vec<f64>,
 }
 
 /// From large to small, so that a tie goes to the larger.
@@ -47,7 +57,17 @@ impl Pilot {
         let best = all[first_of_least(&errors.concat()) / penalties().len()];
         let bands =
             if bases.fold.study.n_outputs() > 1 { band_errors(bases, best)? } else { Vec::new() };
-        Ok(Self { errors, bands })
+        let response = |&base: &Base| {
+            let (spectrum, n) =
+                (bases.spectrum(base)?, bases.fold.sample.unpenalised().n_samples() as f64);
+            let freedoms = spectrum
+                .degrees_of_freedom(&penalties())
+                .into_iter()
+                .map(|freedom| freedom / n)
+                .collect();
+            Ok(Response { usable: spectrum.usable_penalties(), freedoms })
+        };
+        Ok(Self { errors, bands, responses: all.iter().map(response).collect::<Result<_>>()? })
     }
 
     /// That of the test rows of both.
@@ -55,7 +75,11 @@ impl Pilot {
         let add = |ours: Vec<Vec<f64>>, theirs: &[Vec<f64>]| {
             ours.iter().zip(theirs).map(|(a, b)| totals([a, b])).collect()
         };
-        Self { errors: add(self.errors, &other.errors), bands: add(self.bands, &other.bands) }
+        Self {
+            errors: add(self.errors, &other.errors),
+            bands: add(self.bands, &other.bands),
+            ..self
+        }
     }
 
     /// What some pilots on these bases call for.
@@ -70,7 +94,16 @@ impl Pilot {
                 .zip(&tuned)
                 .map(|(&base, own)| if is_allowed(base) { own.1 } else { f64::INFINITY });
             let best = first_of_least(&Vec::from_iter(least));
-            TunedRidge { base: bases[best], total_penalty: tuned[best].0 }
+            // The last fold has the most rows, where they differ.
+            let (Response { usable, freedoms }, total_penalty) =
+                (&pilots[pilots.len() - 1].responses[best], tuned[best].0);
+            let usable_penalty = total_penalty.clamp(*usable.start(), *usable.end());
+            TunedRidge {
+                base: bases[best],
+                total_penalty,
+                usable_penalty,
+                freedom: freedoms[first_of_least(&errors[best])],
+            }
         };
         let best = best_of(&|_| true);
         Settings {

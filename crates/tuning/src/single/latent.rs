@@ -111,7 +111,9 @@ impl Latent {
                 .components(prepared.coordinates()?, count);
         }
         let system = prepared.fold.sample.system(&prepared.layer);
-        let (floor, System { matrix, frame }) = (1e-3 * LEAST_EIGENVALUE * system.trace(), system);
+        let (floor, System { mut matrix, frame }) =
+            (1e-3 * LEAST_EIGENVALUE * system.trace(), system);
+        twolayer_linalg::mirror_lower(matrix.as_mut());
         let normal = Normal {
             times: &|columns| product(matrix.as_ref(), columns.as_ref()),
             is_dual: frame.units().is_none(),

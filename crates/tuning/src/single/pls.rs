@@ -32,12 +32,10 @@ pub(super) struct Normal<'n> {
 }
 
 impl Normal<'_> {
-    /// `YᵀXXᵀY`, from a right side.
-    fn covariances(&self, right: &Mat<f64>) -> Mat<f64> {
-        product(
-            right.transpose(),
-            if self.is_dual { (self.times)(right) } else { right.clone() }.as_ref(),
-        )
+    /// `YᵀXXᵀY` from a right side, and in the dual form `XXᵀY`.
+    fn covariances(&self, right: &Mat<f64>) -> (Mat<f64>, Option<Mat<f64>>) {
+        let image = self.is_dual.then(|| (self.times)(right));
+        (product(right.transpose(), image.as_ref().unwrap_or(right).as_ref()), image)
     }
 
     /// At most so many components, from the right side of the equations.
@@ -45,16 +43,19 @@ impl Normal<'_> {
         let (size, scale) = (right.nrows(), right.norm_max().max(f64::MIN_POSITIVE));
         let mut rest = right * Scale(scale.recip());
         let trace = |matrix: &Mat<f64>| matrix.diagonal().column_vector().sum();
-        let mut covariances = self.covariances(&rest);
+        let (mut covariances, mut rest_image) = self.covariances(&rest);
         let (at_first, mut when_formed) = (trace(&covariances), trace(&covariances));
         let (mut solutions, mut images, mut loadings, mut count) =
             (zeros(size, asked), zeros(size, asked), zeros(asked, right.ncols()), 0);
         while count < asked.min(size)
             && trace(&covariances) > if self.floor > 0.0 { 1e-26 } else { 1e-60 } * at_first
         {
-            let mut solution =
-                product(rest.as_ref(), leading_eigenvector(covariances.as_ref())?.as_ref());
-            let mut image = (self.times)(&solution);
+            let mixture = leading_eigenvector(covariances.as_ref())?;
+            let mut solution = product(rest.as_ref(), mixture.as_ref());
+            let mut image = rest_image.as_ref().map_or_else(
+                || (self.times)(&solution),
+                |all| product(all.as_ref(), mixture.as_ref()),
+            );
             // The product of two components' scores is that of their images in the dual form, and
             // that of one's image with the other's solution in the primal form.
             let before = solution.norm_l2();
@@ -83,8 +84,11 @@ impl Normal<'_> {
             multiply_add(covariances.as_mut(), change.as_ref(), loading.as_ref(), -1.0);
             multiply_add(covariances.as_mut(), loading.transpose(), change.transpose(), -1.0);
             multiply_add(rest.as_mut(), image.as_ref(), loading.as_ref(), -1.0);
+            rest_image
+                .iter_mut()
+                .for_each(|all| multiply_add(all.as_mut(), twice.as_ref(), loading.as_ref(), -1.0));
             if trace(&covariances) < LEAST_UPDATED_SHARE * when_formed {
-                covariances = self.covariances(&rest);
+                (covariances, rest_image) = self.covariances(&rest);
                 when_formed = trace(&covariances);
             }
             solutions.subcols_mut(count, 1).copy_from(solution);

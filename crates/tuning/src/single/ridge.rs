@@ -122,7 +122,7 @@ impl<'p, 'a> Equations<'p, 'a> {
             system.matrix.diagonal().column_vector().iter().map(|entry| entry + total_penalty),
         );
         let factor = system.factor(total_penalty).ok()?;
-        let (whitener, frame) = ({ factor.cholesky }.whitener(), factor.frame);
+        let (whitener, frame) = (factor.cholesky.into_whitener(), factor.frame);
         // A Cholesky factor is blind to the scale of each unknown, and so is this estimate.
         let inflations = column_squares(whitener.as_ref())
             .into_iter()

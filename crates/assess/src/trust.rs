@@ -6,8 +6,11 @@ use twolayer_model::{Calibration, Domain, Model, ModelError, Residuals};
 use twolayer_resampling::{Folds, Split};
 use twolayer_spectral::Source;
 
-/// A domain's few directions are learned from at most this many evenly spaced rows.
-const DOMAIN_ROWS: usize = 512;
+/// A domain's few directions are learned from evenly spaced rows with about this many cells,
+/// within these bounds on their number.
+const DOMAIN_CELLS: usize = 1 << 18;
+const LEAST_DOMAIN_ROWS: usize = 100;
+const MOST_DOMAIN_ROWS: usize = 512;
 /// Intervals are calibrated on at most this many, unless cells are missing. They fix the coverage
 /// of a 90% interval to half a point.
 const CALIBRATED_ROWS: usize = 4096;
@@ -52,7 +55,8 @@ impl Validated<'_> {
         if n_units < 2 {
             return Ok(None);
         }
-        let samples = spread(2, |k| self.x.rows(&evenly(&halves[k], DOMAIN_ROWS)));
+        let count = (DOMAIN_CELLS / self.x.n_columns()).clamp(LEAST_DOMAIN_ROWS, MOST_DOMAIN_ROWS);
+        let samples = spread(2, |k| self.x.rows(&evenly(&halves[k], count)));
         let domains = Domain::of_halves(samples.try_into().expect("there are two halves"))?;
         // Both halves share the centre, so their rows are nearer to it than new ones by this much.
         let centre_units =

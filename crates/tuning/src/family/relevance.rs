@@ -139,7 +139,9 @@ fn shortlist(
 ) -> (Vec<usize>, Vec<Support>) {
     let mut pairs = Vec::from_iter(listed.into_iter().zip(inputs));
     let influence = |(j, input): &(usize, Support)| variances[*j] * input.explained;
-    pairs.sort_by(|a, b| influence(b).total_cmp(&influence(a)));
+    if length < pairs.len() {
+        pairs.select_nth_unstable_by(length, |a, b| influence(b).total_cmp(&influence(a)));
+    }
     pairs.truncate(length);
     pairs.sort_unstable_by_key(|&(j, _)| j);
     pairs.into_iter().unzip()

@@ -15,6 +15,9 @@ use crate::single::{Prepared, directions};
 /// Above this many operations for one leave-one-out error, a rough error finds the valleys first.
 const COSTLY_ERROR: usize = 1 << 24;
 const SKETCH_COLUMNS: usize = 16;
+/// A natural range is first tried at every so many steps, and then around so many of its valleys.
+const COARSE_STEPS: usize = 3;
+const VALLEYS: usize = 2;
 /// A pass over many rows tries so many penalties on either side: at first, and if that was too few.
 const REACH: [usize; 2] = [1, 4];
 /// One more pass must follow a step that saved this share of the error.
@@ -63,25 +66,16 @@ pub(super) fn least_error(
         let start = first_of_least(&exact.generalized_errors(&penalties));
         in_passes(prepared, &singular_values, &penalties, start)?
     } else {
-        let error = |k: usize| {
-            study
-                .watch
-                .check()
-                .map_or(f64::INFINITY, |()| exact.squared_errors(&penalties[k..=k])[0])
+        let cost = left.nrows() * left.ncols() * pooled.outputs.y.ncols();
+        let is_sketched = cost > COSTLY_ERROR && grid.len() > 4 && pooled.outputs.y.ncols() > 2 * SKETCH_COLUMNS;
+        let sketch = is_sketched.then(|| exact.sketch(SKETCH_COLUMNS, study.treatment.seed));
+        let stride = if refines { COARSE_STEPS } else { 1 };
+        let rough = coarse_to_fine(sketch.as_ref().unwrap_or(&exact), &penalties, stride);
+        let error = |k: usize| match is_sketched || rough[k].is_infinite() {
+            true => study.watch.check().map_or(f64::INFINITY, |()| exact.squared_errors(&penalties[k..=k])[0]),
+            false => rough[k],
         };
-        let width = pooled.outputs.y.ncols();
-        if left.nrows() * left.ncols() * width > COSTLY_ERROR
-            && grid.len() > 4
-            && width > 2 * SKETCH_COLUMNS
-        {
-            descend(
-                &exact.sketch(SKETCH_COLUMNS, study.treatment.seed).squared_errors(&penalties),
-                error,
-            )
-        } else {
-            let errors = exact.squared_errors(&penalties);
-            descend(&errors, |k| errors[k])
-        }
+        descend(first_of_least(&rough), grid.len(), error)
     };
     study.watch.check()?;
     let shift = if refines && grid.get(index + 1).is_some_and(|&next| next > 0.0) {
@@ -155,32 +149,34 @@ fn in_passes(
     }
 }
 
-/// Walks downhill on the exact errors from each promising valley of the rough ones. Returns the
-/// best index, with the errors before, at and after it.
-fn descend(rough: &[f64], exact: impl Fn(usize) -> f64) -> (usize, [f64; 3]) {
-    let mut known = vec![None; rough.len()];
-    let mut around = |k: usize| {
-        let mut at = |k: usize| {
-            known.get_mut(k).map_or(f64::INFINITY, |error: &mut Option<f64>| {
-                *error.get_or_insert_with(|| exact(k))
-            })
-        };
-        [at(k.wrapping_sub(1)), at(k), at(k + 1)]
+/// The errors at every so many penalties, and then at all around the promising valleys among those.
+/// The others are infinite.
+fn coarse_to_fine(errors_of: &LeaveOneOut<'_>, penalties: &[f64], stride: usize) -> Vec<f64> {
+    let (mut errors, last) = (vec![f64::INFINITY; penalties.len()], penalties.len() - 1);
+    let mut fill = |points: &[usize]| {
+        let found = errors_of.squared_errors(&Vec::from_iter(points.iter().map(|&k| penalties[k])));
+        points.iter().zip(&found).for_each(|(&k, &error)| errors[k] = error);
+        found
     };
-    let least = rough.iter().copied().fold(f64::INFINITY, f64::min);
-    let is_valley = |&k: &usize| {
-        (k == 0 || rough[k] < rough[k - 1]) && rough.get(k + 1).is_none_or(|&next| rough[k] <= next)
-    };
-    let mut starts: Vec<usize> =
-        (0..rough.len()).filter(is_valley).filter(|&k| rough[k] <= 1.2 * least).collect();
-    starts.sort_by(|&a, &b| rough[a].total_cmp(&rough[b]));
-    let walk = |mut k: usize| loop {
-        match around(k) {
-            [before, here, after] if before < here && before <= after => k -= 1,
-            [_, here, after] if after < here => k += 1,
-            errors => return (k, errors),
+    let points = Vec::from_iter((0..last).step_by(stride).chain([last]));
+    let coarse = fill(&points);
+    let is_valley = |&k: &usize| (k == 0 || coarse[k] < coarse[k - 1]) && coarse.get(k + 1).is_none_or(|&next| coarse[k] <= next);
+    let mut valleys = Vec::from_iter((0..coarse.len()).filter(is_valley));
+    valleys.sort_by(|&a, &b| coarse[a].total_cmp(&coarse[b]));
+    let around = valleys.iter().take(VALLEYS).flat_map(|&k| points[k].saturating_sub(stride - 1)..last.min(points[k] + stride));
+    fill(&Vec::from_iter(around.filter(|k| k % stride != 0)));
+    errors
+}
+
+/// Walks downhill along so many errors. Returns where it ends, with the errors before, at and after that.
+fn descend(mut index: usize, count: usize, error: impl Fn(usize) -> f64) -> (usize, [f64; 3]) {
+    let mut known = vec![None; count];
+    let mut at = |k: usize| known.get_mut(k).map_or(f64::INFINITY, |known| *known.get_or_insert_with(|| error(k)));
+    loop {
+        match [at(index.wrapping_sub(1)), at(index), at(index + 1)] {
+            [before, here, after] if before < here && before <= after => index -= 1,
+            [_, here, after] if after < (1.0 - 1e-13) * here => index += 1,
+            errors => return (index, errors),
         }
-    };
-    let ends = starts.into_iter().take(3).map(walk).min_by(|a, b| a.1[1].total_cmp(&b.1[1]));
-    ends.unwrap_or((0, [f64::INFINITY; 3]))
+    }
 }

@@ -79,13 +79,15 @@ impl<'p, 'a> Equations<'p, 'a> {
                 spectrum.reduced().diagonal.last().copied().filter(|_| is_whole).unwrap_or(0.0);
             (spectrum.top() + total_penalty) / (least + total_penalty).max(0.0)
         };
+        // For many outputs, a new factor saves more products than it costs.
+        let has_few_outputs = 2 * prepared.fold.study.n_outputs() < sample.side();
         let spectrum = match prepared.known_spectrum() {
-            Some(known) if known.is_exact() || condition(known) < REFINED_CONDITION => {
+            Some(known) if known.is_exact() || (has_few_outputs && condition(known) < REFINED_CONDITION) => {
                 Cow::Borrowed(known)
             }
             known => match Self::factored(prepared, total_penalty) {
                 Some(factored) => return Ok(factored),
-                None if known.is_none() && prepared.is_cheap() => {
+                None if known.map_or(prepared.is_cheap(), |known| condition(known) < REFINED_CONDITION) => {
                     Cow::Borrowed(prepared.spectrum()?)
                 }
                 None => Cow::Owned(sample.spectrum(&prepared.layer, Detail::Exact)?),

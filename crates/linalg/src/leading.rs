@@ -96,28 +96,19 @@ pub fn sketch_right_vectors(
     power_steps: usize,
 ) -> Result<Eigen, LinalgError> {
     let count = count.min(a.nrows()).min(a.ncols());
-    refine_right_vectors(a, gaussian(a.nrows(), count, &mut stream(0, 0)), power_steps)
-}
-
-/// [`sketch_right_vectors`] from the combinations of the rows that are the columns of `images`.
-///
-/// # Errors
-/// If the matrix is not finite.
-///
-/// # Panics
-/// If there are more combinations than A has columns.
-pub fn refine_right_vectors(
-    a: MatRef<'_, f64>,
-    mut images: Mat<f64>,
-    power_steps: usize,
-) -> Result<Eigen, LinalgError> {
-    let count = images.ncols();
-    let mut basis = zeros(a.ncols(), count);
-    for _ in 0..=power_steps {
-        let qr = Qr::new(product(a.transpose(), images.as_ref()));
-        basis = qr.apply_q(Mat::identity(count, count).as_ref());
-        images = product(a, basis.as_ref());
+    let orthonormal =
+        |columns: Mat<f64>| Qr::new(columns).apply_q(Mat::identity(count, count).as_ref());
+    let mut images = gaussian(a.nrows(), count, &mut stream(0, 0));
+    for _ in 0..power_steps {
+        // Between the steps it is enough to keep the shorter side orthonormal.
+        let basis = product(a.transpose(), images.as_ref());
+        images = match a.nrows() < a.ncols() {
+            true => orthonormal(product(a, basis.as_ref())),
+            false => product(a, orthonormal(basis).as_ref()),
+        };
     }
-    let Eigen { values, vectors } = symmetric_eigen(gram(images.as_ref()).as_ref())?;
+    let basis = orthonormal(product(a.transpose(), images.as_ref()));
+    let Eigen { values, vectors } =
+        symmetric_eigen(gram(product(a, basis.as_ref()).as_ref()).as_ref())?;
     Ok(Eigen { values, vectors: product(basis.as_ref(), vectors.as_ref()) })
 }

@@ -45,6 +45,8 @@ pub(crate) const EVEN_EXCESS: f64 = 0.35;
 /// The second is raised to the number of rows, since no more than that can be told apart.
 pub(crate) const SHORT_LIST: usize = 256;
 pub(crate) const LONG_LIST: usize = 1024;
+/// The list is made afresh when the variance of the other inputs has fallen to this share.
+pub(crate) const STALE_LIST: f64 = 0.5;
 /// The power to which each of MacKay's steps raises its ratio. The fixed point slows as it goes, and
 /// stopping early shrinks towards plain ridge.
 pub(crate) const EARLY_STEPS: [f64; 2] = [1.0, 1.0];

@@ -6,7 +6,9 @@ use twolayer_linalg::{column, column_mut, zeros};
 use twolayer_spectral::Layer;
 
 use super::interface::{Family, Settings, Solver, Start, Title, for_wanted};
-use crate::constants::{CAUTION, EARLY_STEPS, EVEN_EXCESS, LATE_STEPS, LONG_LIST, SHORT_LIST};
+use crate::constants::{
+    CAUTION, EARLY_STEPS, EVEN_EXCESS, LATE_STEPS, LONG_LIST, SHORT_LIST, STALE_LIST,
+};
 use crate::error::Result;
 use crate::fold::{Base, Batch, Support, idle, support};
 use crate::learned::Learned;
@@ -71,19 +73,24 @@ fn stages(Start { bases, settings }: &Start<'_>, total_penalty: f64) -> Result<M
     let prior: f64 = initial.iter().sum();
     let chance = |j: usize| 1.0 + (4.0 * (prior / initial[j]).ln() / m).sqrt();
     let (mut variances, mut stages) = (initial.clone(), zeros(initial.len(), PRUNED + 1));
-    let mut listed = Vec::from_iter((0..initial.len()).filter(|&j| initial[j] > 0.0));
+    let all = Vec::from_iter((0..initial.len()).filter(|&j| initial[j] > 0.0));
+    // The list, its length, and what the other inputs' variances have been multiplied by since it was made.
+    let (mut listed, mut length, mut drift) = (Vec::new(), 0, 0.0);
     for (step, &power) in EARLY_STEPS.iter().chain(&LATE_STEPS).enumerate() {
-        let Some((mut inputs, mut rest)) = support(fold, outputs, &variances, &listed)? else {
-            if step == 0 {
-                return Ok(zeros(0, 0));
-            }
-            break;
-        };
+        // Once the listed inputs have taken over, others that they masked may stand out.
+        let is_stale = drift < STALE_LIST;
+        let found = support(fold, outputs, &variances, if is_stale { &all } else { &listed })?;
         if step == 0 {
-            let Some(length) = list_length(&inputs, m, fold.sample.side()) else {
-                return Ok(zeros(0, 0));
-            };
-            (listed, inputs) = shortlist(listed, inputs, &variances, length);
+            let first =
+                found.as_ref().and_then(|(inputs, _)| list_length(inputs, m, fold.sample.side()));
+            let Some(first) = first else { return Ok(zeros(0, 0)) };
+            length = first;
+        }
+        let Some((mut inputs, mut rest)) = found else { break };
+        if is_stale {
+            (listed, inputs) = shortlist(all.clone(), inputs, &variances, length);
+            column_mut(&mut stages, PRUNED).fill(0.0);
+            drift = 1.0;
         }
         // Only a shrinking weight is hurried; a growing one could overshoot without limit.
         let hurried = |ratio: f64| if ratio < 1.0 { ratio.powf(power) } else { ratio };
@@ -101,6 +108,7 @@ fn stages(Start { bases, settings }: &Start<'_>, total_penalty: f64) -> Result<M
         // The inputs that are not listed move together.
         let common = hurried(rest.ratio().clamp(0.0, 1.0));
         variances.iter_mut().for_each(|variance| *variance *= common);
+        drift *= common;
         listed.iter().zip(next).for_each(|(&j, variance)| variances[j] = variance);
         for stage in if step < EARLY_STEPS.len() { EARLY..=LATE } else { LATE..=LATE } {
             column_mut(&mut stages, stage).copy_from_slice(&variances);

@@ -98,7 +98,8 @@ fn of_rows(
     // Pooled outputs are mostly a lower triangle, with columns of zeros after it.
     let width = outputs.squares.iter().rposition(|&square| square > 0.0).map_or(0, |last| last + 1);
     let y = triangular_product(whitener.as_ref(), true, outputs.y.subcols(0, width));
-    let is_triangular = width == y.nrows() && (1..width).all(|j| outputs.y.get(..j, j).norm_max() == 0.0);
+    let is_triangular =
+        width == y.nrows() && (1..width).all(|j| outputs.y.get(..j, j).norm_max() == 0.0);
     let (misfit, panels) = (y.squared_norm_l2(), Vec::from_iter(listed.chunks(PANEL_COLUMNS)));
     let noise = misfit / fold.sample.dof().max(1) as f64;
     let parts = try_spread(panels.len(), |k| {
@@ -112,9 +113,7 @@ fn of_rows(
             true => triangular_product(y.transpose(), false, x.as_ref()),
             false => product(y.transpose(), x.as_ref()),
         };
-        let pairs = column_squares(scores.as_ref())
-            .into_iter()
-            .zip(column_squares(x.as_ref()));
+        let pairs = column_squares(scores.as_ref()).into_iter().zip(column_squares(x.as_ref()));
         Result::Ok(Vec::from_iter(
             pairs.map(|(sum, precision)| Support { explained: sum / noise, precision }),
         ))

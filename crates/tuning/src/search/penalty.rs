@@ -67,12 +67,16 @@ pub(super) fn least_error(
         in_passes(prepared, &singular_values, &penalties, start)?
     } else {
         let cost = left.nrows() * left.ncols() * pooled.outputs.y.ncols();
-        let is_sketched = cost > COSTLY_ERROR && grid.len() > 4 && pooled.outputs.y.ncols() > 2 * SKETCH_COLUMNS;
+        let is_sketched =
+            cost > COSTLY_ERROR && grid.len() > 4 && pooled.outputs.y.ncols() > 2 * SKETCH_COLUMNS;
         let sketch = is_sketched.then(|| exact.sketch(SKETCH_COLUMNS, study.treatment.seed));
         let stride = if refines { COARSE_STEPS } else { 1 };
         let rough = coarse_to_fine(sketch.as_ref().unwrap_or(&exact), &penalties, stride);
         let error = |k: usize| match is_sketched || rough[k].is_infinite() {
-            true => study.watch.check().map_or(f64::INFINITY, |()| exact.squared_errors(&penalties[k..=k])[0]),
+            true => study
+                .watch
+                .check()
+                .map_or(f64::INFINITY, |()| exact.squared_errors(&penalties[k..=k])[0]),
             false => rough[k],
         };
         descend(first_of_least(&rough), grid.len(), error)
@@ -160,10 +164,16 @@ fn coarse_to_fine(errors_of: &LeaveOneOut<'_>, penalties: &[f64], stride: usize)
     };
     let points = Vec::from_iter((0..last).step_by(stride).chain([last]));
     let coarse = fill(&points);
-    let is_valley = |&k: &usize| (k == 0 || coarse[k] < coarse[k - 1]) && coarse.get(k + 1).is_none_or(|&next| coarse[k] <= next);
+    let is_valley = |&k: &usize| {
+        (k == 0 || coarse[k] < coarse[k - 1])
+            && coarse.get(k + 1).is_none_or(|&next| coarse[k] <= next)
+    };
     let mut valleys = Vec::from_iter((0..coarse.len()).filter(is_valley));
     valleys.sort_by(|&a, &b| coarse[a].total_cmp(&coarse[b]));
-    let around = valleys.iter().take(VALLEYS).flat_map(|&k| points[k].saturating_sub(stride - 1)..last.min(points[k] + stride));
+    let around = valleys
+        .iter()
+        .take(VALLEYS)
+        .flat_map(|&k| points[k].saturating_sub(stride - 1)..last.min(points[k] + stride));
     fill(&Vec::from_iter(around.filter(|k| k % stride != 0)));
     errors
 }
@@ -171,7 +181,9 @@ fn coarse_to_fine(errors_of: &LeaveOneOut<'_>, penalties: &[f64], stride: usize)
 /// Walks downhill along so many errors. Returns where it ends, with the errors before, at and after that.
 fn descend(mut index: usize, count: usize, error: impl Fn(usize) -> f64) -> (usize, [f64; 3]) {
     let mut known = vec![None; count];
-    let mut at = |k: usize| known.get_mut(k).map_or(f64::INFINITY, |known| *known.get_or_insert_with(|| error(k)));
+    let mut at = |k: usize| {
+        known.get_mut(k).map_or(f64::INFINITY, |known| *known.get_or_insert_with(|| error(k)))
+    };
     loop {
         match [at(index.wrapping_sub(1)), at(index), at(index + 1)] {
             [before, here, after] if before < here && before <= after => index -= 1,

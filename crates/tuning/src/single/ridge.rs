@@ -82,12 +82,17 @@ impl<'p, 'a> Equations<'p, 'a> {
         // For many outputs, a new factor saves more products than it costs.
         let has_few_outputs = 2 * prepared.fold.study.n_outputs() < sample.side();
         let spectrum = match prepared.known_spectrum() {
-            Some(known) if known.is_exact() || (has_few_outputs && condition(known) < REFINED_CONDITION) => {
+            Some(known)
+                if known.is_exact()
+                    || (has_few_outputs && condition(known) < REFINED_CONDITION) =>
+            {
                 Cow::Borrowed(known)
             }
             known => match Self::factored(prepared, total_penalty) {
                 Some(factored) => return Ok(factored),
-                None if known.map_or(prepared.is_cheap(), |known| condition(known) < REFINED_CONDITION) => {
+                None if known
+                    .map_or(prepared.is_cheap(), |known| condition(known) < REFINED_CONDITION) =>
+                {
                     Cow::Borrowed(prepared.spectrum()?)
                 }
                 None => Cow::Owned(sample.spectrum(&prepared.layer, Detail::Exact)?),

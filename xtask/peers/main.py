@@ -12,10 +12,6 @@ from pathlib import Path
 JOBS = {
     "jax": ("langevin", "with_jax"),
     "numpy": ("langevin", "with_numpy"),
-    "sklearn": ("ridge", "with_sklearn"),
-    "himalaya": ("ridge", "with_himalaya"),
-    "banded": ("ridge", "with_banded_ridge"),
-    "gram": ("ridge", "gram_alone"),
     "ridge-once": ("real", "with_ridge"),
     "kernel-ridge": ("real", "with_kernel_ridge"),
     "boosting": ("real", "with_boosting"),

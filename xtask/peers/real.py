@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from outcome import Array, Outcome
-from ridge import ridge_cv
+from standard import ridge_cv
 
 # Boosting fits each output alone, which takes hours for hundreds.
 MOST_BOOSTED_OUTPUTS = 20

@@ -1,12 +1,15 @@
 //! `cargo xtask bench`: our speed beside the peers', how it scales, and the scores of `auto`.
 
-mod peers;
+mod fits;
+mod memory;
 mod problems;
 mod process;
+mod programs;
 mod races;
 mod real;
 mod scale;
 mod scores;
+mod speed;
 pub mod worker;
 
 use std::io::{self, Write};
@@ -30,6 +33,8 @@ pub struct Options {
     /// Run only our side, at a tiny size, to see that it works
     #[arg(long)]
     quick: bool,
+    #[command(flatten)]
+    programs: programs::Programs,
 }
 
 /// What to run, and where its results go.
@@ -64,7 +69,12 @@ pub fn run(options: &Options, seed: u64) -> Result<()> {
     let mut bench = Bench { options, seed, records: Vec::new() };
     match &options.data {
         Some(folder) => scores::run(&mut bench).and_then(|()| real::run(&mut bench, folder))?,
-        None => races::run(&mut bench).and_then(|()| scale::run(&mut bench))?,
+        None => {
+            speed::run(&mut bench)?;
+            memory::run(&mut bench)?;
+            scale::run(&mut bench)?;
+            races::run(&mut bench)?;
+        }
     }
     ensure!(
         !bench.records.is_empty(),

@@ -1,16 +1,13 @@
 //! Timing a child process. Each side of a race is one, so that its peak memory is its own.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use wait4::Wait4;
-
-use crate::workspace_root;
 
 /// What one side reports.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -53,61 +50,4 @@ pub fn worker(job: &str, folder: &Path, threads: usize, seed: u64) -> Result<Com
         .args(["--threads", &threads.to_string(), "--seed", &seed.to_string(), "worker", job])
         .arg(folder);
     Ok(command)
-}
-
-/// `twolayer fit` on the folder's data, from start to end.
-pub fn fit(folder: &Path, method: &[&str], threads: usize) -> Result<Outcome> {
-    let mut command = Command::new(twolayer()?);
-    command.current_dir(folder).args([
-        "fit",
-        "x.npy",
-        "y.npy",
-        "-o",
-        "model",
-        "--threads",
-        &threads.to_string(),
-    ]);
-    Ok(timed(command.args(method))?.1)
-}
-
-/// The predictions of the folder's model for its new rows.
-pub fn predictions(folder: &Path) -> Result<Vec<f64>> {
-    let text = timed(Command::new(twolayer()?).current_dir(folder).args([
-        "predict",
-        "model",
-        "x_new.npy",
-    ]))?
-    .0;
-    Ok(text
-        .lines()
-        .skip(1)
-        .flat_map(|line| line.split(','))
-        .map(str::parse)
-        .collect::<Result<_, _>>()?)
-}
-
-/// Its mean R² on them.
-pub fn fresh_r2(folder: &Path) -> Result<f64> {
-    let mut command = Command::new(twolayer()?);
-    command.current_dir(folder).args(["score", "model", "x_new.npy", "y_new.npy", "--json"]);
-    let scores: serde_json::Value = serde_json::from_str(&timed(&mut command)?.0)?;
-    scores["mean_r2"].as_f64().context("no output varies")
-}
-
-/// The `twolayer` command, built in the same profile as this program.
-fn twolayer() -> Result<PathBuf> {
-    static BUILT: OnceLock<bool> = OnceLock::new();
-    let build = || {
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(workspace_root()).args([
-            "build",
-            "--quiet",
-            "--workspace",
-            "--bin",
-            "twolayer",
-        ]);
-        timed(cargo.args((!cfg!(debug_assertions)).then_some("--release"))).is_ok()
-    };
-    ensure!(*BUILT.get_or_init(build), "cannot build the twolayer command");
-    Ok(std::env::current_exe()?.with_file_name(format!("twolayer{}", std::env::consts::EXE_SUFFIX)))
 }

@@ -12,8 +12,8 @@ use twolayer::linalg::{select_rows, try_spread, zeros};
 use twolayer::{Data, Method, Resampling, Schema, Scores, Split, Table, Tuner, UNWATCHED};
 
 use super::Bench;
-use super::peers::peer;
 use super::process::reported;
+use super::programs::Programs;
 
 const LEVEL: f64 = 0.9;
 
@@ -24,6 +24,7 @@ pub(super) fn run(bench: &mut Bench<'_>, folder: &Path) -> Result<()> {
     let path = folder.join("baselines.json");
     let text = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
     let baselines: BTreeMap<String, Vec<Figures>> = serde_json::from_slice(&text)?;
+    let programs = &bench.options.programs;
     let mut summaries = BTreeMap::<&str, Vec<Figures>>::new();
     for (name, baselines) in &baselines {
         for kind in ["real", "nonlinear", "time"] {
@@ -32,8 +33,10 @@ pub(super) fn run(bench: &mut Bench<'_>, folder: &Path) -> Result<()> {
                 let path = folder.join(format!("{name}.npz"));
                 let figures = match kind {
                     "real" => against_baselines(&Set::read(&path)?, baselines, bench.seed)?,
-                    "nonlinear" => against_nonlinear_peers(&path, &baselines[0], bench.seed)?,
-                    _ => against_one_ridge_fit(&path, bench.seed)?,
+                    "nonlinear" => {
+                        against_nonlinear_peers(&path, &baselines[0], programs, bench.seed)?
+                    }
+                    _ => against_one_ridge_fit(&path, programs, bench.seed)?,
                 };
                 report(bench, &job, &figures)?;
                 summaries.entry(kind).or_default().push(figures);
@@ -80,13 +83,18 @@ fn against_baselines(set: &Set, baselines: &[Figures], seed: u64) -> Result<Figu
 }
 
 /// `nonlinear` on the first assignment, beside `auto` and scikit-learn's nonlinear methods.
-fn against_nonlinear_peers(path: &Path, baselines: &Figures, seed: u64) -> Result<Figures> {
+fn against_nonlinear_peers(
+    path: &Path,
+    baselines: &Figures,
+    programs: &Programs,
+    seed: u64,
+) -> Result<Figures> {
     let set = Set::read(path)?;
     let (ours, auto) = (set.score(Method::Nonlinear, 0, seed)?, set.score(Method::Auto, 0, seed)?);
     let ridge = baselines.get("ridge").context("baselines.json has no score for ridge")?;
     let mut others = vec![("auto", auto.error, auto.seconds)];
     for name in ["kernel-ridge", "boosting"] {
-        let theirs = reported(&mut peer(name, path, rayon::current_num_threads())?)?;
+        let theirs = reported(&mut programs.peer(name, path, rayon::current_num_threads())?)?;
         others.extend(theirs.answer.first().map(|&error| (name, error, theirs.seconds)));
     }
     let ratios = others.into_iter().flat_map(|(name, error, seconds)| {
@@ -96,7 +104,7 @@ fn against_nonlinear_peers(path: &Path, baselines: &Figures, seed: u64) -> Resul
 }
 
 /// The time of `auto` on the first fold, without blocks, over that of `RidgeCV`.
-fn against_one_ridge_fit(path: &Path, seed: u64) -> Result<Figures> {
+fn against_one_ridge_fit(path: &Path, programs: &Programs, seed: u64) -> Result<Figures> {
     let mut set = Set::read(path)?;
     set.schema.blocks.clear();
     let (training, _) = set.split(0).swap_remove(0);
@@ -107,7 +115,7 @@ fn against_one_ridge_fit(path: &Path, seed: u64) -> Result<Figures> {
         set.fit(Method::Auto, &training, seed)?;
         seconds = seconds.min(started.elapsed().as_secs_f64());
     }
-    let theirs = reported(&mut peer("ridge-once", path, rayon::current_num_threads())?)?;
+    let theirs = reported(&mut programs.peer("ridge-once", path, rayon::current_num_threads())?)?;
     Ok([("seconds".into(), seconds), ("time÷RidgeCV".into(), seconds / theirs.seconds)].into())
 }
 

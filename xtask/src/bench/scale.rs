@@ -1,56 +1,76 @@
-//! How time and memory grow with n, d and m.
+//! How time and memory change with the rows, the inputs, the outputs, the folds and the threads.
 
 use anyhow::Result;
 use serde_json::json;
 use twolayer::model::digits;
 
 use super::Bench;
-use super::problems::Kind;
-use super::process::fit;
-use crate::workspace_root;
+use super::fits::Fit;
+use super::problems::{Files, Kind, Shape, name_of};
+use super::process::{Outcome, timed};
 
-/// The paper's size, each side ten times larger, and three large problems.
-const SIZES: [[usize; 3]; 7] = [
-    [500, 1000, 1000],
-    [5000, 1000, 1000],
-    [500, 10_000, 1000],
-    [500, 1000, 10_000],
-    [200_000, 500, 100],
-    [500, 50_000, 500],
-    [2000, 2000, 50_000],
+#[derive(Clone, Copy)]
+struct Case {
+    sizes: [usize; 3],
+    /// None leaves them to the method.
+    folds: Option<usize>,
+    is_serial: bool,
+}
+
+const BASE: Case = Case { sizes: [500, 1000, 1000], folds: None, is_serial: false };
+
+/// Each change's name, and the cases before and after it.
+const CHANGES: [(&str, Case, Case); 5] = [
+    ("rows", BASE, Case { sizes: [5000, 1000, 1000], ..BASE }),
+    ("inputs", BASE, Case { sizes: [500, 10_000, 1000], ..BASE }),
+    ("outputs", BASE, Case { sizes: [500, 1000, 10_000], ..BASE }),
+    ("folds", Case { folds: Some(5), ..BASE }, Case { folds: Some(100), ..BASE }),
+    ("threads", Case { is_serial: true, ..BASE }, BASE),
 ];
 
 pub(super) fn run(bench: &mut Bench<'_>) -> Result<()> {
-    for sizes in SIZES {
-        let name = |method: &str| format!("scale-{method}-{}x{}x{}", sizes[0], sizes[1], sizes[2]);
-        let methods: Vec<&str> =
-            ["ridge", "auto"].into_iter().filter(|method| bench.wants(&name(method))).collect();
-        if methods.is_empty() {
-            continue;
-        }
-        let folder = tempfile::tempdir_in(workspace_root().join("target"))?;
-        Kind::Paper.write_apart(folder.path(), bench.sized(sizes), bench.seed)?;
-        let [n, d, m] = bench.sized(sizes).map(|size| size as f64);
-        let (bytes, growth) =
-            (8.0 * (n * d + n * m + d * m), operations(sizes) / operations(SIZES[0]));
-        for method in methods {
-            let outcome = fit(folder.path(), &["--method", method], rayon::current_num_threads())?;
-            let (job, multiple) = (name(method), outcome.peak_bytes / bytes);
+    for (change, before, after) in CHANGES {
+        for fit in [Fit::Ridge, Fit::Auto] {
+            let job = format!("scale-{}-{change}", name_of(&fit));
+            if !bench.wants(&job) {
+                continue;
+            }
+            let operations = after.operations() / before.operations();
+            let before = before.run(bench, fit)?;
+            let after = after.run(bench, fit)?;
+            let time = after.seconds / before.seconds;
+            let memory = after.peak_bytes / before.peak_bytes;
             let line = format!(
-                "{job:<29} {:>7} s {:>5.0} MB, {multiple:.1} × data and model; operations × {growth:.1}",
-                digits(outcome.seconds),
-                outcome.peak_bytes / 1e6
+                "{job:<20} {:>7} s {:>5.0} MB  time × {time:.2}, memory × {memory:.2}, operations × {operations:.1}",
+                digits(after.seconds),
+                after.peak_bytes / 1e6
             );
-            let record = json!({"job": job, "seconds": outcome.seconds, "peak_bytes": outcome.peak_bytes, "data_and_model_bytes": bytes, "relative_operations": growth});
+            let record = json!({
+                "job": job, "seconds": after.seconds, "peak_bytes": after.peak_bytes,
+                "relative_time": time, "relative_memory": memory, "relative_operations": operations,
+            });
             bench.report(&line, record)?;
         }
     }
     Ok(())
 }
 
-/// Of one ridge fit: a Gram matrix of side r = min(n, d), its eigenvectors, and the coefficients.
-fn operations(sizes: [usize; 3]) -> f64 {
-    let [n, d, m] = sizes.map(|size| size as f64);
-    let r = n.min(d);
-    n * d * r + 9.0 * r.powi(3) + 2.0 * n * d * m
+impl Case {
+    fn run(self, bench: &Bench<'_>, fit: Fit) -> Result<Outcome> {
+        let files = Files::of(Shape { kind: Kind::Decaying, sizes: self.sizes }, bench)?;
+        let threads = if self.is_serial { 1 } else { rayon::current_num_threads() };
+        let mut command = fit.command(&bench.options.programs, &files, threads)?;
+        // With `--quick` there are few rows.
+        command.args(self.folds.map(|folds| format!("--folds={}", folds.min(files.sizes[0] / 2))));
+        Ok(timed(&mut command)?.1)
+    }
+
+    /// Of ridge in each fold and on all rows: a Gram matrix of side r = min(n, d), its eigenvectors,
+    /// and the coefficients.
+    fn operations(self) -> f64 {
+        let [n, d, m] = self.sizes.map(|size| size as f64);
+        let of_fit = |n: f64| n * d * n.min(d) + 9.0 * n.min(d).powi(3) + 2.0 * n * d * m;
+        let of_folds = |folds: f64| folds * of_fit(n - n / folds);
+        of_fit(n) + self.folds.map_or(0.0, |folds| of_folds(folds as f64))
+    }
 }

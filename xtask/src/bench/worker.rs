@@ -1,4 +1,4 @@
-//! Our side of the races that do not run the `twolayer` command.
+//! What this program does in a process of its own: writing problems, and our side of the races.
 
 use std::io;
 use std::ops::ControlFlow;
@@ -14,6 +14,7 @@ use twolayer::files::{OutputFile, ReadOptions, Table, write_csv};
 use twolayer::linalg::{gaussian, multiply_into, zeros};
 use twolayer_experiments::{EXPERIMENTS, MonteCarlo};
 
+use super::fits::Fit;
 use super::problems::Kind;
 use super::process::Outcome;
 
@@ -24,9 +25,12 @@ pub struct Options {
     sizes: Vec<usize>,
     #[arg(long)]
     quick: bool,
+    /// The fit whose memory is to be estimated
+    #[arg(long)]
+    fit: Option<Fit>,
 }
 
-pub fn run(Options { job, folder, sizes, quick }: &Options, seed: u64) -> Result<()> {
+pub fn run(Options { job, folder, sizes, quick, fit }: &Options, seed: u64) -> Result<()> {
     let outcome = match (job.as_str(), sizes.as_slice()) {
         (kind, &[n, d, m]) => {
             return Kind::from_str(kind, false).map_err(anyhow::Error::msg)?.write(
@@ -36,6 +40,10 @@ pub fn run(Options { job, folder, sizes, quick }: &Options, seed: u64) -> Result
             );
         }
         ("langevin", _) => langevin(folder)?,
+        ("estimate", _) => {
+            let bytes = fit.context("an estimate needs --fit")?.expected_bytes(folder)?;
+            Outcome { answer: vec![bytes], ..Outcome::default() }
+        }
         ("csv", _) => csv(folder)?,
         (figure, _) => monte_carlo(figure, seed, *quick)?,
     };

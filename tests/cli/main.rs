@@ -1,6 +1,7 @@
 //! The `twolayer` command, end to end.
 
 mod advice;
+mod baselines;
 mod cases;
 mod commands;
 mod docs;

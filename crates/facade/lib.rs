@@ -14,6 +14,7 @@ pub mod report;
 pub mod simulation;
 pub mod text;
 
+pub use twolayer_assess as assess;
 pub use twolayer_criterion as criterion;
 pub use twolayer_data as data;
 pub use twolayer_estimators as estimators;

@@ -65,7 +65,7 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
     random_state : int, RandomState or None, default=0
         The seed of the folds.
     n_jobs : int or None, default=-1
-        The number of threads. Results do not depend on it.
+        The number of threads. Results depend on it only by rounding.
     verbose : bool, default=False
         Whether to print progress on standard error.
 

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
-use twolayer::files::OutputFile;
+use twolayer::files::{OutputFile, check_memory};
 use twolayer_experiments::{EXPERIMENTS, Experiment, Figure, MonteCarlo, Training};
 
 use crate::{progress_bar, say, workspace_root};
@@ -30,9 +30,26 @@ pub struct Options {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Training, in suzuki-1, suzuki-2 and long-langevin")]
+#[command(
+    next_help_heading = "Suzuki's experiment, in suzuki-1, suzuki-2, networks and long-langevin"
+)]
 #[command(allow_negative_numbers = true)]
 struct TrainingOptions {
+    /// The number of rows n [default: 500, and 100 in long-langevin]
+    #[arg(long, value_name = "N")]
+    samples: Option<NonZeroUsize>,
+    /// The number of inputs d [default: 2n]
+    #[arg(long, value_name = "D")]
+    features: Option<NonZeroUsize>,
+    /// The number of outputs m, 2 or more [default: 2n]
+    #[arg(long, value_name = "M")]
+    outputs: Option<NonZeroUsize>,
+    /// The penalty λ on the second layer
+    #[arg(long, value_name = "L", default_value_t = Training::PAPER.penalty)]
+    lambda: f64,
+    /// The price σ′² of a degree of freedom [default: 2σ²]
+    #[arg(long, value_name = "V")]
+    dof_weight: Option<f64>,
     /// The number of Langevin steps [default: 500, and 50000 in long-langevin]
     #[arg(long, value_name = "T")]
     steps: Option<NonZeroUsize>,
@@ -42,10 +59,10 @@ struct TrainingOptions {
     /// The inverse temperature β; "inf" turns the noise off
     #[arg(long, value_name = "BETA", default_value_t = Training::PAPER.inverse_temperature)]
     inverse_temperature: f64,
-    /// The variance σ² of the simulated noise; σ′² is twice that
+    /// The variance σ² of the simulated noise
     #[arg(long, value_name = "V", default_value_t = Training::PAPER.noise_variance)]
     noise_variance: f64,
-    /// The data sets to average over, in suzuki-1 and suzuki-2
+    /// The data sets to average over, but for long-langevin
     #[arg(long, value_name = "K", default_value_t = NonZeroU16::MIN)]
     draws: NonZeroU16,
 }
@@ -61,18 +78,34 @@ impl Options {
 
     /// Refuses settings that are out of range, or that no chosen figure would read.
     fn training(&self) -> Result<Training> {
-        let TrainingOptions { steps, step_size, inverse_temperature, noise_variance, draws } =
-            self.training;
-        let training =
-            Training { steps, step_size, inverse_temperature, noise_variance, draws: draws.into() };
+        let given = &self.training;
+        let training = Training {
+            samples: given.samples,
+            features: given.features,
+            outputs: given.outputs,
+            steps: given.steps,
+            step_size: given.step_size,
+            inverse_temperature: given.inverse_temperature,
+            noise_variance: given.noise_variance,
+            penalty: given.lambda,
+            dof_weight: given.dof_weight,
+            draws: given.draws.into(),
+        };
         training.estimator(0)?;
+        let [n, d, m] = training.sizes(500).map(|size| size as f64);
+        ensure!(m > 1.0, "--outputs is 1, but the error bars need 2 or more");
+        // Each thread holds a draw, and the Bayes estimator's d × d matrices.
+        let entries = 6.0 * (n + d) * (n.min(d) + d + m);
+        check_memory(8.0 * entries * rayon::current_num_threads() as f64)
+            .with_context(|| format!("cannot draw {n} rows with {d} inputs and {m} outputs"))?;
         ensure!(
-            draws.get() == 1 || self.wants("suzuki-1") || self.wants("suzuki-2"),
-            "--draws is only for suzuki-1 and suzuki-2"
+            given.draws.get() == 1
+                || ["suzuki-1", "suzuki-2", "networks"].iter().any(|name| self.wants(name)),
+            "--draws is only for suzuki-1, suzuki-2 and networks"
         );
         ensure!(
             training == Training::PAPER || self.experiments().any(|experiment| experiment.trains),
-            "the training options are only for suzuki-1, suzuki-2 and long-langevin"
+            "the training options are only for suzuki-1, suzuki-2, networks and long-langevin"
         );
         Ok(training)
     }

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use twolayer::model::digits;
-use twolayer_experiments::{Claim, Evidence, Rate, Relation, claims};
+use twolayer::model::{counted, digits};
+use twolayer_experiments::{Claim, Evidence, Rate, Relation, claims, findings};
 
 use crate::progress_bar;
 
@@ -16,6 +16,9 @@ pub struct Options {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Print each claim's statement and evidence, as for one that fails
+    #[arg(short, long, conflicts_with = "json")]
+    verbose: bool,
     /// Use smaller sizes and fewer trials
     #[arg(long)]
     quick: bool,
@@ -39,19 +42,18 @@ pub fn run(options: &Options, seed: u64) -> Result<()> {
         }
         match options.json {
             true => records.push(record(claim, &measured, passed)),
-            false => print(&mut out, claim, &measured, passed)?,
+            false => {
+                headline(&mut out, claim, passed)?;
+                if options.verbose || !passed {
+                    details(&mut out, claim, &measured)?;
+                }
+            }
         }
     }
     if options.json {
         writeln!(out, "{:#}", Value::from(records))?;
     } else {
-        let count = |word| chosen.iter().filter(|claim| claim.standing.name() == word).count();
-        let [holds, misprints, refuted] = ["holds", "misprint", "refuted"].map(count);
-        let surprising = surprises.len();
-        writeln!(
-            out,
-            "hold: {holds}, misprinted: {misprints}, refuted: {refuted}, surprises: {surprising}"
-        )?;
+        writeln!(out, "{}", summary(&chosen, surprises.len()))?;
     }
     ensure!(
         surprises.is_empty(),
@@ -59,6 +61,20 @@ pub fn run(options: &Options, seed: u64) -> Result<()> {
         surprises.join(", ")
     );
     Ok(())
+}
+
+/// The checks that passed, and the findings about the papers, each counted once.
+fn summary(claims: &[Claim], surprises: usize) -> String {
+    let found = findings(claims);
+    let count = |word| found.iter().filter(|standing| standing.name() == word).count();
+    format!(
+        "{} of {} passed. Findings: {}, {} and {}.",
+        claims.len() - surprises,
+        counted(claims.len(), "check"),
+        counted(count("misprint"), "misprint"),
+        counted(count("caveat"), "caveat"),
+        counted(count("refuted"), "refuted statement"),
+    )
 }
 
 type Measured = Result<Vec<Evidence>, String>;
@@ -91,6 +107,7 @@ fn record(claim: &Claim, measured: &Measured, passed: bool) -> Value {
     json!({
         "id": claim.id,
         "standing": claim.standing.name(),
+        "finding": claim.standing.finding(),
         "passed": passed,
         "place": claim.place,
         "statement": claim.statement,
@@ -99,9 +116,12 @@ fn record(claim: &Claim, measured: &Measured, passed: bool) -> Value {
     })
 }
 
-fn print(out: &mut impl Write, claim: &Claim, measured: &Measured, passed: bool) -> io::Result<()> {
+fn headline(out: &mut impl Write, claim: &Claim, passed: bool) -> io::Result<()> {
     let verdict = if passed { "ok" } else { "SURPRISE" };
-    writeln!(out, "{verdict:<8} {:<36} {:<9} {}", claim.id, claim.standing.name(), claim.place)?;
+    writeln!(out, "{verdict:<8} {:<36} {:<9} {}", claim.id, claim.standing.name(), claim.place)
+}
+
+fn details(out: &mut impl Write, claim: &Claim, measured: &Measured) -> io::Result<()> {
     writeln!(out, "  {}", claim.statement)?;
     let evidence = match measured {
         Ok(evidence) => evidence,

@@ -54,11 +54,21 @@ fn the_training_options_reach_the_figure_or_are_refused() {
     assert_eq!(series("criterion,"), series("criterion-noiseless,"));
     assert!(series("criterion,").last().unwrap().starts_with("12,"));
 
+    let sizes = "--samples 9 --features 5 --outputs 7 --lambda 0.25 --dof-weight 3";
+    assert!(draw(&format!("long-langevin {settings} {sizes}")).status.success());
+    let caption = read("long-langevin.txt");
+    assert!(caption.contains("λ = 0.25, σ′² = 3,") && caption.contains("n = 9, d = 5, m = 7"));
+    assert_ne!(read("long-langevin.csv"), table);
+
     for refused in [
         "fukumizu-1 --steps 9",
         "long-langevin --draws 2",
         "--noise-variance -1",
         "--step-size nan",
+        "--lambda 0",
+        "--dof-weight -1",
+        "--outputs 1",
+        "--samples 4000000000",
     ] {
         assert_eq!(draw(refused).status.code(), Some(1), "{refused}");
     }
@@ -67,13 +77,27 @@ fn the_training_options_reach_the_figure_or_are_refused() {
 #[test]
 fn verify_prints_json_and_refuses_an_unknown_claim() {
     let claims: serde_json::Value =
-        serde_json::from_slice(&xtask(&["verify", "eq-22", "--json"]).stdout).unwrap();
+        serde_json::from_slice(&xtask(&["verify", "eq-20", "--json"]).stdout).unwrap();
     let summary = [0, 1]
         .map(|k| format!("{} {} {}", claims[k]["id"], claims[k]["standing"], claims[k]["passed"]));
     assert_eq!(
         summary,
-        [r#""fukumizu/eq-22-printed" "misprint" true"#, r#""fukumizu/eq-22" "holds" true"#]
+        [r#""fukumizu/eq-20-printed" "misprint" true"#, r#""fukumizu/eq-20" "holds" true"#]
     );
     assert_eq!(xtask(&["verify", "no-such-claim"]).status.code(), Some(1));
     assert_eq!(xtask(&["figures", "no-such-figure"]).status.code(), Some(2));
+}
+
+#[test]
+fn verify_prints_a_line_for_each_claim_and_counts_a_shared_finding_once() {
+    let printed = |more: &[&str]| {
+        String::from_utf8(xtask(&[&["verify", "printed", "--quick"], more].concat()).stdout)
+            .unwrap()
+    };
+    let short = printed(&[]);
+    assert_eq!(short.lines().count(), 5);
+    assert!(short.ends_with(
+        "4 of 4 checks passed. Findings: 2 misprints, 0 caveats and 0 refuted statements.\n"
+    ));
+    assert!(printed(&["--verbose"]).contains("as printed: "));
 }

@@ -1,6 +1,6 @@
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Mat, MatMut, MatRef, Scale};
-use twolayer_linalg::{gram, multiply_into, product};
+use twolayer_linalg::{column_dots, gram, multiply_add, multiply_into, product};
 use twolayer_spectral::Design;
 
 use crate::CriterionError;
@@ -67,7 +67,7 @@ impl NetworkLoss {
         })
     }
 
-    /// Returns the loss at `point` and writes its gradient, without allocating.
+    /// Returns the loss at `point` and writes its gradient. A small network allocates nothing.
     ///
     /// # Errors
     /// If either matrix is not (L + M) × H.
@@ -80,6 +80,9 @@ impl NetworkLoss {
         check_shape("the gradient", gradient.rb(), self.shape)?;
         let (l, hidden) = (self.cross_moments.nrows(), point.ncols());
         let (rows, stride) = (point.nrows(), self.stride);
+        if self.moments.len() > SMALL_PRODUCT {
+            return Ok(self.evaluate_large(point, gradient));
+        }
         let Self { moments, cross_moments, weights, projected, slopes, .. } = self;
         for (weights, column) in weights.chunks_exact_mut(rows).zip(point.col_iter()) {
             weights.iter_mut().zip(column.iter()).for_each(|(to, from)| *to = *from);
@@ -114,17 +117,33 @@ impl NetworkLoss {
         }
         Ok(twice_loss / 2.0)
     }
+
+    /// The same formulas, by faer's products.
+    fn evaluate_large(&mut self, point: MatRef<'_, f64>, gradient: MatMut<'_, f64>) -> f64 {
+        let (l, m) = self.cross_moments.shape();
+        let (a, b) = point.split_at_row(l);
+        let moments = MatRef::from_column_major_slice(&self.moments, self.stride, l);
+        let mut projected =
+            MatMut::from_column_major_slice_mut(&mut self.projected, self.stride, point.ncols());
+        multiply_into(projected.rb_mut(), moments, a, 1.0);
+        let (turned, fitted) = (projected.rb().subrows(0, l), projected.rb().subrows(l, m));
+        let (hidden_moments, outgoing) = (product(a.transpose(), turned), gram(b));
+
+        let (mut along_a, mut along_b) = gradient.split_at_row_mut(l);
+        multiply_into(along_a.rb_mut(), turned, outgoing.as_ref(), 1.0);
+        multiply_add(along_a, self.cross_moments.as_ref(), b, -1.0);
+        multiply_into(along_b.rb_mut(), b, hidden_moments.as_ref(), 1.0);
+        along_b -= fitted;
+        let trace = |left, right| column_dots(left, right).iter().sum::<f64>();
+        (self.output_moment + trace(hidden_moments.as_ref(), outgoing.as_ref())) / 2.0
+            - trace(b, fitted)
+    }
 }
 
 /// `projected = moments · Aᵀ`. Small networks are stepped millions of times, and a call into faer
 /// costs more than their whole product.
 fn project(moments: &[f64], stride: usize, weights: &[f64], rows: usize, projected: &mut [f64]) {
-    let (l, hidden) = (moments.len() / stride, weights.len() / rows);
-    if moments.len() > SMALL_PRODUCT {
-        let a = MatRef::from_column_major_slice(weights, rows, hidden).subrows(0, l);
-        let out = MatMut::from_column_major_slice_mut(projected, stride, hidden);
-        return multiply_into(out, MatRef::from_column_major_slice(moments, stride, l), a, 1.0);
-    }
+    let l = moments.len() / stride;
     let (moments, groups) = (moments.as_chunks::<LANES>().0, stride / LANES);
     for (a, projected) in weights.chunks_exact(rows).zip(projected.chunks_exact_mut(stride)) {
         for (group, out) in projected.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {

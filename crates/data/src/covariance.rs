@@ -26,14 +26,22 @@ impl Covariance {
     /// # Errors
     /// If the basis is not an orthogonal matrix of the spectrum's dimension.
     pub fn in_basis(spectrum: &Spectrum, basis: Mat<f64>) -> Result<Self, DataError> {
-        let diagonal = Self::diagonal(spectrum)?;
-        let d = diagonal.dimension();
-        check_matrix("the basis", basis.as_ref(), (d, d))?;
-        let defect = (gram(basis.as_ref()) - Mat::<f64>::identity(d, d)).norm_max();
+        Self::diagonal(spectrum)?.rotated(basis.as_ref())
+    }
+
+    /// `QΣQᵀ`.
+    pub(crate) fn rotated(&self, rotation: MatRef<'_, f64>) -> Result<Self, DataError> {
+        let d = self.dimension();
+        check_matrix("the basis", rotation, (d, d))?;
+        let defect = (gram(rotation) - Mat::<f64>::identity(d, d)).norm_max();
         if defect > 1e-8 {
             return Err(DataError::NotOrthogonal(defect));
         }
-        Ok(Self { basis: Some(basis), ..diagonal })
+        let basis = match &self.basis {
+            Some(basis) => product(rotation, basis.as_ref()),
+            None => copy(rotation),
+        };
+        Ok(Self { standard_deviations: self.standard_deviations.clone(), basis: Some(basis) })
     }
 
     /// d.

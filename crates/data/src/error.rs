@@ -17,6 +17,9 @@ pub enum DataError {
     /// The columns of a basis are not orthonormal.
     #[error("the basis is not orthogonal: QᵀQ differs from I by {0:e}")]
     NotOrthogonal(f64),
+    /// A term of a written spectrum cannot be read.
+    #[error("cannot read {0:?} in a spectrum; a term is like 0.5, 0.5x100 or i^-2x100")]
+    SpectrumTerm(String),
     /// A matrix is not finite.
     #[error(transparent)]
     Linalg(#[from] LinalgError),

@@ -1,7 +1,7 @@
 use crate::error::check_size;
 use crate::{DataError, Problem, Spectrum};
 
-/// Suzuki's Examples 1 to 4 (section 4), where ridge fails and a learned first layer does not.
+/// Suzuki's Examples 1 to 4 (section 4), where ridge fails and a first layer built from Σβ does not.
 /// All have σ² = σ′² = 1. Where the paper leaves d open, it is 2n.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Example {

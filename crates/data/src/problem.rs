@@ -1,8 +1,8 @@
-use faer::{Mat, Scale};
+use faer::{Mat, MatRef, Scale};
 use rand::Rng;
-use twolayer_linalg::{gaussian, multiply_add};
+use twolayer_linalg::{gaussian, multiply_add, product};
 
-use crate::error::{check_matrix, check_size, check_variance};
+use crate::error::{check_matrix, check_size};
 use crate::{Covariance, DataError, InputLaw, MAX_SAMPLED_DIMENSION, Spectrum, Truth};
 
 /// Where the true coefficients, features by outputs, come from.
@@ -116,6 +116,25 @@ impl Problem {
         })
     }
 
+    /// The same problem in other coordinates: x becomes Qx and β becomes Qβ. A seed gives the same
+    /// Y as before, so only an estimator that relies on the inputs' own axes can tell.
+    ///
+    /// # Errors
+    /// If Q is not an orthogonal d × d matrix, or the signal does not match Σx.
+    pub fn rotated(&self, rotation: MatRef<'_, f64>) -> Result<Self, DataError> {
+        let covariance = self.covariance.rotated(rotation)?;
+        let signal = match &self.signal {
+            Signal::Random { covariance, n_outputs } => {
+                Signal::Random { covariance: covariance.rotated(rotation)?, n_outputs: *n_outputs }
+            }
+            Signal::Fixed(target) => {
+                check_matrix("the signal", target.as_ref(), (rotation.ncols(), target.ncols()))?;
+                Signal::Fixed(product(rotation, target.as_ref()))
+            }
+        };
+        Ok(Self { covariance, signal, ..*self })
+    }
+
     /// Draws a data set.
     ///
     /// # Errors
@@ -151,8 +170,6 @@ impl Problem {
             }
         };
         check_size("n_outputs", signal.ncols() as u64, 1, MAX_SAMPLED_DIMENSION)?;
-        check_matrix("the signal", signal.as_ref(), (self.covariance.dimension(), signal.ncols()))?;
-        let noise_variance = check_variance(self.noise_variance)?;
-        Ok(Truth { signal, covariance: self.covariance.clone(), noise_variance })
+        Truth::new(signal, self.covariance.clone(), self.noise_variance)
     }
 }

@@ -1,3 +1,5 @@
+use std::str::FromStr;
+
 use crate::DataError;
 use crate::error::{check_size, check_variance};
 
@@ -74,5 +76,32 @@ impl Spectrum {
         check_size("the dimension", self.dimension(), 1, MAX_SAMPLED_DIMENSION)?;
         let repeat = |&(value, count): &(f64, u64)| std::iter::repeat_n(value, count as usize);
         Ok(self.runs.iter().flat_map(repeat).collect())
+    }
+}
+
+/// Reads terms with commas between them. `0.5` is one value, `0.5x100` repeats it, and `i^-2x100`
+/// is a hundred values of a power law, where i counts from the start of the spectrum.
+impl FromStr for Spectrum {
+    type Err = DataError;
+
+    fn from_str(text: &str) -> Result<Self, DataError> {
+        let (mut runs, mut dimension) = (Vec::new(), 0_u64);
+        for term in text.split(',').map(str::trim) {
+            let unreadable = || DataError::SpectrumTerm(term.into());
+            let number = |text: &str| text.trim().parse::<f64>().map_err(|_| unreadable());
+            let (value, count) = term.split_once('x').unwrap_or((term, "1"));
+            let count: u64 = count.trim().parse().map_err(|_| unreadable())?;
+            let end = dimension.saturating_add(count);
+            match value.strip_prefix("i^") {
+                None => runs.push((number(value)?, count)),
+                Some(power) => {
+                    let power = number(power)?;
+                    check_size("the end of a power law", end, 0, MAX_SAMPLED_DIMENSION)?;
+                    runs.extend((dimension + 1..=end).map(|i| ((i as f64).powf(power), 1)));
+                }
+            }
+            dimension = end;
+        }
+        Self::from_runs(runs)
     }
 }

@@ -2,7 +2,7 @@ use faer::{Mat, MatRef, Scale};
 use rand::Rng;
 use twolayer_linalg::{gaussian, multiply_add, product};
 
-use crate::error::{check_matrix, check_size};
+use crate::error::{check_matrix, check_size, check_variance};
 use crate::{Covariance, DataError, InputLaw};
 
 /// The signal β, input covariance Σx and noise variance σ² behind one data set.
@@ -23,6 +23,19 @@ pub struct BiasVariance {
 }
 
 impl Truth {
+    /// The truth of data from elsewhere. The signal is features by outputs.
+    ///
+    /// # Errors
+    /// If the signal is not finite or does not match Σx, or σ² is negative.
+    pub fn new(
+        signal: Mat<f64>,
+        covariance: Covariance,
+        noise_variance: f64,
+    ) -> Result<Self, DataError> {
+        check_matrix("the signal", signal.as_ref(), (covariance.dimension(), signal.ncols()))?;
+        Ok(Self { signal, covariance, noise_variance: check_variance(noise_variance)? })
+    }
+
     /// β, features by outputs.
     pub fn signal(&self) -> MatRef<'_, f64> {
         self.signal.as_ref()

@@ -29,6 +29,9 @@ pub enum FitError {
     /// An estimator that tunes itself cannot hold out any rows.
     #[error("too few rows to validate: there are {found}, and {needed} or more are needed")]
     TooFewSamples { found: usize, needed: usize },
+    /// An iteration did not reach its tolerance.
+    #[error("no convergence in {0} steps; allow more steps, or raise the weight decay")]
+    NoConvergence(usize),
     /// The data are unusable.
     #[error(transparent)]
     Design(#[from] DesignError),
@@ -57,5 +60,12 @@ pub(crate) fn check_positive(name: &'static str, value: f64) -> Result<f64, FitE
         Ok(value)
     } else {
         Err(FitError::Setting { name, value, range: "positive and finite" })
+    }
+}
+
+pub(crate) fn check_not_negative(name: &'static str, value: f64) -> Result<f64, FitError> {
+    match value >= 0.0 && value.is_finite() {
+        true => Ok(value),
+        false => Err(FitError::Setting { name, value, range: "finite and not negative" }),
     }
 }

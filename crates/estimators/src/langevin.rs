@@ -1,15 +1,16 @@
 use std::cell::RefCell;
 use std::ops::ControlFlow;
 
-use faer::{Mat, MatMut, MatRef};
+use faer::{Mat, MatMut, MatRef, Scale};
 use twolayer_criterion::{Regularization, RowSpaceCriterion};
 use twolayer_linalg::{
-    gaussian, gram, multiply_add, product, reciprocals, scaled_columns, semidefinite_root, stream,
-    zeros,
+    check_finite, copy, gaussian, gram, multiply_add, product, reciprocals, scaled_columns,
+    semidefinite_root, stream, thin_svd, zeros,
 };
 use twolayer_optim::Langevin;
 use twolayer_spectral::Design;
 
+use crate::error::{check_positive, check_size};
 use crate::{Estimator, FitError, LinearModel};
 
 /// Where the first layer starts. Both choices start at the ridge estimator.
@@ -90,41 +91,32 @@ impl LangevinTrained {
         &self,
         design: &Design,
         y: MatRef<'_, f64>,
-        mut observe: impl FnMut(LangevinCheckpoint<'_>) -> ControlFlow<()>,
+        observe: impl FnMut(LangevinCheckpoint<'_>) -> ControlFlow<()>,
     ) -> Result<LangevinFit, FitError> {
-        let criterion = RowSpaceCriterion::new(design, y, self.regularization)?;
-        let (outputs, svd) = (design.outputs(y)?, design.svd()?);
-        let rank = svd.values.len();
-        let inverse = scaled_columns(Mat::identity(rank, rank).as_ref(), &reciprocals(&svd.values));
-        let run = Run {
-            settings: self,
-            design,
-            basis: criterion.basis(svd.right.as_ref()),
-            inverse: criterion.basis(inverse.as_ref()),
-            coordinates: product(svd.left.transpose(), outputs.values.as_ref()),
-            criterion: RefCell::new(criterion),
-            output_means: outputs.means,
-        };
+        Ok(Run::new(self, design, y, None)?.minimize(observe)?.0)
+    }
 
-        let start = match self.start {
-            Start::Identity => run.basis.clone(),
-            Start::RowSpace => Mat::identity(rank, rank),
-        };
-        let mut objective = |z: MatRef<'_, f64>, gradient: MatMut<'_, f64>| {
-            run.criterion.borrow_mut().evaluate(z, gradient).unwrap_or(f64::NAN)
-        };
-        let best =
-            self.dynamics.minimize(&mut objective, start, &mut stream(self.seed, 0), |at| {
-                observe(LangevinCheckpoint {
-                    step: at.step,
-                    criterion: at.value,
-                    z: at.point,
-                    run: &run,
-                })
-            })?;
-        let smoother = run.smoother(best.point.as_ref(), best.step)?;
-        let model = run.model(&smoother)?;
-        Ok(LangevinFit { model, step: best.step, criterion: best.value, smoother })
+    /// Trains from the given W₀, if any, in place of `start`, and also returns the W of the fit.
+    /// W₀ has d columns and any number of rows.
+    ///
+    /// # Errors
+    /// As [`LangevinTrained::train`], or if W₀ is empty, is not finite or has another width.
+    pub fn train_layer(
+        &self,
+        design: &Design,
+        y: MatRef<'_, f64>,
+        first_layer: Option<MatRef<'_, f64>>,
+        observe: impl FnMut(LangevinCheckpoint<'_>) -> ControlFlow<()>,
+    ) -> Result<(LangevinFit, Mat<f64>), FitError> {
+        if let Some(layer) = first_layer {
+            check_size("the width of the first layer", layer.ncols(), design.n_features())?;
+            check_positive("the height of the first layer", layer.nrows() as f64)?;
+            check_finite(layer)?;
+        }
+        let run = Run::new(self, design, y, first_layer)?;
+        let (fit, z) = run.minimize(observe)?;
+        let layer = run.first_layer(z.as_ref(), fit.step)?;
+        Ok((fit, layer))
     }
 }
 
@@ -138,6 +130,8 @@ impl Estimator for LangevinTrained {
 struct Run<'a> {
     settings: &'a LangevinTrained,
     design: &'a Design,
+    /// W₀, if the caller gave one.
+    given_start: Option<MatRef<'a, f64>>,
     criterion: RefCell<RowSpaceCriterion>,
     /// The criterion's basis of the row space, written V below.
     basis: Mat<f64>,
@@ -148,7 +142,57 @@ struct Run<'a> {
     output_means: Vec<f64>,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    fn new(
+        settings: &'a LangevinTrained,
+        design: &'a Design,
+        y: MatRef<'_, f64>,
+        given_start: Option<MatRef<'a, f64>>,
+    ) -> Result<Self, FitError> {
+        let criterion = RowSpaceCriterion::new(design, y, settings.regularization)?;
+        let (outputs, svd) = (design.outputs(y)?, design.svd()?);
+        let rank = svd.values.len();
+        let inverse = scaled_columns(Mat::identity(rank, rank).as_ref(), &reciprocals(&svd.values));
+        Ok(Self {
+            settings,
+            design,
+            given_start,
+            basis: criterion.basis(svd.right.as_ref()),
+            inverse: criterion.basis(inverse.as_ref()),
+            coordinates: product(svd.left.transpose(), outputs.values.as_ref()),
+            criterion: RefCell::new(criterion),
+            output_means: outputs.means,
+        })
+    }
+
+    /// The fit with the least R, and its Z.
+    fn minimize(
+        &self,
+        mut observe: impl FnMut(LangevinCheckpoint<'_>) -> ControlFlow<()>,
+    ) -> Result<(LangevinFit, Mat<f64>), FitError> {
+        let LangevinTrained { dynamics, start, seed, .. } = *self.settings;
+        let rank = self.basis.ncols();
+        let start = match (self.given_start, start) {
+            (Some(layer), _) => product(layer, self.basis.as_ref()),
+            (None, Start::Identity) => self.basis.clone(),
+            (None, Start::RowSpace) => Mat::identity(rank, rank),
+        };
+        let mut objective = |z: MatRef<'_, f64>, gradient: MatMut<'_, f64>| {
+            self.criterion.borrow_mut().evaluate(z, gradient).unwrap_or(f64::NAN)
+        };
+        let best = dynamics.minimize(&mut objective, start, &mut stream(seed, 0), |at| {
+            observe(LangevinCheckpoint {
+                step: at.step,
+                criterion: at.value,
+                z: at.point,
+                run: self,
+            })
+        })?;
+        let smoother = self.smoother(best.point.as_ref(), best.step)?;
+        let model = self.model(&smoother)?;
+        Ok((LangevinFit { model, step: best.step, criterion: best.value, smoother }, best.point))
+    }
+
     fn smoother(&self, z: MatRef<'_, f64>, step: usize) -> Result<Mat<f64>, FitError> {
         let map = self.criterion.borrow_mut().second_layer_map(z)?;
         let weights = product(map.as_ref(), self.inverse.transpose());
@@ -168,10 +212,12 @@ impl Run<'_> {
         let mut along_basis = gram(z);
         let mut result = zeros(d, rank);
         if rank < d {
-            if self.settings.start == Start::Identity {
-                result.copy_from(z);
+            match self.given_start {
+                Some(layer) => multiply_add(result.as_mut(), layer.transpose(), z, 1.0),
+                None if self.settings.start == Start::Identity => result.copy_from(z),
+                None => {}
             }
-            let noise = gaussian(d, rank, &mut stream(self.settings.seed, 1));
+            let noise = self.noise_along_z();
             let root = semidefinite_root(along_basis.as_ref())?;
             let spread = self.settings.dynamics.diffusion(step);
             multiply_add(result.as_mut(), noise.as_ref(), root.transpose(), spread);
@@ -179,5 +225,35 @@ impl Run<'_> {
         }
         multiply_add(result.as_mut(), basis, along_basis.as_ref(), 1.0);
         Ok(result)
+    }
+
+    /// The G of `NᵀZ = GFᵀ`, where `FFᵀ = ZᵀZ`.
+    fn noise_along_z(&self) -> Mat<f64> {
+        gaussian(self.basis.nrows(), self.basis.ncols(), &mut stream(self.settings.seed, 1))
+    }
+
+    /// `W = ZVᵀ + (W₀ + τN)(I − VVᵀ)`, with the N that [`Run::back_projection`] implies. If
+    /// `Z = OFᵀ` for an orthonormal O, that is `OGᵀ` plus fresh noise orthogonal to O.
+    fn first_layer(&self, z: MatRef<'_, f64>, step: usize) -> Result<Mat<f64>, FitError> {
+        let basis = self.basis.as_ref();
+        let (d, rank) = basis.shape();
+        let mut layer = match self.given_start {
+            Some(layer) => copy(layer),
+            None if self.settings.start == Start::Identity => Mat::identity(d, d),
+            None => copy(basis.transpose()),
+        };
+        let spread = self.settings.dynamics.diffusion(step);
+        if spread > 0.0 && 0 < rank && rank < d {
+            let root = semidefinite_root(gram(z).as_ref())?;
+            let polar = thin_svd(product(z, root.as_ref()).as_ref())?;
+            let mut noise = gaussian(z.nrows(), d, &mut stream(self.settings.seed, 2));
+            let mut along_z = product(polar.right.transpose(), self.noise_along_z().transpose());
+            multiply_add(along_z.as_mut(), polar.left.transpose(), noise.as_ref(), -1.0);
+            multiply_add(noise.as_mut(), polar.left.as_ref(), along_z.as_ref(), 1.0);
+            layer += noise * Scale(spread);
+        }
+        let change = z - product(layer.as_ref(), basis);
+        multiply_add(layer.as_mut(), change.as_ref(), basis.transpose(), 1.0);
+        Ok(layer)
     }
 }

@@ -3,7 +3,7 @@ use twolayer_linalg::{check_finite, multiply_into, scale_rows, zeros};
 use twolayer_spectral::Design;
 
 use crate::FitError;
-use crate::error::check_size;
+use crate::error::{check_positive, check_size};
 
 /// Rows centred at a time when predicting, so that X is never copied whole.
 const BLOCK_ROWS: usize = 1024;
@@ -95,6 +95,24 @@ impl LinearModel {
         let means = ColRef::from_slice(&self.input_means).transpose();
         let columns = self.coefficients.col_iter().zip(&self.output_means);
         columns.map(|(column, mean)| mean - means * column).collect()
+    }
+
+    /// The mean squared error of its predictions for the rows `x`, whose outputs are `y`.
+    ///
+    /// # Errors
+    /// As [`LinearModel::predict`], or if there are no rows, or `y` is not finite or has another
+    /// shape than the predictions.
+    pub fn mean_squared_error(
+        &self,
+        x: MatRef<'_, f64>,
+        y: MatRef<'_, f64>,
+    ) -> Result<f64, FitError> {
+        check_size("the number of held-out inputs", x.ncols(), self.n_features())?;
+        check_size("the number of held-out outputs", y.ncols(), self.n_outputs())?;
+        check_size("the number of rows in the held-out y", y.nrows(), x.nrows())?;
+        check_finite(y)?;
+        let rows = check_positive("the number of held-out rows", y.nrows() as f64)?;
+        Ok((self.predict(x)? - y).squared_norm_l2() / (rows * y.ncols() as f64))
     }
 
     /// Predicts each row of `x`.

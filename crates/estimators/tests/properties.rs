@@ -191,7 +191,8 @@ fn noisy_row_space_training_has_the_law_of_the_whole_iteration() {
 fn steepest_descent_ends_at_the_maximum_likelihood_estimator() {
     let (x, y) = (gaussian(40, 5, &mut stream(2, 0)), gaussian(40, 3, &mut stream(2, 1)));
     let descent = SteepestDescent::new(0.3, 20_000).unwrap();
-    let settings = DescentTrained { n_hidden: 2, descent, initial_range: 0.2, seed: 0 };
+    let settings =
+        DescentTrained { n_hidden: 2, descent, initial_range: 0.2, weight_decay: 0.0, seed: 0 };
     let mut last_loss = f64::INFINITY;
     let model = settings.train(&Design::new(x.as_ref()).unwrap(), y.as_ref(), |at| {
         assert!(at.loss <= last_loss + 1e-12);
@@ -223,7 +224,8 @@ fn impossible_requests_give_errors_that_carry_the_value() {
     let indefinite = faer::mat![[1.0, 0.0], [0.0, -2.0]];
     assert_eq!(Bayes::new(indefinite.as_ref(), 1.0).unwrap_err(), FitError::NotCovariance(2.0));
     let descent = SteepestDescent::new(50.0, 100).unwrap();
-    let unstable = DescentTrained { n_hidden: 1, descent, initial_range: 1.0, seed: 0 };
+    let unstable =
+        DescentTrained { n_hidden: 1, descent, initial_range: 1.0, weight_decay: 0.0, seed: 0 };
     assert!(message(&unstable, y.as_ref()).starts_with("diverged"));
     let model = Ridge::new(1.0).fit(&design, y.as_ref()).unwrap();
     assert!(matches!(model.predict(y.as_ref()), Err(FitError::Size { found: 2, expected: 3, .. })));

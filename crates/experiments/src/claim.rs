@@ -4,15 +4,18 @@ use anyhow::Result;
 
 use crate::{Evidence, MonteCarlo};
 
-/// What we find a statement to be.
+/// What we find a statement to be. Unless it simply holds, it names its finding, which several
+/// claims can share.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Standing {
     /// True as stated.
     Holds,
     /// False as printed, but true after a slip is corrected.
-    Misprint,
-    /// False.
-    Refuted,
+    Misprint(&'static str),
+    /// True, but for a boundary case or a condition that the text leaves out.
+    Caveat(&'static str),
+    /// False, in the setting that it is meant for.
+    Refuted(&'static str),
 }
 
 impl Standing {
@@ -20,10 +23,32 @@ impl Standing {
     pub fn name(self) -> &'static str {
         match self {
             Self::Holds => "holds",
-            Self::Misprint => "misprint",
-            Self::Refuted => "refuted",
+            Self::Misprint(_) => "misprint",
+            Self::Caveat(_) => "caveat",
+            Self::Refuted(_) => "refuted",
         }
     }
+
+    /// What is wrong or missing, in a few words.
+    pub fn finding(self) -> Option<&'static str> {
+        match self {
+            Self::Holds => None,
+            Self::Misprint(finding) | Self::Caveat(finding) | Self::Refuted(finding) => {
+                Some(finding)
+            }
+        }
+    }
+}
+
+/// The findings of these claims, each once.
+pub fn findings(claims: &[Claim]) -> Vec<Standing> {
+    let mut found = Vec::new();
+    for Claim { standing, .. } in claims {
+        if *standing != Standing::Holds && !found.contains(standing) {
+            found.push(*standing);
+        }
+    }
+    found
 }
 
 /// A statement, and the experiment that tests it.

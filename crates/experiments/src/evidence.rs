@@ -180,11 +180,20 @@ impl Evidence {
     /// Sets what the paper prints beside this, the right prediction. One observation and one
     /// tolerance judge both, so a faulty measurement cannot pass for a refutation.
     pub(crate) fn correcting(self, relation: Relation, printed: f64) -> Vec<Self> {
+        self.beside(["as printed", "corrected"], relation, printed)
+    }
+
+    /// As [`Evidence::correcting`], for a prediction that the paper does not print, but that follows
+    /// from taking its words at their widest.
+    pub(crate) fn against_reading(self, relation: Relation, implied: f64) -> Vec<Self> {
+        self.beside(["read at its widest", "as we find it"], relation, implied)
+    }
+
+    fn beside(self, [theirs, ours]: [&str; 2], relation: Relation, predicted: f64) -> Vec<Self> {
         let labelled = |prefix: &str| format!("{prefix}: {}", self.label);
-        let label = labelled("as printed");
         vec![
-            Self { label, predicted: printed, relation, disputed: true, ..self.clone() },
-            Self { label: labelled("corrected"), ..self.clone() },
+            Self { label: labelled(theirs), predicted, relation, disputed: true, ..self.clone() },
+            Self { label: labelled(ours), ..self.clone() },
         ]
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use anyhow::Result;
-use twolayer_plot::{Chart, Point};
+use twolayer_plot::{Axis, Chart, Colour, Point, Series, Style};
 
 use crate::estimate::Estimate;
 
@@ -47,4 +47,27 @@ pub(crate) fn curve<E: Into<anyhow::Error>>(
 /// 0, 1, …, `last`, each divided by `per_unit`.
 pub(crate) fn grid(last: u32, per_unit: f64) -> Vec<f64> {
     (0..=last).map(|i| f64::from(i) / per_unit).collect()
+}
+
+/// Points with a line through them. The line's name ends in `-line`.
+pub(crate) fn joined(
+    name: &str,
+    label: &str,
+    style: Style,
+    colour: Colour,
+    points: Vec<Point>,
+) -> [Series; 2] {
+    let line = Vec::from_iter(points.iter().map(|point| (point.x, point.y)));
+    [
+        Series::new(&format!("{name}-line"), "", style, colour, line),
+        Series::new(name, label, Style::Points, colour, points),
+    ]
+}
+
+/// The vertical axis from `low` to `high`, or further if a point needs it. Points must be positive.
+pub(crate) fn showing_all(axis: Axis, series: &[Series], low: f64, high: f64) -> Axis {
+    let values = series.iter().flat_map(|series| &series.points).map(|point| point.y);
+    let widen = |(low, high): (f64, f64), y: f64| (low.min(0.97 * y), high.max(1.03 * y));
+    let (low, high) = values.fold((low, high), widen);
+    axis.between(low, high)
 }

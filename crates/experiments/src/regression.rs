@@ -14,6 +14,7 @@ use twolayer_linalg::{
 use twolayer_theory::suzuki::{Risk, Spectra};
 
 use crate::estimate::Estimate;
+use crate::other_trainings::HeldOut;
 
 /// The penalties among which the paper tunes ridge.
 const RIDGE_GRID: [f64; 6] = [1.0, 0.5, 0.1, 0.01, 0.001, 0.0001];
@@ -74,8 +75,7 @@ impl Setting {
     }
 
     pub(crate) fn draw(&self, rng: &mut Stream) -> Result<Draw> {
-        let sample = self.problem.sample(rng)?;
-        Ok(Draw { design: Design::new(sample.x.as_ref())?, sample })
+        Draw::new(self.problem.sample(rng)?)
     }
 
     /// X alone.
@@ -150,6 +150,15 @@ pub(crate) struct Draw {
 }
 
 impl Draw {
+    pub(crate) fn new(sample: Sample) -> Result<Self> {
+        Ok(Self { design: Design::new(sample.x.as_ref())?, sample })
+    }
+
+    /// n further rows.
+    pub(crate) fn held_out(&self, rng: &mut Stream) -> Result<HeldOut> {
+        Ok(self.sample.truth.sample(self.design.n_samples(), InputLaw::Gaussian, rng)?)
+    }
+
     pub(crate) fn y(&self) -> MatRef<'_, f64> {
         self.sample.y.as_ref()
     }
@@ -178,7 +187,7 @@ impl Draw {
 
     /// Ridge at the penalty of the paper's grid that does best on n further rows.
     pub(crate) fn tuned_ridge(&self, rng: &mut Stream) -> Result<LinearModel> {
-        let (x, y) = self.sample.truth.sample(self.design.n_samples(), InputLaw::Gaussian, rng)?;
+        let (x, y) = self.held_out(rng)?;
         let mut best: Option<(f64, LinearModel)> = None;
         for penalty in RIDGE_GRID {
             let model = self.fit(&Ridge::new(penalty))?;

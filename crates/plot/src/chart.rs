@@ -21,12 +21,14 @@ pub struct Axis {
     pub(crate) label: String,
     pub(crate) log: bool,
     pub(crate) unit: f64,
+    pub(crate) range: Option<(f64, f64)>,
+    pub(crate) names: Vec<String>,
 }
 
 impl Axis {
     /// An axis with even steps.
     pub fn linear(label: &str) -> Self {
-        Self { label: label.into(), log: false, unit: 1.0 }
+        Self { label: label.into(), log: false, unit: 1.0, range: None, names: Vec::new() }
     }
 
     /// An axis with even ratios.
@@ -37,6 +39,16 @@ impl Axis {
     /// The same axis, with its ticks in multiples of `unit`. The label should say so.
     pub fn in_units_of(self, unit: f64) -> Self {
         Self { unit, ..self }
+    }
+
+    /// The same axis, from `low` to `high` as its ticks read. What lies beyond is cut off.
+    pub fn between(self, low: f64, high: f64) -> Self {
+        Self { range: Some((low, high)), ..self }
+    }
+
+    /// An axis whose places 1, 2, … have these names.
+    pub fn named(label: &str, names: &[String]) -> Self {
+        Self { names: names.into(), ..Self::linear(label).between(0.5, names.len() as f64 + 0.5) }
     }
 }
 

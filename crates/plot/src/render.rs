@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use kuva::backend::png::PngBackend;
 use kuva::backend::svg::SvgBackend;
 use kuva::plot::line::LineStyle;
 use kuva::prelude::{
     Layout, LegendPosition, LinePlot, MarkerShape, Plot, ScatterPlot, TickFormat, render_multiple,
 };
 
+use crate::dashes::{DASH, cut_dashed_lines};
 use crate::{Axis, Chart, Colour, Legend, Point, Series, Style};
 
 /// kuva draws anything smaller at the foot of a logarithmic axis.
@@ -31,7 +33,9 @@ impl Chart {
     /// If the rasteriser fails.
     pub fn png(&self) -> Result<Vec<u8>, PlotError> {
         let (plots, layout) = self.scene();
-        kuva::render_to_png(plots, layout, 2.0).map_err(PlotError)
+        let mut scene = render_multiple(plots, layout);
+        cut_dashed_lines(&mut scene);
+        PngBackend::new().with_scale(2.0).render_scene(&scene).map_err(PlotError)
     }
 
     /// A small drawing for a page, with the page's font.
@@ -65,8 +69,8 @@ impl Chart {
             .with_title(literal(&self.title))
             .with_x_label(literal(&self.x.label))
             .with_y_label(literal(&self.y.label))
-            .with_x_tick_format(TickFormat::Custom(Arc::new(tick)))
-            .with_y_tick_format(TickFormat::Custom(Arc::new(tick)))
+            .with_x_tick_format(self.x.tick_format())
+            .with_y_tick_format(self.y.tick_format())
             .with_legend_position(match self.legend {
                 Legend::TopLeft => LegendPosition::InsideTopLeft,
                 Legend::TopRight => LegendPosition::InsideTopRight,
@@ -81,6 +85,12 @@ impl Chart {
         }
         if self.y.log {
             layout = layout.with_log_y();
+        }
+        if let Some((low, high)) = self.x.range {
+            layout = layout.with_x_axis_min(low).with_x_axis_max(high);
+        }
+        if let Some((low, high)) = self.y.range {
+            layout = layout.with_y_axis_min(low).with_y_axis_max(high);
         }
         (plots, layout)
     }
@@ -108,13 +118,24 @@ impl Chart {
         let path = if series.style == Style::Steps { outline(&positions) } else { positions };
         let mut plot = LinePlot::new().with_data(path).with_color(colour).with_stroke_width(1.6);
         if series.style == Style::Dashed {
-            plot = plot.with_line_style(LineStyle::Custom("7 7".into()));
+            plot = plot.with_line_style(LineStyle::Custom(format!("{DASH} {DASH}")));
         }
         Some(Plot::Line(label.into_iter().fold(plot, LinePlot::with_legend)))
     }
 }
 
 impl Axis {
+    fn tick_format(&self) -> TickFormat {
+        if self.names.is_empty() {
+            return TickFormat::Custom(Arc::new(tick));
+        }
+        let names = self.names.clone();
+        TickFormat::Custom(Arc::new(move |place| {
+            let named = (1..).zip(&names).find(|(at, _)| (f64::from(*at) - place).abs() < 1e-9);
+            named.map_or_else(String::new, |(_, name)| literal(name))
+        }))
+    }
+
     fn place(&self, value: f64) -> Option<f64> {
         let shown = value / self.unit;
         (shown.is_finite() && !(self.log && shown < LEAST_ON_LOG_AXIS)).then_some(shown)

@@ -25,6 +25,9 @@ pub enum TheoryError {
     /// The map is not in the reduced model.
     #[error("the first {n_hidden} rows of the map do not span its other rows")]
     NotRepresentable { n_hidden: usize },
+    /// The closed form of gradient flow does not cover this start.
+    #[error("the start is not balanced: AAᵀ and BᵀB differ by {0:e}")]
+    Unbalanced(f64),
     /// The exact value is not computed at this size.
     #[error(transparent)]
     Rmt(#[from] RmtError),

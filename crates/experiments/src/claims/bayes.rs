@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use faer::{Mat, MatRef, Scale};
 use twolayer_data::{Example, Spectrum};
-use twolayer_estimators::{Bayes, Design, Estimator, Ridge};
+use twolayer_estimators::{Bayes, Design, Estimator, Ridge, TwoLayerRidge};
 use twolayer_linalg::{Stream, gaussian, gram, product};
 use twolayer_theory::suzuki::{
     assumption_2, assumption_3, bayes_lower_bound, bayes_risk_given_inputs,
@@ -13,7 +13,7 @@ use super::families::{DECAYING, Sizes, steady_ratios};
 use super::literal::{inverse, plus_identity, random_covariance, square_root, times, trace};
 use super::upper_bounds::sum_of_minima;
 use crate::Standing::{Holds, Misprint};
-use crate::regression::Setting;
+use crate::regression::{Draw, Setting, diagonal, smoother};
 use crate::{Claim, Evidence, MonteCarlo, Relation};
 
 /// The largest σ̃² that Assumption 2 admits.
@@ -36,7 +36,7 @@ pub(super) const CLAIMS: &[Claim] = &[
         id: "suzuki/two-layer-form-printed",
         place: "after Proposition 1",
         statement: "The Bayes estimator is the two-layer form with W_B and nI.",
-        standing: Misprint,
+        standing: Misprint("nI for nλI"),
         measure: |monte_carlo| {
             let problem = Dense::draw(&mut monte_carlo.stream())?;
             let size = |multiple| problem.two_layer_form(multiple).squared_norm_l2();
@@ -72,8 +72,15 @@ pub(super) const CLAIMS: &[Claim] = &[
         measure: tail_sums,
     },
     Claim {
+        id: "suzuki/theorem-3-any-layer",
+        place: "Theorem 3, first inequality",
+        statement: "With Σβ the mean of the outputs' ββᵀ, no fixed W has a risk below R_opt, and W_B attains it.",
+        standing: Holds,
+        measure: no_layer_beats_bayes,
+    },
+    Claim {
         id: "suzuki/theorem-3",
-        place: "Theorem 3",
+        place: "Theorem 3, second inequality",
         statement: "Under Assumptions 2 and 3, R_opt falls at the rate of Σ min(σ̃²/n, μᵢ).",
         standing: Holds,
         measure: |monte_carlo| {
@@ -99,25 +106,71 @@ pub(super) const CLAIMS: &[Claim] = &[
     Claim {
         id: "suzuki/bayes-optimal",
         place: "after Theorem 3",
-        statement: "Theorem 2's W is Bayes optimal up to a constant, for σ′² = 2σ̃².",
+        statement: "Theorem 2's W is Bayes optimal up to a constant. For σ′² = 2σ̃² the constant is 9/8, on any X.",
         standing: Holds,
-        measure: |monte_carlo| {
-            let labels = ["the simulated risk of Theorem 2's W over R_opt"];
-            let sizes = Sizes { smallest: 12, rows: 600 };
-            steady_ratios(monte_carlo, (&DECAYING, sizes), labels, |setting, rng| {
-                let (setting, x) = (within_assumptions(setting)?, setting.inputs(rng)?);
-                let [features, signal] = setting.covariances();
-                let optimum = bayes_risk_given_inputs(
-                    x.as_ref(),
-                    features.as_ref(),
-                    signal.as_ref(),
-                    SMALL_NOISE,
-                )?;
-                Ok([setting.oracle_given_inputs(x.as_ref(), 2.0 * SMALL_NOISE)?.total() / optimum])
-            })
-        },
+        measure: oracle_over_bayes,
     },
 ];
+
+/// Along an eigenvector of `Σβ^½ XᵀX Σβ^½/σ̃²` with eigenvalue x, the ratio of the two risks is
+/// `1 + x/(x + 2)²`, which peaks at x = 2.
+fn oracle_over_bayes(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
+    let ratio = |setting: &Setting, x: MatRef<'_, f64>| {
+        let [features, signal] = setting.covariances();
+        let optimum = bayes_risk_given_inputs(x, features.as_ref(), signal.as_ref(), SMALL_NOISE)?;
+        anyhow::Ok(setting.oracle_given_inputs(x, 2.0 * SMALL_NOISE)?.total() / optimum)
+    };
+    let (rng, mut evidence) = (&mut monte_carlo.stream(), Vec::new());
+    for family in &DECAYING {
+        let mut largest: f64 = 0.0;
+        for n in [12, 24, 48, 96] {
+            let setting = within_assumptions(&family.setting(n)?)?;
+            for _ in 0..monte_carlo.effort(3, 12) {
+                largest = largest.max(ratio(&setting, setting.inputs(rng)?.as_ref())?);
+            }
+        }
+        let label = format!(
+            "the largest risk of Theorem 2's W over R_opt, for n = 12 to 96, against 9/8; {}",
+            family.name
+        );
+        evidence.push(Evidence::exact(label, 1.125, largest).at_most());
+    }
+    let setting = Setting::paper(5, 2.0)?.with_noise(SMALL_NOISE);
+    let worst: Vec<f64> = setting.signal.iter().map(|s| (2.0 * SMALL_NOISE / s).sqrt()).collect();
+    let label = "that ratio where XᵀX = 2σ̃²Σβ⁻¹ against 9/8";
+    evidence.push(Evidence::exact(label, 1.125, ratio(&setting, diagonal(&worst).as_ref())?));
+    Ok(evidence)
+}
+
+/// The theorem's risk is averaged over the noise alone, so it is that of the drawn signal.
+fn no_layer_beats_bayes(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
+    let (n, d, rng) = (8, 16, &mut monte_carlo.stream());
+    let spectra = (Spectrum::power_law(d, 1.0)?, Spectrum::power_law(d, 2.0)?);
+    let setting = Setting::new(n, 3 * d, spectra)?.with_noise(SMALL_NOISE);
+    let Draw { sample, design } = setting.draw(rng)?;
+    let x = sample.x.as_ref();
+    let signal = gram(sample.truth.signal().transpose()) * Scale(((3 * d) as f64).recip());
+    let features = diagonal(&setting.features);
+    let optimum = bayes_risk_given_inputs(x, features.as_ref(), signal.as_ref(), SMALL_NOISE)?;
+    let risk = |w: Mat<f64>| {
+        let smoother = smoother(&TwoLayerRidge::new(w, PENALTY)?, &design)?;
+        let parts = sample.truth.bias_variance(x, smoother.as_ref())?;
+        anyhow::Ok(parts.bias + parts.variance)
+    };
+    let best = square_root(signal.as_ref())? * Scale((n as f64 * PENALTY / SMALL_NOISE).sqrt());
+    let mut evidence =
+        vec![Evidence::exact("the risk of W_B against R_opt", optimum, risk(best.clone())?)];
+    for distance in [0.01, 0.3, 10.0] {
+        let mut least = f64::INFINITY;
+        for _ in 0..100 {
+            let step = gaussian(d, d, rng) * Scale(distance * best.norm_l2() / d as f64);
+            least = least.min(risk(&best + step)?);
+        }
+        let label = format!("the least risk of 100 W at {distance} ‖W_B‖ from W_B against R_opt");
+        evidence.push(Evidence::exact(label, optimum, least).at_least());
+    }
+    Ok(evidence)
+}
 
 fn within_assumptions(setting: &Setting) -> Result<Setting> {
     let tail = assumption_3(&setting.spectra, setting.problem.n_samples, SMALL_NOISE);

@@ -1,4 +1,4 @@
-//! Suzuki, section 4: four problems on which ridge stalls and a learned layer does not.
+//! Suzuki, section 4: four problems on which ridge stalls and Theorem 2's W, which knows Σβ, does not.
 
 use anyhow::Result;
 use twolayer_data::Example::{self, HeavyTail, LargeOutputs, Misaligned, SlowDecay};
@@ -29,9 +29,19 @@ pub(super) const CLAIMS: &[Claim] = &[
     Claim {
         id: "suzuki/example-2-ridge",
         place: "Example 2",
-        statement: "When the signal lies where Σx is weakest, the risk of ridge does not fall with n.",
+        statement: "When the signal lies where Σx is weakest, the risk of ridge does not fall with n. At its best λ, ridge is then the zero estimator, to within 1/n.",
         standing: Holds,
-        measure: |monte_carlo| ridge_stalls(monte_carlo, Misaligned),
+        measure: |monte_carlo| {
+            let mut evidence = ridge_stalls(monte_carlo, Misaligned)?;
+            let n = 1024;
+            let setting = Setting::new(n, 1, Misaligned.spectra(n)?)?;
+            let of_zero = setting.features.iter().zip(&setting.signal).map(|(a, b)| a * b).sum();
+            let label = "the least predicted risk against Σ λᵢσᵢ², the zero estimator's; n = 1024";
+            let least = best_ridge(&setting.spectra, n, 1.0)?.risk;
+            evidence
+                .push(Evidence::exact(label, of_zero, least).allowing_share(1.0 / n as f64, "1/n"));
+            Ok(evidence)
+        },
     },
     Claim {
         id: "suzuki/example-2-network",
@@ -113,8 +123,12 @@ fn ridge_stalls(monte_carlo: &MonteCarlo, example: Example) -> Result<Vec<Eviden
     let risks = over_sizes(&sizes, |n| Ok(best_ridge(&spectra(example, n)?, n, 1.0)?.risk))?;
     let setting = small_setting(example)?;
     let n = setting.problem.n_samples;
-    // A negative penalty that is best for large n can be inadmissible for one small draw.
-    let penalty = best_ridge(&setting.spectra, n, 1.0)?.penalty.max(0.0);
+    let penalty = match example {
+        // The best penalty would fit nothing, and so test nothing.
+        Misaligned => 0.01,
+        // A negative penalty that is best for large n can be inadmissible for one small draw.
+        _ => best_ridge(&setting.spectra, n, 1.0)?.penalty.max(0.0),
+    };
     let predicted = ridge_risk(&setting.spectra, n, penalty, 1.0)?.total();
     let simulated = monte_carlo.mean(trials(monte_carlo, example), |rng| {
         let (x, ones) = (setting.inputs(rng)?, vec![1.0; setting.features.len()]);
@@ -122,7 +136,8 @@ fn ridge_stalls(monte_carlo: &MonteCarlo, example: Example) -> Result<Vec<Eviden
     })?;
     let stalls =
         |label, values| Evidence::rate(label, values, |_| 1.0, Neighbours::Power).at_least();
-    let label = format!("the simulated risk of ridge against its prediction; n = {n}");
+    let label =
+        format!("the simulated risk of ridge against its prediction; n = {n}, λ = {penalty:.2e}");
     Ok(vec![
         stalls("B_Norm + V_Norm, least over k and λ, against a constant", &bounds),
         stalls("the predicted risk, least over λ of either sign, against a constant", &risks),

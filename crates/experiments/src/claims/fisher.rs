@@ -9,7 +9,7 @@ use twolayer_theory::fukumizu::{
 };
 
 use super::literal::{times, trace};
-use crate::Standing::{Holds, Refuted};
+use crate::Standing::{Caveat, Holds};
 use crate::{Claim, Evidence, MonteCarlo, Relation};
 
 /// L, M and H.
@@ -55,12 +55,12 @@ pub(super) const CLAIMS: &[Claim] = &[
     Claim {
         id: "fukumizu/regular-only-at-full-rank",
         place: "after eq. 7",
-        statement: "The reduced model is regular only at full rank. At H = M it is regular for every A.",
-        standing: Refuted,
+        statement: "The reduced model is regular only at full rank, unless H = M: then it is regular for every A.",
+        standing: Caveat("at H = M the reduced model is always regular"),
         measure: |monte_carlo| {
             let found = reduced_rank_of(5, 3, 3, 1, &mut monte_carlo.stream())?;
             let label = "the numerical rank among 15 parameters; a = 1, H = M = 3";
-            Ok(Evidence::exact(label, 15.0, found).correcting(Relation::AtMost, 14.0))
+            Ok(Evidence::exact(label, 15.0, found).against_reading(Relation::AtMost, 14.0))
         },
     },
     Claim {
@@ -84,8 +84,8 @@ pub(super) const CLAIMS: &[Claim] = &[
     Claim {
         id: "fukumizu/conversion-always",
         place: "the reduced model",
-        statement: "Every network can be converted. B = (0, 1)ᵀ cannot, unless the outputs are reordered.",
-        standing: Refuted,
+        statement: "Every network can be converted, but some, such as B = (0, 1)ᵀ, only after the outputs are reordered.",
+        standing: Caveat("conversion can need the outputs reordered"),
         measure: small_networks,
     },
 ];
@@ -108,7 +108,7 @@ fn small_networks(_: &MonteCarlo) -> Result<Vec<Evidence>> {
         by_library += f64::from(converted(map.as_ref(), 1).is_ok());
     }
     let label = "how many of the 81 networks with weights −1, 0 or 1 convert, by search";
-    Ok(Evidence::exact(label, by_library, by_search).correcting(Relation::Equal, 81.0))
+    Ok(Evidence::exact(label, by_library, by_search).against_reading(Relation::Equal, 81.0))
 }
 
 /// The rank of the Fisher information at a target of rank H.

@@ -10,7 +10,7 @@ use twolayer_theory::fukumizu::{
 };
 
 use super::fisher::identified_parameters;
-use crate::Standing::{Holds, Refuted};
+use crate::Standing::{Caveat, Holds};
 use crate::estimate::Estimate;
 use crate::moments::Moments;
 use crate::network::{NOISE_VARIANCE, shape, unit};
@@ -97,13 +97,13 @@ pub(super) const CLAIMS: &[Claim] = &[
     Claim {
         id: "fukumizu/always-inferior",
         place: "after eq. 22",
-        statement: "The zero target always has the larger error. At H = M the two are equal.",
-        standing: Refuted,
+        statement: "The zero target has the larger error, except at H = M, where the two are equal, as the ≥ of eq. 22 allows.",
+        standing: Caveat("at H = M the two errors are equal"),
         measure: |_| {
             let equal = against_regular(10)?;
             // "Larger" is taken to mean by a millionth or more.
             let larger = equal.predicted * (1.0 + 1e-6);
-            Ok(equal.correcting(Relation::AtLeast, larger))
+            Ok(equal.against_reading(Relation::AtLeast, larger))
         },
     },
     Claim {

@@ -15,7 +15,7 @@ use super::literal::integral;
 use crate::Standing::{Holds, Misprint};
 use crate::estimate::Estimate;
 use crate::network::{NOISE_VARIANCE, shape};
-use crate::{Claim, Evidence, MonteCarlo, Relation};
+use crate::{Claim, Evidence, MonteCarlo, Relation, Standing};
 
 /// L and M in the simulations.
 const SIZE: (usize, usize) = (200, 80);
@@ -25,6 +25,7 @@ const BETAS: [f64; 3] = [0.2, 0.5, 0.8];
 const SAMPLES: usize = 1000;
 const UNIT_NOISE: f64 = SAMPLES as f64;
 const NODES: u32 = 50_000;
+const MISSING_PI: Standing = Misprint("a factor 1/π is missing");
 
 pub(super) const CLAIMS: &[Claim] = &[
     Claim {
@@ -80,7 +81,7 @@ pub(super) const CLAIMS: &[Claim] = &[
         id: "fukumizu/eq-19-printed",
         place: "eq. 19",
         statement: "The eigenvalues above u_β sum to LM (arccos t − t√(1 − t²)).",
-        standing: Misprint,
+        standing: MISSING_PI,
         measure: |monte_carlo| {
             Ok(partial_sum(monte_carlo, 0.5)?.correcting(Relation::Equal, printed_sum(ALPHA, 0.5)?))
         },
@@ -107,7 +108,7 @@ pub(super) const CLAIMS: &[Claim] = &[
         id: "fukumizu/eq-20-printed",
         place: "eq. 20",
         statement: "The error for the zero target is (σ²/N) LM (arccos t − t√(1 − t²)).",
-        standing: Misprint,
+        standing: MISSING_PI,
         measure: |_| {
             let printed = 800.0 * printed_sum(0.5, 0.25)?;
             Ok(against_exact((40, 20, 5, 0))?.correcting(Relation::Equal, printed))
@@ -144,15 +145,23 @@ pub(super) const CLAIMS: &[Claim] = &[
     Claim {
         id: "fukumizu/eq-22-printed",
         place: "eq. 22",
-        statement: "The left side, arccos t − t√(1 − t²), is the zero target's error over LM. At β = 1 that is least squares' error.",
-        standing: Misprint,
-        measure: |monte_carlo| {
-            Ok(partial_sum(monte_carlo, 1.0)?.correcting(Relation::Equal, printed_sum(ALPHA, 1.0)?))
+        statement: "arccos t − t√(1 − t²) ≥ β(1 + α − αβ). That is true without the 1/π, though only with it do the sides compare the two errors.",
+        standing: Holds,
+        measure: |_| {
+            let mut least = f64::INFINITY;
+            for (i, j) in (1..=20).flat_map(|i| (1..=20).map(move |j| (i, j))) {
+                let (alpha, beta) = (f64::from(i) / 20.0, f64::from(j) / 20.0);
+                least =
+                    least.min(printed_sum(alpha, beta)? / (beta * (1.0 + alpha - alpha * beta)));
+            }
+            let label =
+                "the least of the left side over the right against 1; α and β in steps of 0.05";
+            Ok(vec![Evidence::exact(label, 1.0, least).at_least()])
         },
     },
     Claim {
         id: "fukumizu/eq-22",
-        place: "eq. 22, corrected",
+        place: "eq. 22, with 1/π",
         statement: "(arccos t − t√(1 − t²))/π > β(1 + α − αβ) for β < 1, and the sides meet at β = 1.",
         standing: Holds,
         measure: |_| {

@@ -67,7 +67,13 @@ fn proposition_1(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
 
     let design = Design::new(x)?;
     let descent = SteepestDescent::new(0.3, 20_000)?;
-    let trained = DescentTrained { n_hidden: 2, descent, initial_range: 0.2, seed: rng.random() };
+    let trained = DescentTrained {
+        n_hidden: 2,
+        descent,
+        initial_range: 0.2,
+        weight_decay: 0.0,
+        seed: rng.random(),
+    };
     let from_moments = RankPath::from_moments(gram(x).as_ref(), cross.as_ref())?.coefficients(2);
     let check = |name: &str, found: MatRef<'_, f64>| {
         let label = format!("{name} against eq. 11 by LU; L = 5, M = 4, H = 2");

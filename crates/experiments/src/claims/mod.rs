@@ -3,15 +3,19 @@
 mod bayes;
 mod criterion;
 mod examples;
+mod examples_scope;
 mod families;
 mod finite_n;
 mod fisher;
 mod generalization;
+mod gradient_flow;
 mod large_size;
 mod likelihood;
 mod literal;
 mod nonlinear;
+mod other_trainings;
 mod painleve;
+mod posterior;
 mod predicted_risk;
 mod ridge;
 mod training;
@@ -30,7 +34,9 @@ pub fn claims() -> Vec<Claim> {
         ridge::CLAIMS,
         predicted_risk::CLAIMS,
         examples::CLAIMS,
+        examples_scope::CLAIMS,
         training::SUZUKI,
+        other_trainings::CLAIMS,
         nonlinear::CLAIMS,
         likelihood::CLAIMS,
         fisher::CLAIMS,
@@ -39,6 +45,8 @@ pub fn claims() -> Vec<Claim> {
         weak_target::CLAIMS,
         large_size::CLAIMS,
         training::FUKUMIZU,
+        gradient_flow::CLAIMS,
+        posterior::CLAIMS,
         wishart::CLAIMS,
     ];
     topics.concat()

@@ -23,7 +23,7 @@ pub(super) const SUZUKI: &[Claim] = &[
     Claim {
         id: "suzuki/figure-2",
         place: "Figure 2",
-        statement: "R − σ² and the risk fall together as a grows, with R − σ² above.",
+        statement: "R − σ² and the risk fall together as a grows from 0. From a = 0.5 on R − σ² lies above; at a = 0 the two are within 15%.",
         standing: Holds,
         measure: criterion_follows_risk,
     },
@@ -130,8 +130,13 @@ fn against_ridge(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
 }
 
 fn criterion_follows_risk(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
-    let runs = runs(monte_carlo, &[0.5, 1.5, 6.0])?;
-    let mut evidence = Vec::new();
+    let runs = runs(monte_carlo, &[0.0, 0.5, 1.5, 6.0])?;
+    let flat = Evidence::exact(
+        "the network's risk against R − σ²; a = 0",
+        runs[0].excess,
+        runs[0].network.mean,
+    );
+    let mut evidence = vec![flat.allowing_share(0.15, "the claimed 15%")];
     for (before, run) in runs.iter().zip(&runs[1..]) {
         let step = format!("at a = {} against a = {}", run.decay, before.decay);
         let above = format!("the network's risk against R − σ²; a = {}", run.decay);

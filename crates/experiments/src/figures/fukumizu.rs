@@ -162,9 +162,9 @@ pub(super) fn overtraining(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
     let level = |rank| curve(&steps, |_| expected_error(DESCENT_SHAPE, rank, NOISE_VARIANCE));
     let chart = Chart {
         title: "Fukumizu, Figure 4: overtraining".into(),
-        x: Axis::log("steps of steepest descent"),
-        y: Axis::log(ERROR_LABEL).in_units_of(unit(DESCENT_SHAPE)),
-        legend: Legend::TopRight,
+        x: Axis::log("steps of steepest descent").between(25.0, 40_000.0),
+        y: error_axis(DESCENT_SHAPE).between(0.0, 20.0),
+        legend: Legend::BottomRight,
         series: vec![
             Series::new("zero-theory", "Theorem 2", Line, Blue, level(0)?),
             Series::new("regular-theory", "eq. 8", Dashed, Vermilion, level(1)?),
@@ -181,7 +181,8 @@ pub(super) fn overtraining(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
     let caption = format!(
         "M = 2, H = 1 and N = 1000. Our choices: L = 10, σ = 0.1, inputs uniform on [−1, 1], \
          starting weights uniform on [−0.2, 0.2], steps of 0.5 on half the mean squared error, and \
-         {trials} trials. The dip depends on the start: from tiny weights the error only rises."
+         {trials} trials. The dip depends on the start: from tiny weights the error only rises. \
+         The first steps are off the chart, and in the CSV."
     );
     Ok(vec![Figure { chart, caption }])
 }

@@ -76,8 +76,11 @@ pub(super) fn double_descent(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
     })?;
     let mut fine: Vec<f64> =
         grid(156, 60.0).iter().map(|e| (10.0 * 10f64.powf(*e)).round()).collect();
+    // The risk at λ = 0 is infinite at d = n, and has left the chart at the sizes next to it.
+    fine.extend((SAMPLES - 8..=SAMPLES + 8).map(|d| d as f64));
+    fine.sort_by(f64::total_cmp);
     fine.dedup();
-    fine.retain(|d| (d - SAMPLES as f64).abs() > 3.0);
+    fine.retain(|&d| d != SAMPLES as f64);
     let at =
         |d, penalty| anyhow::Ok(ridge_risk(&setting(d)?.spectra, SAMPLES, penalty, 1.0)?.total());
     let not_negative = curve(&fine, |d| at(d, best(&setting(d)?)?.penalty.max(0.0)))?;
@@ -85,13 +88,13 @@ pub(super) fn double_descent(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
     let chart = Chart {
         title: "Double descent, and where a negative penalty is best".into(),
         x: Axis::log("d, the number of features"),
-        y: Axis::log("risk"),
+        y: Axis::log("risk").between(0.04, 30.0),
         legend: Legend::TopRight,
         series: vec![
             Series::new("zero-predicted", "λ = 0", Line, Vermilion, curve(&fine, |d| at(d, 0.0))?),
             Series::new("zero-simulated", "", Points, Vermilion, simulated(&sizes, &means, 0)),
-            Series::new("positive-predicted", "best λ ≥ 0", Dashed, Black, not_negative),
             Series::new("best-predicted", "best λ of either sign", Line, Blue, any_sign),
+            Series::new("positive-predicted", "best λ ≥ 0", Dashed, Black, not_negative),
             Series::new("best-simulated", "", Points, Blue, simulated(&sizes, &means, 1)),
         ],
     };

@@ -12,14 +12,15 @@ use twolayer_plot::{Axis, Chart, Legend, Point, Series};
 use twolayer_theory::suzuki::bayes_risk;
 
 use crate::figure::Figure;
-use crate::regression::{Draw, Setting};
+use crate::regression::Draw;
 use crate::{MonteCarlo, Training};
 
 pub(super) fn long_langevin(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
     let ((n, steps), training) =
         (monte_carlo.effort((40, 5000), (100, 50_000)), monte_carlo.training);
+    let [n, ..] = training.sizes(n);
     let (variance, estimator) = (training.noise_variance, training.estimator(steps)?);
-    let (setting, mut rng) = (Setting::paper(n, 6.0)?.with_noise(variance), monte_carlo.stream());
+    let (setting, mut rng) = (training.setting(n, 6.0)?, monte_carlo.stream());
     let (draw, seed) = (setting.draw(&mut rng)?, rng.random());
     let noiseless = Training { inverse_temperature: f64::INFINITY, ..training }.estimator(steps)?;
     let runs = [
@@ -51,11 +52,11 @@ pub(super) fn long_langevin(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
         series,
     };
     let caption = format!(
-        "The training of Suzuki's Figure 1 at a = 6, which the paper stops at 500 steps. {}. Our \
-         choices: n = {n}, d = m = {}, λ = 1, W₀ = I and one draw. inf R − σ² is {floor:.3}, and \
+        "The training of Suzuki's Figure 1 at a = 6, which the paper stops at 500 steps. It has {}. \
+         There is one draw, with {}. inf R − σ² is {floor:.3}, and \
          the axis shows nothing below zero.",
         training.describe(steps),
-        2 * n
+        training.describe_problem(n)
     );
     Ok(vec![Figure { chart, caption }])
 }

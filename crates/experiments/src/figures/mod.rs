@@ -2,9 +2,12 @@
 
 mod examples;
 mod fukumizu;
+mod gradient_flow;
 mod limits;
 mod long_training;
 mod nonlinear;
+mod other_trainings;
+mod posterior;
 mod suzuki;
 
 use anyhow::Result;
@@ -29,6 +32,10 @@ pub const EXPERIMENTS: &[Experiment] = &[
     Experiment { names: &["fukumizu-2"], trains: false, run: fukumizu::two_outputs },
     Experiment { names: &["fukumizu-3"], trains: false, run: fukumizu::hidden_units },
     Experiment { names: &["fukumizu-4"], trains: false, run: fukumizu::overtraining },
+    Experiment { names: &["networks"], trains: true, run: other_trainings::beside_figure_1 },
+    Experiment { names: &["auto-bayes"], trains: false, run: other_trainings::auto_against_bayes },
+    Experiment { names: &["gradient-flow"], trains: false, run: gradient_flow::over_descent },
+    Experiment { names: &["posterior"], trains: false, run: posterior::against_hidden_units },
     Experiment {
         names: &["examples", "example-1", "example-2", "example-3", "example-4"],
         trains: false,

@@ -8,15 +8,14 @@ use twolayer_plot::Colour::{Black, Blue, Green, Vermilion};
 use twolayer_plot::Style::{Dashed, Line, Points};
 use twolayer_plot::{Axis, Chart, Legend, Point, Series};
 use twolayer_theory::suzuki::{bayes_risk, best_ridge};
-use twolayer_tuning::Auto;
 
 use crate::MonteCarlo;
 use crate::estimate::Estimate;
 use crate::figure::{Figure, curve, grid};
 use crate::regression::Setting;
 
-/// The risks of the trained network, ridge, Bayes and `auto`, and then R − σ², at one a.
-type Scores = [Point; 5];
+/// The risks of the trained network, ridge and Bayes, and then R − σ², at one a.
+type Scores = [Point; 4];
 
 fn one_run(
     setting: &Setting,
@@ -28,14 +27,7 @@ fn one_run(
     let (trained, criterion) = draw.train(LangevinTrained { seed: rng.random(), ..estimator })?;
     let ridge = draw.risk(&draw.tuned_ridge(rng)?)?;
     let bayes = draw.risk(&draw.fit(&setting.bayes()?)?)?;
-    let auto = draw.risk(&draw.fit(&Auto::default())?)?;
-    Ok([
-        trained.at(decay),
-        ridge.at(decay),
-        bayes.at(decay),
-        auto.at(decay),
-        (decay, criterion).into(),
-    ])
+    Ok([trained.at(decay), ridge.at(decay), bayes.at(decay), (decay, criterion).into()])
 }
 
 /// One draw keeps its standard errors over the outputs.
@@ -47,12 +39,11 @@ fn over_draws(draws: &[Scores], index: usize) -> Point {
 }
 
 pub(super) fn risk_against_decay(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>> {
-    let (n, decays, training) = (monte_carlo.effort(100, 500), grid(20, 2.0), monte_carlo.training);
+    let (decays, training) = (grid(20, 2.0), monte_carlo.training);
+    let [n, ..] = training.sizes(monte_carlo.effort(100, 500));
     let (variance, draws, steps) =
         (training.noise_variance, training.draws.get(), Langevin::PAPER.steps());
-    let (estimator, setting) = (training.estimator(steps)?, |decay| {
-        anyhow::Ok(Setting::paper(n, decay)?.with_noise(variance))
-    });
+    let (estimator, setting) = (training.estimator(steps)?, |decay| training.setting(n, decay));
     // Every a takes the same draws, which keeps the curves smooth.
     let streams: Vec<Stream> = (0..draws).map(|_| monte_carlo.stream()).collect();
     let runs = monte_carlo.tasks(decays.len() * draws, |index| {
@@ -74,9 +65,8 @@ pub(super) fn risk_against_decay(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>
         ),
     };
     let settings = format!(
-        "d = m = {}, n = {n}, Σx = diag(1/i), Σβ = diag(i^−a), {}. Our choices: λ = 1, W₀ = I, and \
-         {averaged}.",
-        2 * n,
+        "{}. Training has {}. Our choices: λ, W₀, and {averaged}.",
+        training.describe_problem(n),
         training.describe(steps)
     );
     let chart = |title: &str, y: &str, series| Chart {
@@ -98,10 +88,9 @@ pub(super) fn risk_against_decay(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>
         Series::new("ridge", "ridge", Points, Vermilion, points(1)),
         Series::new("two-layer", "two-layer, trained on R", Points, Blue, points(0)),
         Series::new("bayes", "Bayes", Points, Black, points(2)),
-        Series::new("auto", "auto (ours)", Points, Green, points(3)),
     ];
     let tracking = vec![
-        Series::new("criterion", "R − σ²", Points, Green, points(4)),
+        Series::new("criterion", "R − σ²", Points, Green, points(3)),
         Series::new("risk", "risk of the two-layer network", Points, Blue, points(0)),
     ];
     Ok(vec![
@@ -113,7 +102,7 @@ pub(super) fn risk_against_decay(monte_carlo: &MonteCarlo) -> Result<Vec<Figure>
             ),
             caption: format!(
                 "{settings} Ridge is tuned over the paper's six penalties on n further rows. The \
-                 predicted lines are ours, and so is auto, which sees only X and Y."
+                 predicted lines are ours."
             ),
         },
         Figure {

@@ -35,7 +35,7 @@ impl Shape {
     }
 
     /// σ²/N, the unit of every error.
-    fn unit(self, noise_variance: f64) -> Result<f64, TheoryError> {
+    pub(super) fn unit(self, noise_variance: f64) -> Result<f64, TheoryError> {
         Ok(check_noise(noise_variance)? / self.sizes()?[0])
     }
 }

@@ -2,12 +2,14 @@
 //!
 //! Risks are per output and exclude the noise: `E (xᵀβ̂ − xᵀβ)²`.
 
+mod basis;
 mod optimality;
 mod predicted_risk;
 mod ridge_bound;
 mod risk;
 mod spectra;
 
+pub use basis::{BayesBasis, RidgeBasis, SharedBasis, SuitsBayes, SuitsRidge};
 pub use optimality::{
     assumption_2, assumption_3, bayes_lower_bound, bayes_risk_given_inputs, feature_learning_bound,
 };

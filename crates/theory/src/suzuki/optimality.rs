@@ -1,9 +1,9 @@
-//! Theorems 2 and 3: a learned first layer reaches the Bayes risk, up to a constant.
+//! Theorems 2 and 3: a first layer that knows Σβ reaches the Bayes risk, up to a constant.
 
 use faer::MatRef;
 use twolayer_linalg::{Cholesky, check_finite, gram, product, semidefinite_root};
 
-use super::Spectra;
+use super::{Spectra, SuitsBayes};
 use crate::TheoryError;
 use crate::error::{at_least, check_covariance, check_noise, check_samples};
 
@@ -12,7 +12,7 @@ use crate::error::{at_least, check_covariance, check_noise, check_samples};
 /// # Errors
 /// If n is zero or σ′² is negative.
 pub fn feature_learning_bound(
-    spectra: &Spectra,
+    spectra: &Spectra<impl SuitsBayes>,
     n_samples: usize,
     dof_weight: f64,
 ) -> Result<f64, TheoryError> {
@@ -27,7 +27,7 @@ pub fn feature_learning_bound(
 /// # Errors
 /// If n is zero or σ̃² is negative.
 pub fn bayes_lower_bound(
-    spectra: &Spectra,
+    spectra: &Spectra<impl SuitsBayes>,
     n_samples: usize,
     noise_variance: f64,
 ) -> Result<f64, TheoryError> {
@@ -41,7 +41,11 @@ pub fn assumption_2(noise_variance: f64) -> bool {
 
 /// The least k ≤ n with `Σ_{i>k} μᵢ ≤ σ̃²`, the μᵢ in descending order. Assumption 3 says that
 /// there is one.
-pub fn assumption_3(spectra: &Spectra, n_samples: usize, noise_variance: f64) -> Option<usize> {
+pub fn assumption_3(
+    spectra: &Spectra<impl SuitsBayes>,
+    n_samples: usize,
+    noise_variance: f64,
+) -> Option<usize> {
     let small_tail = |k: usize| {
         spectra.split(k as u64, |mode| mode.power).1.sum(|mode| mode.power) <= noise_variance
     };

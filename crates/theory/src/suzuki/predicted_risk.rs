@@ -1,7 +1,7 @@
 //! Deterministic equivalents: values of the risk, where the paper has only bounds.
 
 use super::spectra::Mode;
-use super::{Risk, Spectra};
+use super::{Risk, Spectra, SuitsBayes, SuitsRidge};
 use crate::TheoryError;
 use crate::error::{at_least, check_noise, check_samples};
 
@@ -24,7 +24,7 @@ pub struct BestRidge {
 /// # Errors
 /// If n is zero, σ² is negative, or λ is not above [`least_admissible_penalty`].
 pub fn ridge_risk(
-    spectra: &Spectra,
+    spectra: &Spectra<impl SuitsRidge>,
     n_samples: usize,
     penalty: f64,
     noise_variance: f64,
@@ -44,7 +44,10 @@ pub fn ridge_risk(
 ///
 /// # Errors
 /// If n is zero, or every λᵢ is.
-pub fn least_admissible_penalty(spectra: &Spectra, n_samples: usize) -> Result<f64, TheoryError> {
+pub fn least_admissible_penalty(
+    spectra: &Spectra<impl SuitsRidge>,
+    n_samples: usize,
+) -> Result<f64, TheoryError> {
     let path = RidgePath::new(spectra, n_samples)?;
     Ok(path.penalty(path.pole))
 }
@@ -54,7 +57,7 @@ pub fn least_admissible_penalty(spectra: &Spectra, n_samples: usize) -> Result<f
 /// # Errors
 /// If n is zero or σ² is negative.
 pub fn best_ridge(
-    spectra: &Spectra,
+    spectra: &Spectra<impl SuitsRidge>,
     n_samples: usize,
     noise_variance: f64,
 ) -> Result<BestRidge, TheoryError> {
@@ -83,7 +86,7 @@ pub fn best_ridge(
 /// # Errors
 /// If n is zero or σ² is negative.
 pub fn bayes_risk(
-    spectra: &Spectra,
+    spectra: &Spectra<impl SuitsBayes>,
     n_samples: usize,
     noise_variance: f64,
 ) -> Result<f64, TheoryError> {
@@ -94,15 +97,15 @@ pub fn bayes_risk(
 }
 
 /// Ridge as a function of its effective penalty κ, which increases with λ above the pole.
-struct RidgePath<'a> {
-    spectra: &'a Spectra,
+struct RidgePath<'a, Basis> {
+    spectra: &'a Spectra<Basis>,
     n: f64,
     /// The κ at which q = 1. It is negative when there are fewer features than samples.
     pole: f64,
 }
 
-impl<'a> RidgePath<'a> {
-    fn new(spectra: &'a Spectra, n_samples: usize) -> Result<Self, TheoryError> {
+impl<'a, Basis> RidgePath<'a, Basis> {
+    fn new(spectra: &'a Spectra<Basis>, n_samples: usize) -> Result<Self, TheoryError> {
         let trace = at_least(
             "the sum of the feature variances",
             spectra.sum(|mode| mode.variance),

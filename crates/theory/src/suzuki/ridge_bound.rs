@@ -1,7 +1,7 @@
 use faer::{Mat, MatRef};
 use twolayer_linalg::{check_finite, gram};
 
-use super::{Risk, Spectra};
+use super::{Risk, Spectra, SuitsRidge};
 use crate::TheoryError;
 use crate::error::{at_least, check_noise, check_samples, count};
 
@@ -27,11 +27,42 @@ pub struct RidgeBound {
 }
 
 impl RidgeBound {
+    /// The bound at this λ whose k makes `B_Norm + V_Norm` least, with L = t = 1. It tries every k
+    /// up to 64, and steps of 3% beyond.
+    ///
+    /// # Errors
+    /// As [`RidgeBound::evaluate`] at k = 0.
+    pub fn tightest(
+        spectra: &Spectra<impl SuitsRidge>,
+        n_samples: usize,
+        penalty: f64,
+        noise_variance: f64,
+    ) -> Result<Self, TheoryError> {
+        let at = |effective_dimension| Self {
+            n_samples,
+            penalty,
+            effective_dimension,
+            condition_bound: 1.0,
+            confidence: 1.0,
+        };
+        let mut best = at(0);
+        let mut least = best.evaluate(spectra, noise_variance)?.total();
+        let mut k = 1;
+        // Once a k is too large for n, the rank or a negative λ, so is every later one.
+        while let Ok(bound) = at(k).evaluate(spectra, noise_variance) {
+            if bound.total() < least {
+                (best, least) = (at(k), bound.total());
+            }
+            k += (k / 32).max(1);
+        }
+        Ok(best)
+    }
+
     /// `ρₖ = (nλ + Σ_{i>k} λᵢ)/(nλₖ₊₁)`.
     ///
     /// # Errors
     /// If k is not below n and the rank of Σx, or λ is so negative that ρₖ is not positive.
-    pub fn rho(&self, spectra: &Spectra) -> Result<f64, TheoryError> {
+    pub fn rho(&self, spectra: &Spectra<impl SuitsRidge>) -> Result<f64, TheoryError> {
         let (_, tail, level) = self.parts(spectra)?;
         Ok(level / tail.modes().next().map_or(0.0, |mode| mode.variance))
     }
@@ -40,7 +71,11 @@ impl RidgeBound {
     ///
     /// # Errors
     /// As [`RidgeBound::rho`], or if L or t is below one, or σ² is negative.
-    pub fn evaluate(&self, spectra: &Spectra, noise_variance: f64) -> Result<Risk, TheoryError> {
+    pub fn evaluate(
+        &self,
+        spectra: &Spectra<impl SuitsRidge>,
+        noise_variance: f64,
+    ) -> Result<Risk, TheoryError> {
         let (head, tail, level) = self.parts(spectra)?;
         let l = at_least("the condition bound", self.condition_bound, 1.0)?;
         let t = at_least("the confidence", self.confidence, 1.0)?;
@@ -57,7 +92,10 @@ impl RidgeBound {
     }
 
     /// The first k directions, the others, and `T/n`.
-    fn parts(&self, spectra: &Spectra) -> Result<(Spectra, Spectra, f64), TheoryError> {
+    fn parts<Basis>(
+        &self,
+        spectra: &Spectra<Basis>,
+    ) -> Result<(Spectra<Basis>, Spectra<Basis>, f64), TheoryError> {
         let n = check_samples(self.n_samples)?;
         let rank = spectra.sum(|mode| f64::from(mode.variance > 0.0)) as usize;
         count("the rank of the inputs", rank, 1, usize::MAX)?;

@@ -1,17 +1,44 @@
+use std::marker::PhantomData;
+
 use faer::MatRef;
 use twolayer_linalg::{
     column_dots, product, semidefinite_root, symmetric_eigen, symmetric_eigenvalues,
 };
 
+use super::{BayesBasis, RidgeBasis, SharedBasis, SuitsRidge};
 use crate::TheoryError;
 use crate::error::{at_least, check_covariance, same_size};
 
 /// The eigenvalues λᵢ of Σx, each paired with the variance σᵢ² of the signal along its eigenvector.
 ///
 /// They are stored as runs of equal values, so the dimension can be far larger than memory.
+/// `Basis` says which formulas they suit:
+///
+/// ```
+/// use twolayer_theory::{faer::mat, suzuki::{Spectra, bayes_risk, best_ridge}};
+///
+/// let (features, signal) = (mat![[2.0, 1.0], [1.0, 2.0]], mat![[1.0, 0.0], [0.0, 0.01]]);
+/// let for_ridge = Spectra::for_ridge(features.as_ref(), signal.as_ref())?;
+/// let for_bayes = Spectra::for_bayes(features.as_ref(), signal.as_ref())?;
+/// assert!(bayes_risk(&for_bayes, 10, 1.0)? < best_ridge(&for_ridge, 10, 1.0)?.risk);
+/// # Ok::<(), twolayer_theory::TheoryError>(())
+/// ```
+///
+/// ```compile_fail,E0277
+/// use twolayer_theory::suzuki::{RidgeBasis, Spectra, bayes_risk};
+///
+/// let _ = |for_ridge: &Spectra<RidgeBasis>| bayes_risk(for_ridge, 10, 1.0);
+/// ```
+///
+/// ```compile_fail,E0277
+/// use twolayer_theory::suzuki::{BayesBasis, Spectra, best_ridge};
+///
+/// let _ = |for_bayes: &Spectra<BayesBasis>| best_ridge(for_bayes, 10, 1.0);
+/// ```
 #[derive(Debug, Clone, PartialEq)]
-pub struct Spectra {
+pub struct Spectra<Basis = SharedBasis> {
     runs: Vec<(Mode, u64)>,
+    basis: PhantomData<Basis>,
 }
 
 /// One direction of the inputs.
@@ -32,11 +59,11 @@ impl Spectra {
         feature_spectrum: &[(f64, u64)],
         signal_spectrum: &[(f64, u64)],
     ) -> Result<Self, TheoryError> {
-        Self::checked(zip_runs(feature_spectrum, signal_spectrum, |variance, signal| {
-            Ok(Mode { variance, power: variance * at_least("a signal variance", signal, 0.0)? })
-        })?)
+        Self::paired(feature_spectrum, signal_spectrum)
     }
+}
 
+impl Spectra<RidgeBasis> {
     /// What ridge sees of any Σx and Σβ: the eigenpairs (λᵢ, uᵢ) of Σx, with `σᵢ² = uᵢᵀΣβuᵢ`.
     ///
     /// # Errors
@@ -48,12 +75,14 @@ impl Spectra {
         check_covariance(signal_covariance, feature_covariance.nrows())?;
         let eigen = symmetric_eigen(feature_covariance)?;
         let turned = product(signal_covariance, eigen.vectors.as_ref());
-        Self::new(
+        Self::paired(
             &singles(eigen.values),
             &singles(column_dots(eigen.vectors.as_ref(), turned.as_ref())),
         )
     }
+}
 
+impl Spectra<BayesBasis> {
     /// What the Bayes estimator and U_NN see of any Σx and Σβ: the eigenvalues μᵢ of
     /// `Σβ^½ Σx Σβ^½`, with σᵢ² = 1.
     ///
@@ -67,12 +96,14 @@ impl Spectra {
         let root = semidefinite_root(signal_covariance)?;
         let whitened =
             product(root.transpose(), product(feature_covariance, root.as_ref()).as_ref());
-        Self::new(
+        Self::paired(
             &singles(symmetric_eigenvalues(whitened.as_ref())?),
             &[(1.0, root.nrows() as u64)],
         )
     }
+}
 
+impl<Basis: SuitsRidge> Spectra<Basis> {
     /// The problem that the second layer faces behind `W = diag(wᵢ)`: λᵢ becomes `wᵢ²λᵢ`, and σᵢ²
     /// becomes `σᵢ²/wᵢ²`. Its [`ridge_risk`](super::ridge_risk) is that of two-layer ridge.
     ///
@@ -81,6 +112,14 @@ impl Spectra {
     pub fn behind_first_layer(&self, weights: &[(f64, u64)]) -> Result<Self, TheoryError> {
         let weighted = |mode: Mode, w: f64| Ok(Mode { variance: w * w * mode.variance, ..mode });
         Self::checked(zip_runs(&self.runs, weights, weighted)?)
+    }
+}
+
+impl<Basis> Spectra<Basis> {
+    fn paired(features: &[(f64, u64)], signal: &[(f64, u64)]) -> Result<Self, TheoryError> {
+        Self::checked(zip_runs(features, signal, |variance, signal| {
+            Ok(Mode { variance, power: variance * at_least("a signal variance", signal, 0.0)? })
+        })?)
     }
 
     /// `Σᵢ term(mode i)`.
@@ -103,7 +142,7 @@ impl Spectra {
             head.extend((taken > 0).then_some((mode, taken)));
             tail.extend((taken < count).then_some((mode, count - taken)));
         }
-        (Self { runs: head }, Self { runs: tail })
+        (Self { runs: head, basis: PhantomData }, Self { runs: tail, basis: PhantomData })
     }
 
     fn checked(runs: Vec<(Mode, u64)>) -> Result<Self, TheoryError> {
@@ -114,7 +153,7 @@ impl Spectra {
             at_least("a feature variance", mode.variance, 0.0)?;
             at_least("the product of two variances", mode.power, 0.0)?;
         }
-        Ok(Self { runs })
+        Ok(Self { runs, basis: PhantomData })
     }
 }
 

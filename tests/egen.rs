@@ -77,3 +77,10 @@ fn an_infinite_error_is_said_to_be_so() {
     }
     assert_eq!(json([20, 10, 0, 20, 0])["gaussian_error"], 0.0);
 }
+
+#[test]
+fn the_posterior_has_twice_the_learning_coefficient() {
+    let values = json([2, 2, 1, 100, 0]);
+    assert!(values["learning_coefficient"] == 1.0 && values["multiplicity"] == 2);
+    assert!((values["bayes_error"].as_f64().unwrap() - 2e-4).abs() < 1e-15);
+}

@@ -1,4 +1,4 @@
-//! `twolayer train` against the paper's iteration on a problem with one weight.
+//! `twolayer train` against closed forms, mostly on a problem with one weight.
 #![cfg(feature = "cli")]
 
 use std::fs;
@@ -71,6 +71,14 @@ fn a_bad_setting_is_named_and_nothing_is_written() {
         ("--steps 18446744073709551615", "cannot take"),
         ("--coefficients r.csv", "two outputs"),
         ("--coefficients x.csv", "x.csv"),
+        ("--hidden 2", "--optimiser langevin takes no --hidden"),
+        ("--optimiser descent --lambda 2", "--optimiser descent takes no --lambda"),
+        ("--optimiser exact", "--optimiser exact takes no --path"),
+        ("--optimiser descent --hidden 0", "the number of hidden units is 0"),
+        ("--optimiser descent --weight-decay -1", "the weight decay is -1"),
+        ("--optimiser descent --step-size 9", "diverged"),
+        ("--held-out y.csv x.csv", "y.csv has the column \"y\" where x.csv has \"x\""),
+        ("--truth nowhere", "truth.json"),
     ];
     for (options, message) in cases {
         let folder = folder();
@@ -79,4 +87,83 @@ fn a_bad_setting_is_named_and_nothing_is_written() {
         assert!(matches!(output.status.code(), Some(1 | 2)) && error.contains(message), "{error}");
         assert!(!folder.path().join("r.csv").exists());
     }
+}
+
+fn twolayer(folder: &TempDir, line: &str) -> Output {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_twolayer"));
+    command.current_dir(folder).args(line.split(' ')).output().unwrap()
+}
+
+fn record(output: Output) -> serde_json::Value {
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[test]
+fn each_optimiser_gives_its_closed_form_on_one_weight() {
+    let least_squares = 19.0 / 14.0;
+    // Weight decay takes nγ/‖x‖² off least squares. The noise edge is 4σ², and UᵀYYᵀU is 25.8.
+    let cases = [
+        ("--optimiser exact --noise-variance 6", least_squares),
+        ("--optimiser exact --noise-variance 7", 0.0),
+        ("--optimiser descent", least_squares),
+        ("--optimiser descent --weight-decay 2 --hidden 3", least_squares - 6.0 / 14.0),
+        ("--optimiser proximal --weight-decay 2", least_squares - 6.0 / 14.0),
+    ];
+    for (options, expected) in cases {
+        let folder = folder();
+        record(train(&folder, &format!("{options} --coefficients b.csv --json")));
+        assert!((rows(&folder, "b.csv")[0][0] - expected).abs() < 1e-8, "{options}");
+    }
+}
+
+#[test]
+fn a_saved_layer_carries_the_training_on() {
+    let folder = tempfile::tempdir().unwrap();
+    twolayer(&folder, "simulate --out . --samples 8 --features 12 --outputs 9");
+    let run =
+        |options: &str| record(train(&folder, &format!("--inverse-temperature inf {options}")));
+    let whole = run("--json --steps 9");
+    run("--json --steps 4 --first-layer w.csv");
+    let rest = run("--json --steps 5 --start w.csv");
+    let gap = whole["criterion"].as_f64().unwrap() - rest["criterion"].as_f64().unwrap();
+    assert!(gap.abs() < 1e-12 && whole["first_criterion"] != rest["first_criterion"]);
+}
+
+/// Every optimiser commutes with a rotation but for its random start, which `exact` has not.
+#[test]
+fn the_true_risk_is_the_weighted_miss_in_any_basis() {
+    let folder = tempfile::tempdir().unwrap();
+    let problem = "--feature-spectrum 4,1x2 --signal-spectrum i^-2x3 --noise-variance 0.25";
+    twolayer(&folder, &format!("simulate --out . --samples 30 --outputs 2 {problem}"));
+    let options = "--optimiser exact --truth . --coefficients b.csv --json";
+    let plain = record(train(&folder, options));
+    let truth = fs::read_to_string(folder.path().join("coefficients.csv")).unwrap();
+    let mut by_hand = 0.0;
+    for ((line, fit), variance) in
+        truth.lines().skip(1).zip(rows(&folder, "b.csv")).zip([4.0, 1.0, 1.0])
+    {
+        let signal = line.split(',').skip(1).map(|cell| cell.parse::<f64>().unwrap());
+        by_hand += variance * signal.zip(fit).map(|(a, b)| (a - b).powi(2)).sum::<f64>() / 2.0;
+    }
+    assert!((plain["risk"].as_f64().unwrap() - by_hand).abs() < 1e-12);
+    assert_eq!(plain["noise_variance"], 0.25);
+
+    let before = rows(&folder, "x.csv");
+    twolayer(&folder, &format!("simulate --out . --samples 30 --outputs 2 {problem} --rotate"));
+    assert!((record(train(&folder, options))["risk"].as_f64().unwrap() - by_hand).abs() < 1e-10);
+    assert_ne!(before, rows(&folder, "x.csv"));
+}
+
+#[test]
+fn held_out_rows_stop_descent_near_its_least_true_risk() {
+    let folder = tempfile::tempdir().unwrap();
+    twolayer(&folder, "simulate --out . --samples 60 --features 30 --outputs 40 --decay 6");
+    let options = "--optimiser descent --truth . --json";
+    let stopped = record(train(&folder, &format!("{options} --held-out x_new.csv y_new.csv")));
+    record(train(&folder, &format!("{options} --steps 3000 --path p.csv")));
+    let risks: Vec<f64> = rows(&folder, "p.csv").iter().map(|row| row[2]).collect();
+    let (risk, step) = (stopped["risk"].as_f64().unwrap(), stopped["step"].as_u64().unwrap());
+    assert!((risk - risks[step as usize]).abs() < 1e-12);
+    assert!(risks.iter().all(|other| risk < 1.2 * other) && risks[3000] > 3.0 * risk);
 }

@@ -61,6 +61,7 @@ fn table(errors: &Errors, shape: Shape, true_rank: usize, variance: f64) -> Stri
         (format!("true rank {true_rank}, leading order in 1/N"), errors.leading),
         (format!("true rank {true_rank}, and for large L and M"), Some(errors.large_size)),
         (format!("true rank {n_hidden} (regular), leading order"), Some(errors.regular)),
+        (format!("true rank {true_rank}, posterior mean, leading order"), Some(errors.bayes)),
     ];
     let mut rows = vec![vec![String::new(), "E_gen".into(), "in σ²/N".into()]];
     for (name, value) in values {

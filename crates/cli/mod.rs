@@ -6,6 +6,7 @@ mod evaluate;
 mod fit;
 mod inspect;
 mod job;
+mod matrices;
 mod method;
 mod order;
 mod output;

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 use twolayer_rmt::RmtError;
 use twolayer_theory::TheoryError;
 use twolayer_theory::fukumizu::{
-    Shape, expected_error, gaussian_error, large_size_error, regular_error,
+    LearningCoefficient, Shape, bayes_error, expected_error, gaussian_error, large_size_error,
+    learning_coefficient, regular_error,
 };
 
 /// N is too small for the expansion once the value at N exceeds its leading order by this share.
@@ -20,6 +21,10 @@ pub struct Errors {
     pub large_size: f64,
     /// The same, if the true rank is H.
     pub regular: f64,
+    /// The posterior mean's, to leading order.
+    pub bayes: f64,
+    /// The λ behind that.
+    pub coefficient: LearningCoefficient,
     /// At N itself, for Gaussian inputs. It is infinite for N ≤ L + 1.
     pub gaussian: Option<f64>,
     /// Whether that holds for a true map of any strength, and rests on no limit.
@@ -54,6 +59,13 @@ impl Errors {
             leading,
             large_size,
             regular: regular_error(shape, 1.0)?,
+            bayes: bayes_error(shape, true_rank, 1.0)?,
+            coefficient: learning_coefficient(
+                shape.n_features,
+                shape.n_outputs,
+                shape.n_hidden,
+                true_rank,
+            )?,
             gaussian,
             gaussian_is_exact: leading.is_some() && (true_rank == 0 || least_squares),
         })
@@ -74,6 +86,9 @@ impl Errors {
             "regular_error": variance * self.regular,
             "large_size_error": variance * self.large_size,
             "gaussian_error": self.gaussian.map(|error| variance * error),
+            "bayes_error": variance * self.bayes,
+            "learning_coefficient": self.coefficient.value,
+            "multiplicity": self.coefficient.multiplicity,
             // Never true beside an `error` that is far from the exact value.
             "exact": self.gaussian_is_exact && self.enough_samples(),
             "enough_samples": self.enough_samples(),

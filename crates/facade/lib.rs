@@ -9,10 +9,13 @@ extern crate self as twolayer;
 #[path = "../cli/mod.rs"]
 pub mod cli;
 pub mod egen;
+pub mod learning_curve;
 #[cfg(feature = "report")]
 pub mod report;
+pub mod risks;
 pub mod simulation;
 pub mod text;
+pub mod training;
 
 pub use twolayer_criterion as criterion;
 pub use twolayer_data as data;

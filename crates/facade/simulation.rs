@@ -1,9 +1,12 @@
-//! The papers' problems by name.
+//! The papers' problems by name, or with spectra of one's own.
 
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use twolayer_data::{DataError, Example, Problem, Spectrum, diagonal_target, stream};
+use twolayer_data::{
+    Covariance, DataError, Example, Problem, Spectrum, Truth, diagonal_target, stream,
+};
+use twolayer_linalg::random_orthogonal;
 use twolayer_theory::TheoryError;
 use twolayer_theory::suzuki::{Spectra, bayes_risk};
 
@@ -37,7 +40,7 @@ pub enum Setting {
 }
 
 /// A problem to draw. What is left out has the paper's value.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 pub struct Simulation {
     /// The problem.
     pub setting: Setting,
@@ -47,6 +50,17 @@ pub struct Simulation {
     pub decay: Option<f64>,
     /// The rank of the true map, for Fukumizu's.
     pub true_rank: Option<usize>,
+    /// The eigenvalues of Σx, in place of 1/i in Suzuki's experiment. They set d.
+    #[serde(skip)]
+    pub feature_spectrum: Option<Spectrum>,
+    /// The eigenvalues of Σβ, in place of i^−a in Suzuki's experiment. They set d.
+    #[serde(skip)]
+    pub signal_spectrum: Option<Spectrum>,
+    /// σ².
+    pub noise_variance: Option<f64>,
+    /// Whether to turn the inputs by a random rotation, so that Σx and Σβ are not diagonal.
+    #[serde(default)]
+    pub rotate: bool,
     /// The seed of the draw.
     pub seed: u64,
 }
@@ -56,6 +70,8 @@ pub struct Simulation {
 pub struct Simulated {
     /// `x`, `y`, `x_new`, `y_new` and the true `coefficients`, by name.
     pub matrices: [(&'static str, Mat<f64>); 5],
+    /// If the inputs were turned: the eigenvectors of Σx and Σβ, one in each column.
+    pub rotation: Option<Mat<f64>>,
     /// The settings, the variances and the predicted Bayes risk.
     pub truth: Value,
 }
@@ -86,6 +102,10 @@ impl Simulation {
         }
     }
 
+    fn own_spectra(&self) -> impl Iterator<Item = &Spectrum> {
+        self.feature_spectrum.iter().chain(&self.signal_spectrum)
+    }
+
     /// n, d and m.
     ///
     /// # Errors
@@ -99,11 +119,26 @@ impl Simulation {
             _ if self.true_rank.is_some() && self.setting != Setting::Fukumizu => {
                 return refuse("--true-rank is only for --setting fukumizu".into());
             }
+            _ if self.own_spectra().count() > 0 && self.setting != Setting::Paper => {
+                return refuse("spectra of your own are only for the setting \"paper\"".into());
+            }
+            _ if self.decay.is_some() && self.signal_spectrum.is_some() => {
+                return refuse("give a decay or a signal spectrum, and not both".into());
+            }
             Setting::Fukumizu => [1000, 20, 10],
             Setting::Example3 => [20, 0, 1000],
             _ => [500, 1000, 1000],
         };
         let [n, d, m] = [0, 1, 2].map(|k| self.sizes[k].unwrap_or(usual[k]));
+        let mut lengths = self.own_spectra().map(|spectrum| spectrum.dimension() as usize);
+        if let Some(length) = lengths.next() {
+            return match lengths.chain(self.sizes[1]).find(|&other| other != length) {
+                None => Ok([n, length, m]),
+                Some(other) => refuse(format!(
+                    "the spectra and the number of features disagree: {length} against {other}"
+                )),
+            };
+        }
         let Some(example) = self.example() else { return Ok([n, d, m]) };
         let own = example.spectra(n)?.0.dimension() as usize;
         match self.sizes[1].is_none() || d == own {
@@ -120,24 +155,37 @@ impl Simulation {
         8.0 * (2.0 * n * (d + m) + (m + 20.0) * d)
     }
 
+    /// About how many bytes a rotation adds to that, if there is one.
+    pub fn memory_to_rotate(&self, n_features: usize) -> f64 {
+        if self.rotate { 48.0 * (n_features as f64).powi(2) } else { 0.0 }
+    }
+
     /// Draws the problem.
     ///
     /// # Errors
     /// As [`Simulation::shape`], or if a size is impossible.
     pub fn draw(&self) -> Result<Simulated, SimulationError> {
         let [n, d, m] = self.shape()?;
+        let own_or_power_law = |own: &Option<Spectrum>, decay| {
+            own.clone().map_or_else(|| Spectrum::power_law(d, decay), Ok)
+        };
         let spectra = match (self.setting, self.example()) {
             (_, Some(example)) => Some(example.spectra(n)?),
             (Setting::Paper, _) => Some((
-                Spectrum::power_law(d, 1.0)?,
-                Spectrum::power_law(d, self.decay.unwrap_or(2.0))?,
+                own_or_power_law(&self.feature_spectrum, 1.0)?,
+                own_or_power_law(&self.signal_spectrum, self.decay.unwrap_or(2.0))?,
             )),
             _ => None,
         };
-        let problem = match &spectra {
+        let mut problem = match &spectra {
             Some((features, signal)) => Problem::from_spectra(n, m, features, signal)?,
             None => Problem::fukumizu(n, diagonal_target(d, m, self.true_rank.unwrap_or(1), 1.0)?)?,
         };
+        problem.noise_variance = self.noise_variance.unwrap_or(problem.noise_variance);
+        let rotation = self.rotate.then(|| random_orthogonal(d, &mut stream(self.seed, 2)));
+        if let Some(rotation) = &rotation {
+            problem = problem.rotated(rotation.as_ref())?;
+        }
         let sample = problem.sample(&mut stream(self.seed, 0))?;
         let (x_new, y_new) = sample.truth.sample(n, problem.law, &mut stream(self.seed, 1))?;
         let mut truth = json!({
@@ -147,6 +195,7 @@ impl Simulation {
             "n_features": d,
             "n_outputs": m,
             "noise_variance": problem.noise_variance,
+            "rotated": self.rotate,
             "feature_variances": problem.covariance.eigenvalues(),
         });
         if let Some((features, signal)) = &spectra {
@@ -166,6 +215,37 @@ impl Simulation {
             ("y_new", y_new),
             ("coefficients", coefficients),
         ];
-        Ok(Simulated { matrices, truth })
+        Ok(Simulated { matrices, rotation, truth })
+    }
+}
+
+/// What `truth.json` says of the inputs and the noise.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct TruthRecord {
+    /// The eigenvalues of Σx.
+    pub feature_variances: Vec<f64>,
+    /// σ².
+    pub noise_variance: f64,
+    /// Whether a rotation goes with it.
+    #[serde(default)]
+    pub rotated: bool,
+}
+
+impl TruthRecord {
+    /// The truth with these coefficients, which can score any others.
+    ///
+    /// # Errors
+    /// If the parts do not fit together.
+    pub fn truth(
+        &self,
+        coefficients: Mat<f64>,
+        rotation: Option<Mat<f64>>,
+    ) -> Result<Truth, DataError> {
+        let spectrum = Spectrum::explicit(self.feature_variances.iter().copied())?;
+        let covariance = match rotation {
+            Some(basis) => Covariance::in_basis(&spectrum, basis)?,
+            None => Covariance::diagonal(&spectrum)?,
+        };
+        Truth::new(coefficients, covariance, self.noise_variance)
     }
 }

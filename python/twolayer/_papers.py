@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Bunch
 
 from twolayer import _cells, _convert, _native
 from twolayer._convert import Array, TwolayerWarning
@@ -21,6 +22,44 @@ class Simulated:
     y_new: Array
     coefficients: Array
     truth: dict[str, Any]
+    rotation: Array | None = None
+
+    def risk(self, coefficients: Any) -> float:
+        """The exact risk per output of coefficients that are features by outputs, like `coef_.T`.
+
+        Examples
+        --------
+        >>> data = simulate(samples=30, features=8, outputs=2)
+        >>> data.risk(data.coefficients)
+        0.0
+        """
+        return _native.true_risk(truth_parts(self), _cells.matrix(coefficients, "coefficients"))
+
+
+def truth_parts(data: Simulated) -> tuple[Array, Array | None, str]:
+    """The truth as the native module takes it."""
+    return data.coefficients, data.rotation, json.dumps(data.truth)
+
+
+def as_json(**settings: Any) -> str:
+    """Settings as the native module takes them. JSON has only finite numbers."""
+    for name, value in settings.items():
+        if isinstance(value, float) and not np.isfinite(value):
+            raise ValueError(f"{name} is {value!r}; it must be finite")
+    return json.dumps(settings)
+
+
+def real(value: Any) -> float | None:
+    return None if value is None else float(value)
+
+
+def _spectrum(given: Any, name: str) -> str | list[float]:
+    if isinstance(given, str):
+        return given
+    values = np.asarray(given, dtype=float)
+    if values.ndim != 1:
+        raise ValueError(f"{name} has shape {values.shape}; it must be one list of eigenvalues")
+    return list(values.tolist())
 
 
 def simulate(
@@ -31,6 +70,10 @@ def simulate(
     outputs: int | None = None,
     decay: float | None = None,
     true_rank: int | None = None,
+    feature_spectrum: Any = None,
+    signal_spectrum: Any = None,
+    noise_variance: float | None = None,
+    rotate: bool = False,
     seed: int = 0,
 ) -> Simulated:
     """Draw one of the papers' problems, as ``twolayer simulate`` does.
@@ -39,6 +82,12 @@ def simulate(
     ----------
     setting : {"paper", "example-1", "example-2", "example-3", "example-4", "fukumizu"}
         The problem. A size that is left out has the paper's value.
+    feature_spectrum, signal_spectrum : array-like or str, optional
+        The eigenvalues of Σx and Σβ, in place of the paper's, or terms such as ``"1x10,i^-2x90"``.
+    noise_variance : float, optional
+        σ².
+    rotate : bool
+        Whether to turn the inputs by a random rotation, so that Σx and Σβ are not diagonal.
 
     Examples
     --------
@@ -47,15 +96,77 @@ def simulate(
     """
     whole = {"samples": samples, "features": features, "outputs": outputs, "true_rank": true_rank}
     *sizes, rank = (None if v is None else _convert.count(v, name) for name, v in whole.items())
-    settings: dict[str, Any] = {
-        "setting": setting,
-        "sizes": sizes,
-        "true_rank": rank,
-        "seed": _convert.seed(seed),
-    }
-    settings["decay"] = None if decay is None else float(decay)
-    matrices, truth = _native.simulate(json.dumps(settings, allow_nan=False))
+    settings = as_json(
+        setting=setting,
+        sizes=sizes,
+        true_rank=rank,
+        decay=real(decay),
+        noise_variance=real(noise_variance),
+        rotate=bool(rotate),
+        seed=_convert.seed(seed),
+    )
+    matrices, truth = _native.simulate(
+        settings,
+        None if feature_spectrum is None else _spectrum(feature_spectrum, "feature_spectrum"),
+        None if signal_spectrum is None else _spectrum(signal_spectrum, "signal_spectrum"),
+    )
     return Simulated(**dict(matrices), truth=json.loads(truth))
+
+
+def predicted_risks(
+    feature_spectrum: Any,
+    signal_spectrum: Any,
+    samples: int,
+    noise_variance: float = 1.0,
+    *,
+    dof_weight: float | None = None,
+) -> Bunch:
+    """Suzuki's risks and bounds for your own spectra, as ``twolayer risks --json`` gives them.
+
+    Parameters
+    ----------
+    feature_spectrum, signal_spectrum : array-like or str
+        The eigenvalues of Σx, and the variance of the signal along each of its eigenvectors. A
+        string holds terms such as ``"1x10,i^-2x90"``.
+    dof_weight : float, optional
+        The σ′² of `u_nn`, which is `noise_variance` unless it is given.
+
+    Returns
+    -------
+    Bunch
+        The risks per output `bayes` and `best_ridge`, with `best_penalty`; and, up to constants,
+        `u_nn`, `bayes_lower_bound`, `ridge_bias_bound` and `ridge_variance_bound`.
+
+    Examples
+    --------
+    >>> risks = predicted_risks("1x1000", "1x10,0x990", samples=500)
+    >>> round(risks.bayes, 3), round(risks.best_ridge, 1)
+    (0.02, 5.7)
+    """
+    risks = _native.predicted_risks(
+        _spectrum(feature_spectrum, "feature_spectrum"),
+        _spectrum(signal_spectrum, "signal_spectrum"),
+        _convert.count(samples, "samples"),
+        noise_variance,
+        dof_weight,
+    )
+    return Bunch(**json.loads(risks))
+
+
+def learning_coefficient(inputs: int, outputs: int, hidden: int, true_rank: int = 0) -> Bunch:
+    """Aoyagi and Watanabe's λ, as `value`, and its `multiplicity`.
+
+    The posterior mean's generalization error is 2λσ²/N, to leading order.
+
+    Examples
+    --------
+    >>> learning_coefficient(inputs=2, outputs=2, hidden=1, true_rank=0)
+    {'value': 1.0, 'multiplicity': 2}
+    """
+    whole = {"inputs": inputs, "outputs": outputs, "hidden": hidden, "true_rank": true_rank}
+    sizes = [_convert.count(value, name) for name, value in whole.items()]
+    value, multiplicity = _native.learning_coefficient(*sizes)
+    return Bunch(value=value, multiplicity=multiplicity)
 
 
 def egen(

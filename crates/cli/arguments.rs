@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 
-use super::{egen, evaluate, fit, inspect, predict, score, simulate, train};
+use super::{egen, evaluate, fit, inspect, learning_curve, predict, risks, score, simulate, train};
 
 /// Multi-output linear regression with a learned first layer
 #[derive(Parser)]
@@ -30,10 +30,14 @@ pub enum Command {
     Inspect(inspect::Options),
     /// Write one of the papers' problems, with its truth
     Simulate(simulate::Options),
-    /// Run Suzuki's Langevin training with settings given by hand, and follow R
+    /// Train a linear network with settings given by hand, and follow it
     Train(train::Options),
     /// Compute the expected generalization error of a linear network
     Egen(egen::Options),
+    /// Predict the risks of ridge and Bayes, and Suzuki's bounds, for given spectra
+    Risks(risks::Options),
+    /// Simulate the generalization error along steepest descent
+    LearningCurve(learning_curve::Options),
     /// Print a completion script for a shell
     Completions {
         /// The shell

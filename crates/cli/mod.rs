@@ -6,11 +6,13 @@ mod evaluate;
 mod fit;
 mod inspect;
 mod job;
+mod learning_curve;
 mod matrices;
 mod method;
 mod order;
 mod output;
 mod predict;
+mod risks;
 mod saved;
 mod score;
 mod signals;
@@ -55,6 +57,8 @@ fn run(Arguments { command, threads }: Arguments, typed: &str) -> Result<()> {
         Command::Simulate(options) => simulate::run(&options),
         Command::Train(options) => train::run(&options),
         Command::Egen(options) => egen::run(&options),
+        Command::Risks(options) => risks::run(&options),
+        Command::LearningCurve(options) => learning_curve::run(&options),
         Command::Completions { shell } => {
             // clap_complete panics if its writer fails.
             let mut script = Vec::new();

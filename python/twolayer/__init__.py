@@ -34,9 +34,12 @@ from twolayer._papers import (
     TracyWidom,
     criterion,
     egen,
+    learning_coefficient,
+    predicted_risks,
     simulate,
     wishart_eigenvalue_means,
 )
+from twolayer._training import learning_curve, train
 
 __all__ = [
     "PCR",
@@ -59,9 +62,13 @@ __all__ = [
     "egen",
     "evaluate",
     "expected_failed_checks",
+    "learning_coefficient",
+    "learning_curve",
     "load",
+    "predicted_risks",
     "report",
     "simulate",
+    "train",
     "wishart_eigenvalue_means",
 ]
 

@@ -19,7 +19,10 @@ mod _native {
     #[pymodule_export]
     use crate::model::Model;
     #[pymodule_export]
-    use crate::papers::{criterion, egen, law, simulate, wishart_eigenvalue_means};
+    use crate::papers::{
+        criterion, egen, law, learning_coefficient, learning_curve, predicted_risks, simulate,
+        train, true_risk, wishart_eigenvalue_means,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

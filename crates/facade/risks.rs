@@ -53,6 +53,10 @@ impl PredictedRisks {
             let name = "the length of the signal spectrum";
             return Err(TheoryError::Size { name, found, expected });
         }
+        if feature_spectrum.runs().iter().all(|&(variance, _)| variance == 0.0) {
+            let name = "the number of inputs that vary";
+            return Err(TheoryError::TooFew { name, value: 0, min: 1 });
+        }
         let spectra = &Spectra::new(feature_spectrum.runs(), signal_spectrum.runs())?;
         let ridge = best_ridge(spectra, n_samples, noise_variance)?;
         let bound_penalty = ridge.penalty.max(0.0);

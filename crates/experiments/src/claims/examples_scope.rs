@@ -3,12 +3,12 @@
 use anyhow::Result;
 use twolayer_data::Example::{self, HeavyTail, LargeOutputs, SlowDecay};
 use twolayer_estimators::{Langevin, LangevinTrained};
-use twolayer_linalg::{Stream, product, symmetric_eigenvalues};
-use twolayer_theory::suzuki::{RidgeBound, tail_gram};
+use twolayer_linalg::{product, symmetric_eigenvalues};
+use twolayer_theory::suzuki::{RidgeBound, Spectra, ridge_risk, tail_gram};
 
 use crate::Standing::{Caveat, Holds};
-use crate::estimate::Estimate;
 use crate::example_risks::{ExampleRisks, example_setting, example_training};
+use crate::rate::Neighbours;
 use crate::regression::Setting;
 use crate::{Claim, Evidence, MonteCarlo, Relation};
 
@@ -23,11 +23,15 @@ pub(super) const CLAIMS: &[Claim] = &[
     Claim {
         id: "suzuki/examples-hypotheses",
         place: "Examples 1 and 4",
-        statement: "Corollary 1's hypotheses hold at k = n/4, in Example 1 at λ = 1 and in Example 4 at λ = 0: the condition number of Aₖ and ρₖ stay bounded, and so does the risk over B_Norm + V_Norm.",
+        statement: "Corollary 1's hypotheses hold at k = n/4, in Example 1 at λ = 1 and in Example 4 at λ = 0: the condition number of Aₖ stays below a fixed L, and ρₖ is bounded. So is the predicted risk over B_Norm + V_Norm.",
         standing: Holds,
         measure: |monte_carlo| {
-            Ok([covered(monte_carlo, SlowDecay, 1.0)?, covered(monte_carlo, LargeOutputs, 0.0)?]
-                .concat())
+            // Aₖ − nλI sums over 7n/4 inputs. Were their variances one, its eigenvalues would lie
+            // between these multiples of n. They are at most one in Example 1, and within a factor
+            // of 8 of each other in Example 4.
+            let [low, high] = [-1.0, 1.0].map(|sign: f64| (1.75_f64.sqrt() + sign).powi(2));
+            let first = covered(monte_carlo, SlowDecay, 1.0, 1.0 + high)?;
+            Ok([first, covered(monte_carlo, LargeOutputs, 0.0, 8.0 * high / low)?].concat())
         },
     },
     Claim {
@@ -35,20 +39,7 @@ pub(super) const CLAIMS: &[Claim] = &[
         place: "Example 1",
         statement: "Corollary 1 does not cover all of ridge there. At λ = 0 the condition number of Aₖ grows faster than √n, at k = 0, n/4 and n/2. The predicted risk shows that ridge stalls all the same.",
         standing: Caveat("Corollary 1 does not cover λ = 0 in Example 1"),
-        measure: |monte_carlo| {
-            let [growth] = over_sizes(monte_carlo, SlowDecay, |setting, rng| {
-                let (x, n) = (setting.inputs(rng)?, setting.problem.n_samples);
-                let mut least = f64::INFINITY;
-                for k in [0, n / 4, n / 2] {
-                    least = least.min(condition(&x, k, 0.0)?);
-                }
-                Ok([least])
-            })?;
-            let growth = Evidence::steady_ratio("the least of those condition numbers", &growth);
-            Ok(Evidence { predicted: 0.5, ..growth }
-                .at_least()
-                .against_reading(Relation::AtMost, 0.0))
-        },
+        measure: growing_condition,
     },
 ];
 
@@ -92,44 +83,60 @@ fn condition(x: &faer::Mat<f64>, k: usize, penalty: f64) -> Result<f64> {
     Ok(values[0] / values[values.len() - 1])
 }
 
-/// The mean of each value of a trial, as n doubles three times. From n = 64 on, the first n/4
-/// inputs hold all of Example 4's strong signal.
-fn over_sizes<const N: usize>(
-    monte_carlo: &MonteCarlo,
-    example: Example,
-    trial: impl Fn(&Setting, &mut Stream) -> Result<[f64; N]> + Sync,
-) -> Result<[Vec<(usize, Estimate)>; N]> {
-    let mut series = [const { Vec::new() }; N];
-    for n in [80, 160, 320, 640] {
-        let setting = Setting::new(n, 1, example.spectra(n)?)?;
-        let trials = monte_carlo.effort(5120, 10_240) / n;
-        let means = monte_carlo.means(trials, |rng| Ok(trial(&setting, rng)?.into()))?;
-        series.iter_mut().zip(means).for_each(|(series, mean)| series.push((n, mean)));
+fn growing_condition(monte_carlo: &MonteCarlo) -> Result<Vec<Evidence>> {
+    let mut means = Vec::new();
+    for n in [40, 80, 160, 320] {
+        let setting = Setting::new(n, 1, SlowDecay.spectra(n)?)?;
+        let least = monte_carlo.mean(monte_carlo.effort(3200, 9600) / n, |rng| {
+            let (x, mut least) = (setting.inputs(rng)?, f64::INFINITY);
+            for k in [0, n / 4, n / 2] {
+                least = least.min(condition(&x, k, 0.0)?);
+            }
+            Ok(least)
+        })?;
+        means.push((n, least));
     }
-    Ok(series)
+    let growth = Evidence::steady_ratio("the least of those condition numbers", &means);
+    Ok(Evidence { predicted: 0.5, ..growth }.at_least().against_reading(Relation::AtMost, 0.0))
 }
 
-fn covered(monte_carlo: &MonteCarlo, example: Example, penalty: f64) -> Result<Vec<Evidence>> {
-    let series = over_sizes(monte_carlo, example, |setting, rng| {
-        let (x, n_samples) = (setting.inputs(rng)?, setting.problem.n_samples);
+fn covered(
+    monte_carlo: &MonteCarlo,
+    example: Example,
+    penalty: f64,
+    condition_bound: f64,
+) -> Result<Vec<Evidence>> {
+    let (rng, mut worst) = (&mut monte_carlo.stream(), 0.0_f64);
+    for n in [80, 160, 320, 640] {
+        let setting = Setting::new(n, 1, example.spectra(n)?)?;
+        for _ in 0..monte_carlo.effort(2, 6) {
+            worst = worst.max(condition(&setting.inputs(rng)?, n / 4, penalty)?);
+        }
+    }
+    // In Example 4 the terms of lower order fall only as n^(−1/3), so these need large sizes.
+    let (mut rhos, mut ratios) = (Vec::new(), Vec::new());
+    for n_samples in [1 << 10, 1 << 12, 1 << 14, 1 << 16] {
+        let (features, signal) = example.spectra(n_samples)?;
+        let spectra = Spectra::new(features.runs(), signal.runs())?;
+        let effective_dimension = n_samples / 4;
         let bound = RidgeBound {
             n_samples,
             penalty,
-            effective_dimension: n_samples / 4,
-            condition_bound: 1.0,
+            effective_dimension,
+            condition_bound,
             confidence: 1.0,
         };
-        let risk = setting.diagonal_given_inputs(x.as_ref(), &vec![1.0; x.ncols()], penalty)?;
-        Ok([
-            condition(&x, bound.effective_dimension, penalty)?,
-            bound.rho(&setting.spectra)?,
-            risk.total() / bound.evaluate(&setting.spectra, 1.0)?.total(),
-        ])
-    })?;
+        let risk = ridge_risk(&spectra, n_samples, penalty, 1.0)?.total();
+        rhos.push((n_samples, bound.rho(&spectra)?));
+        ratios.push((n_samples, risk / bound.evaluate(&spectra, 1.0)?.total()));
+    }
     let number = if example == SlowDecay { 1 } else { 4 };
-    let labels = ["the condition number of Aₖ", "ρₖ", "the simulated risk over B_Norm + V_Norm"];
-    let bounded = |(label, values): (&str, Vec<_>)| {
-        Evidence::steady_ratio(format!("{label}; Example {number}"), &values).at_most()
-    };
-    Ok(labels.into_iter().zip(series).map(bounded).collect())
+    let label = |what: &str| format!("{what}; Example {number}");
+    let bounded = |what, values| Evidence::rate(label(what), values, |_| 1.0, Neighbours::Power);
+    let largest = label("the largest condition number of Aₖ, for n = 80 to 640, against L");
+    Ok(vec![
+        Evidence::exact(largest, condition_bound, worst).at_most(),
+        bounded("ρₖ against a constant", &rhos).at_most(),
+        bounded("the predicted risk over B_Norm + V_Norm against a constant", &ratios).at_most(),
+    ])
 }

@@ -15,30 +15,22 @@ pub struct Options {
     #[arg(conflicts_with = "fold_ids")]
     repeats: u32,
     /// What to compare with: any of ridge, reduced-rank, pls, pcr and mean, or none [default: all]
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = baseline)]
-    baselines: Vec<Baseline>,
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    baselines: Vec<String>,
     #[command(flatten)]
     job: Job,
-}
-
-/// One name of the list; nothing for `none`.
-#[derive(Clone)]
-struct Baseline(Option<Method>);
-
-fn baseline(name: &str) -> Result<Baseline> {
-    let is_none = name.trim().eq_ignore_ascii_case("none");
-    Ok(Baseline((!is_none).then(|| Method::baseline(name)).transpose()?))
 }
 
 pub fn run(Options { repeats, baselines, job }: &Options, typed: &str) -> Result<()> {
     if *repeats > 1 && job.rows.split.is_some_and(|split| split != SplitName::Random) {
         return misuse("--repeats needs --split random; ordered folds do not vary");
     }
-    let (loaded, repeats) = (job.load(None)?, *repeats as usize);
-    let baselines = match baselines.is_empty() {
-        true => Method::BASELINES.to_vec(),
-        false => baselines.iter().filter_map(|baseline| baseline.0.clone()).collect(),
+    let baselines = match Method::baselines(baselines) {
+        _ if baselines.is_empty() => Method::BASELINES.to_vec(),
+        Ok(named) => named,
+        Err(error) => return misuse(error.to_string()),
     };
+    let (loaded, repeats) = (job.load(None)?, *repeats as usize);
     // Each method keeps its predictions of every repeat.
     let (data, tuner) = (job.data(&loaded, [2, (1 + baselines.len()) * repeats])?, &loaded.tuner);
     let folds = tuner.folds(&data, job.rows.folds.unwrap_or(5) as usize, repeats)?;

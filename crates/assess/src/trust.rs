@@ -37,9 +37,16 @@ pub struct Validated<'a> {
     pub held_out: MatRef<'a, f64>,
 }
 
+/// One row from each of at most so many equal stretches. Its place within the stretch follows the
+/// golden ratio, so that rows which cycle through conditions give all of them.
 fn evenly(rows: &[usize], most: usize) -> Vec<usize> {
     let count = rows.len().min(most);
-    (0..count).map(|k| rows[k * rows.len() / count]).collect()
+    let pick = |k: usize| {
+        let (start, end) = (k * rows.len() / count, (k + 1) * rows.len() / count);
+        let place = (k as f64 * (5f64.sqrt() - 1.0) / 2.0).fract();
+        rows[start + (place * (end - start) as f64) as usize]
+    };
+    (0..count).map(pick).collect()
 }
 
 impl Validated<'_> {

@@ -50,13 +50,6 @@ pub(crate) fn for_decomposition(size: usize) -> Par {
     }
 }
 
-/// Runs work on the calling thread alone, without starting or waking any other.
-pub fn serially<T>(work: impl FnOnce() -> T) -> T {
-    let team = Team { threads: 1, busy_workers: AtomicUsize::new(1) };
-    let _membership = Membership(TEAM.replace(Some(Arc::new(team))));
-    work()
-}
-
 /// Runs a task on each part of a matrix, which has so many of its columns, over the cores.
 pub fn for_each_part(
     mut matrix: MatMut<'_, f64>,

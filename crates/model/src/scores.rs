@@ -1,4 +1,4 @@
-//! How well predictions match. This is the one definition of R².
+//! How well predictions match.
 
 use faer::MatRef;
 use serde::Serialize;

@@ -143,9 +143,7 @@ impl Job {
                 None => self.tuner.folds(data, count, repeats)?,
             };
             let baselines = match &baselines {
-                Some(names) => {
-                    names.iter().map(|name| Method::baseline(name)).collect::<Result<_, _>>()?
-                }
+                Some(names) => Method::baselines(names)?,
                 None => Method::BASELINES.to_vec(),
             };
             let evaluation = self.tuner.evaluate_against(data, &folds, &baselines, monitor)?;

@@ -115,15 +115,6 @@ impl<'a> LeaveOneOut<'a> {
         residuals
     }
 
-    /// Leaves these rows out of the errors. They are still fitted.
-    ///
-    /// # Panics
-    /// If a row is out of range.
-    pub fn ignoring(mut self, rows: impl IntoIterator<Item = usize>) -> Self {
-        rows.into_iter().for_each(|row| self.counted[row] = 0.0);
-        self
-    }
-
     fn n_cells(&self) -> f64 {
         self.counted.iter().sum::<f64>().max(1.0) * self.n_outputs as f64
     }

@@ -115,7 +115,8 @@ impl Tuner {
 
     /// Scores this method, and then each baseline. Each fold's model, with its scaling and all its
     /// settings, comes from that fold's training rows alone. A baseline gets outputs of unit
-    /// variance, and whichever of raw and standardised inputs validates better there.
+    /// variance, and whichever of raw and standardised inputs validates better there; raw, if it
+    /// has nothing to tune.
     ///
     /// # Errors
     /// As [`Tuner::fit_data`], if a baseline is a blend, or if the folds are for other rows.

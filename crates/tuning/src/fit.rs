@@ -6,7 +6,7 @@ use twolayer_resampling::{Folds, Resampling};
 
 use crate::error::Result;
 use crate::search::settings::Setup;
-use crate::search::{Outcome, Validated, auto};
+use crate::search::{Outcome, Scored, auto};
 use crate::study::Study;
 use crate::{Method, TuningError};
 
@@ -51,8 +51,8 @@ pub(crate) fn run<'a>(study: &'a Study<'a>, request: Request<'_>) -> Result<Outc
     Ok(outcome)
 }
 
-fn validation(study: &Study<'_>, folds: Option<&Folds>, validated: &Validated) -> Validation {
-    let (Validated { held_out, losses, is_by_rows, is_flattered }, mut validation) =
+fn validation(study: &Study<'_>, folds: Option<&Folds>, validated: &Scored) -> Validation {
+    let (Scored { held_out, losses, is_by_rows, is_flattered }, mut validation) =
         (validated, Validation::default());
     let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len().max(1) as f64;
     (validation.r2, validation.standardised) = (losses.mean_r2(), study.treatment.scale_outputs);

@@ -3,8 +3,12 @@
 use twolayer_spectral::Route;
 
 use crate::constants::MAX_CENTRES;
+use crate::search::settings::PREPARED_CELLS;
 use crate::work::{BATCH, at_a_time};
 use crate::{Data, Method, Tuner};
+
+/// What any fit takes for its threads, its panels and the buffers of its products.
+const LEAST_BYTES: f64 = 12e6;
 
 impl Tuner {
     /// About how many bytes a fit needs beyond the data, with this many threads.
@@ -46,8 +50,13 @@ impl Tuner {
                     + fits
             }
             Method::Mean | Method::Ridge { .. } => of_fold + threads as f64 * of_batch,
-            _ => (1.0 + folds_at_once) * of_fold + n * m + threads as f64 * of_batch,
+            _ => {
+                (1.0 + folds_at_once) * of_fold
+                    + (5.0 * (inputs + square)).min(PREPARED_CELLS as f64)
+                    + n * m
+                    + threads as f64 * of_batch
+            }
         };
-        8.0 * (results + cells)
+        8.0 * (results + cells) + LEAST_BYTES
     }
 }

@@ -58,18 +58,26 @@ impl Method {
     pub const BASELINES: [Self; 5] =
         [Self::RIDGE, Self::REDUCED_RANK, Self::PLS, Self::PCR, Self::Mean];
 
-    /// The baseline of this name, in any letter case.
+    /// The baselines of these names, in any letter case. The name `none`, alone, stands for none.
     ///
     /// # Errors
-    /// If there is none.
-    pub fn baseline(name: &str) -> Result<Self, TuningError> {
-        let found = Self::BASELINES
-            .into_iter()
-            .find(|method| method.name().eq_ignore_ascii_case(name.trim()));
-        let names = || Self::BASELINES.map(|method| method.name()).join(", ");
-        found.ok_or_else(|| {
-            TuningError::Conflict(format!("{name:?} is not a baseline; they are {}", names()))
-        })
+    /// If a name is no baseline's.
+    pub fn baselines(names: &[String]) -> Result<Vec<Self>, TuningError> {
+        if matches!(names, [only] if only.trim().eq_ignore_ascii_case("none")) {
+            return Ok(Vec::new());
+        }
+        let find = |name: &String| {
+            let found = Self::BASELINES
+                .into_iter()
+                .find(|method| method.name().eq_ignore_ascii_case(name.trim()));
+            let all = Self::BASELINES.map(|method| method.name()).join(", ");
+            found.ok_or_else(|| {
+                TuningError::Conflict(format!(
+                    "{name:?} is not a baseline; give some of {all}, or none alone"
+                ))
+            })
+        };
+        names.iter().map(find).collect()
     }
 
     /// Its name on the command line.

@@ -8,7 +8,7 @@ use twolayer_linalg::{scale_columns, zeros};
 use twolayer_model::BlendPart;
 
 use crate::error::Result;
-use crate::family::{FAMILIES, Family, START_RIDGE, Settings, Solver, Start, Title};
+use crate::family::{BEST_RIDGE, FAMILIES, Family, Settings, Solver, Start, Title};
 use crate::learned::Learned;
 use crate::solution::Solution;
 use crate::study::Study;
@@ -178,9 +178,9 @@ impl Lineup {
                     });
                 }
                 None => {
-                    for variant in variants.clone().filter(|&variant| variant != START_RIDGE) {
+                    for variant in variants.clone().filter(|&variant| variant != BEST_RIDGE) {
                         let moved = std::mem::replace(&mut weights[variant], vec![0.0; m]);
-                        weights[START_RIDGE]
+                        weights[BEST_RIDGE]
                             .iter_mut()
                             .zip(moved)
                             .for_each(|(sum, weight)| *sum += weight);

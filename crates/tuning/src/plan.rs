@@ -38,7 +38,7 @@ pub struct Plan {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Recipe {
     Single { single: Single, is_scaled: bool },
-    Mix(Mix),
+    Mix(Box<Mix>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use twolayer_linalg::{gaussian, select_rows, stream};
 use twolayer_model::{Data, Features, Schema};
 use twolayer_spectral::{Detail, Route};
 
-use crate::family::{START_RIDGE, Settings, Start, TunedRidge};
+use crate::family::{BEST_RIDGE, Settings, Start, TunedRidge};
 use crate::fold::{Base, Bases, Fold, Reduction, base_layers};
 use crate::learned::Learned;
 use crate::mix::{Lineup, Weights};
@@ -149,7 +149,7 @@ fn each_variants_held_out_predictions_are_those_of_refitting_without_the_test_ro
                 lineup.solve(&last, &mut learned, &Weights::only(variant, all.len())).unwrap();
             let model = solution.into_model(&last.bases.fold).unwrap();
             let held_out = fold.tested().predictions(
-                fit.clone().or_else(|| fits[START_RIDGE].clone()).unwrap(),
+                fit.clone().or_else(|| fits[BEST_RIDGE].clone()).unwrap(),
                 &batch.outputs,
             );
             assert_close(

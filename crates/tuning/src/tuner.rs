@@ -155,7 +155,7 @@ impl Tuner {
         Findings::new(&study, data)?;
         let Recipe::Mix(mix) = &plan.recipe else { return Ok(plan.clone()) };
         let folds = self.resampling.tuning_folds(&study.table, self.seed)?;
-        Ok(plan.with_recipe(Recipe::Mix(auto::retune(&study, &folds, mix)?)))
+        Ok(plan.with_recipe(Recipe::Mix(Box::new(auto::retune(&study, &folds, mix)?))))
     }
 
     /// The fit to rows that are known only by a summary of each fold's test rows. It is the one that

@@ -16,7 +16,10 @@ mod weighted;
 
 pub(crate) use components::{band_errors, mixtures};
 pub(crate) use interface::{Family, Settings, Solver, Start, Title, TunedRidge};
-pub(crate) use ridge::{PLAIN as PLAIN_RIDGE, START as START_RIDGE};
+
+/// What the blend's gain is measured against, and what stands in for a family that finds nothing.
+pub(crate) const PLAIN_RIDGE: usize = ridge::RidgeVariant::Plain.position();
+pub(crate) const BEST_RIDGE: usize = ridge::RidgeVariant::Best.position();
 
 /// The mean and ridge come first, since the blend is measured against them.
 pub(crate) const FAMILIES: &[&dyn Family] = &[

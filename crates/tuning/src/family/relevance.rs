@@ -71,7 +71,9 @@ fn stages(Start { bases, settings }: &Start<'_>, total_penalty: f64) -> Result<M
     // For an input of no use, the support is χ²/m. As in a weighted Bonferroni test, it passes with
     // a chance of about its share in ridge's prior, so that under one of them passes in all.
     let prior: f64 = initial.iter().sum();
-    let chance = |j: usize| 1.0 + (4.0 * (prior / initial[j]).ln() / m).sqrt();
+    // The last term is for the skew of χ², which matters with few outputs.
+    let tail = |j: usize| (prior / initial[j]).ln() / m;
+    let chance = |j: usize| 1.0 + 2.0 * tail(j).sqrt() + 2.0 / 3.0 * tail(j);
     let (mut variances, mut stages) = (initial.clone(), zeros(initial.len(), PRUNED + 1));
     let all = Vec::from_iter((0..initial.len()).filter(|&j| initial[j] > 0.0));
     // The list, its length, and what the other inputs' variances have been multiplied by since it was made.

@@ -6,14 +6,31 @@ use crate::fold::Batch;
 use crate::learned::Learned;
 use crate::study::Study;
 
-/// The positions of two of them among the variants of all families.
-pub(crate) const PLAIN: usize = 1;
-pub(crate) const START: usize = 3;
-
 pub(super) struct Ridge;
 
+/// Its variants, which follow the mean's in the lineup.
+#[derive(Clone, Copy)]
+pub(crate) enum RidgeVariant {
+    Plain,
+    OtherScale,
+    Best,
+}
+
+impl RidgeVariant {
+    const ALL: [Self; 3] = [Self::Plain, Self::OtherScale, Self::Best];
+
+    /// Its position among the variants of all families.
+    pub(crate) const fn position(self) -> usize {
+        1 + self as usize
+    }
+}
+
 fn ridges(settings: &Settings) -> [TunedRidge; 3] {
-    [settings.plain, settings.other, settings.best]
+    RidgeVariant::ALL.map(|variant| match variant {
+        RidgeVariant::Plain => settings.plain,
+        RidgeVariant::OtherScale => settings.other,
+        RidgeVariant::Best => settings.best,
+    })
 }
 
 impl Family for Ridge {
@@ -45,9 +62,11 @@ impl Family for Ridge {
         let wanted = Vec::from_iter(firsts.iter().enumerate().map(|(k, first)| *first == Some(k)));
         let smoothers = for_wanted(&wanted, |k| {
             let TunedRidge { base, total_penalty, .. } = ridges[k];
-            bases
-                .known_spectrum(base)
-                .is_none()
+            // What the last fit knows already depends on the threads, and its bits must not.
+            let was_kept = !bases.fold.test_rows.is_empty() && bases.known_spectrum(base).is_some();
+            let has_spectrum =
+                was_kept || bases.layer(base) == bases.layer(start.settings.best.base);
+            (!has_spectrum)
                 .then(|| bases.smoother(base, bases.layer(base), total_penalty))
                 .transpose()
         })?;

@@ -42,7 +42,8 @@ impl Family for Smooth {
             Ok(of_ridge * own.likeliest(&own.coordinates(&pooled.outputs), pooled.square()).0
                 / bases.likeliest(base)?.0)
         })?;
-        let smoother = match spectrum {
+        // A plan has no spectrum at hand, and must give the same bits as the last fit.
+        let smoother = match spectrum.filter(|_| !bases.fold.test_rows.is_empty()) {
             Some(spectrum) => Smoother::Spectrum(spectrum, total_penalty),
             None => bases.smoother(base, &layer, total_penalty)?,
         };

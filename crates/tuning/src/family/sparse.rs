@@ -45,21 +45,21 @@ impl Family for Sparse {
     ) -> Result<Option<Solver<'a>>> {
         let (base, total_penalty) =
             (start.settings.guarded.base, start.settings.guarded.usable_penalty);
-        let search = wanted[0]
-            .then(|| Search::new(&start.bases.fold, start.bases.layer(base), total_penalty))
+        let effects = wanted[0]
+            .then(|| Effects::new(&start.bases.fold, start.bases.layer(base), total_penalty))
             .transpose()?;
-        Ok(search.map(|search| {
+        Ok(effects.map(|effects| {
             Solver::new(move |batch: &Batch<'_, 'a>| {
                 Ok(vec![Some(batch.finish(
                     base,
-                    search.gather(&batch.bases.fold.sample, &batch.targets(base).outputs),
+                    effects.gather(&batch.bases.fold.sample, &batch.targets(base).outputs),
                 ))])
             })
         }))
     }
 }
 
-pub(super) struct Search {
+pub(super) struct Effects {
     total_penalty: f64,
     frame: Frame,
     /// L⁻¹, where LLᵀ is the matrix of ridge's equations.
@@ -76,7 +76,7 @@ pub(super) struct Search {
     priors: Vec<f64>,
 }
 
-impl Search {
+impl Effects {
     /// Given the total penalty of ridge alone.
     pub(super) fn new(fold: &Fold<'_>, layer: &Layer, of_ridge: f64) -> Result<Self> {
         let (sample, total_penalty, d) =

@@ -7,7 +7,7 @@ use twolayer_spectral::Layer;
 
 use super::interface::{Family, Settings, Solver, Start, Title};
 use super::per_output::{Posterior, prior_on};
-use super::sparse::Search;
+use super::sparse::Effects;
 use crate::constants::LEAST_WEIGHTING_GAIN;
 use crate::error::Result;
 use crate::fold::{Bases, Batch, Fold};
@@ -22,15 +22,14 @@ const BATCH_CELLS: usize = 1 << 17;
 pub(super) struct Weighted;
 
 impl Family for Weighted {
-    fn variants(&self, study: &Study<'_>, _: &Settings) -> Vec<Title> {
-        let titles = [
+    fn variants(&self, _: &Study<'_>, _: &Settings) -> Vec<Title> {
+        vec![
             Title(
                 "robust-sparse",
                 "a few strong inputs for each output, with far-out rows discounted",
             ),
             Title("robust", "ridge that discounts rows with far-out inputs"),
-        ];
-        if study.summaries.is_some() { Vec::new() } else { titles.to_vec() }
+        ]
     }
 
     fn learn<'a>(
@@ -41,6 +40,9 @@ impl Family for Weighted {
     ) -> Result<Option<Solver<'a>>> {
         let (bases, ridge) = (&start.bases, start.settings.guarded);
         let (fold, base, layer) = (&bases.fold, ridge.base, bases.layer(ridge.base));
+        if fold.study.summaries.is_some() {
+            return Ok(None);
+        }
         let factors = learned.list(&fold.own_name("row factors"), || {
             Ok(worthwhile_factors(fold, layer, ridge.freedom).unwrap_or_default())
         })?;
@@ -61,13 +63,14 @@ impl Family for Weighted {
                 .usable(of_ridge * own.likeliest(base)?.0 / bases.likeliest(base)?.0))
         })?;
         let prior = learned.list("weighted per-output", || prior_on(&own, base, total_penalty))?;
-        let search = wanted[0].then(|| Search::new(&own.fold, layer, total_penalty)).transpose()?;
+        let effects =
+            wanted[0].then(|| Effects::new(&own.fold, layer, total_penalty)).transpose()?;
         let prior = wanted[1].then_some(prior);
         Ok(Some(Solver::new(move |batch: &Batch<'_, 'a>| {
             let (weighted, sample) = (own.batch(batch.outputs.clone()), &own.fold.sample);
-            let sparse = search
+            let sparse = effects
                 .as_ref()
-                .map(|search| search.gather(sample, &weighted.targets(base).outputs));
+                .map(|effects| effects.gather(sample, &weighted.targets(base).outputs));
             let per_output = |prior: &Vec<f64>| {
                 Result::Ok(
                     Posterior::on(&weighted, base, total_penalty)?

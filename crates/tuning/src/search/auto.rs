@@ -11,12 +11,12 @@ use twolayer_spectral::Detail;
 
 use super::blend::{Overlaps, Vote};
 use super::juries::Juries;
-use super::outcome::{Outcome, Validated};
+use super::outcome::{Outcome, Scored};
 use super::pilot::Pilot;
 use super::trial::Trial;
 use crate::constants::JUDGED_OUTPUTS;
 use crate::error::Result;
-use crate::family::{PLAIN_RIDGE, START_RIDGE, Settings, Start};
+use crate::family::{BEST_RIDGE, PLAIN_RIDGE, Settings, Start};
 use crate::fold::{Base, Bases, Fold, Kept, Reduction, base_layers};
 use crate::learned::Learned;
 use crate::mix::{Lineup, Weights};
@@ -31,17 +31,17 @@ const KEPT_CELLS: usize = 1 << 22;
 pub(crate) fn tune<'a>(study: &'a Study<'a>, folds: &Folds, validates: bool) -> Result<Outcome> {
     let reduction = Reduction::new(study, Some(folds), base_layers)?;
     let last = reduction.last()?;
-    let search = Search::new(&reduction, folds, &last, Bases::detail_for(&last)?);
+    let visits = Visits::new(&reduction, folds, &last, Bases::detail_for(&last)?);
 
     // Ridge on each base tells every jury where the families should start.
     let mut learned = Learned::default();
-    let (pilots, waiting, last) = search.try_ridge(last, &mut learned)?;
-    let (pilots, bases) = (search.juries.merged(pilots, Pilot::with_rows), Base::all(study));
+    let (pilots, waiting, last) = visits.try_ridge(last, &mut learned)?;
+    let (pilots, bases) = (visits.juries.merged(pilots, Pilot::with_rows), Base::all(study));
     let are_independent = folds.structure().is_independent() && !folds.are_given();
     let of_jury = |jury: usize| {
-        Pilot::settings(&search.juries.seated(jury, &pilots), &bases, are_independent)
+        Pilot::settings(&visits.juries.seated(jury, &pilots), &bases, are_independent)
     };
-    let settings = Vec::from_iter((0..search.juries.juries.len()).map(of_jury));
+    let settings = Vec::from_iter((0..visits.juries.juries.len()).map(of_jury));
 
     // Every family is fitted to each fold, and their held-out errors choose the weights.
     let (last, lineup) = (
@@ -50,19 +50,19 @@ pub(crate) fn tune<'a>(study: &'a Study<'a>, folds: &Folds, validates: bool) -> 
     );
     let all = lineup.those(|_| true);
     let prepare_last = || lineup.prepare(&last, &mut learned, |_| true);
-    let trials = search.try_families(
+    let trials = visits.try_families(
         waiting,
         &lineup,
         &all,
-        |fold| &settings[search.juries.of(fold)],
+        |fold| &settings[visits.juries.of(fold)],
         prepare_last,
     )?;
     let mut menus = vec![all];
     menus.extend(
         (validates && study.treatment.kernel).then(|| lineup.those(|family| family.is_linear())),
     );
-    let shared = search.shared_weights(&trials, &menus)?;
-    let (weights, validation) = search.blend(&trials, &menus, &shared, validates)?;
+    let shared = visits.shared_weights(&trials, &menus)?;
+    let (weights, validation) = visits.blend(&trials, &menus, &shared, validates)?;
     drop(trials);
 
     let (solution, blend) = lineup.solve(&last, &mut learned, &weights)?;
@@ -75,27 +75,27 @@ pub(crate) fn tune<'a>(study: &'a Study<'a>, folds: &Folds, validates: bool) -> 
             losses.pop().map(|ridge| ours.gain_over(&ridge, folds)).unzip();
         (record.gain_over_linear, record.linear_gain_stderr) =
             losses.pop().map(|linear| ours.gain_over(&linear, folds)).unzip();
-        Validated {
-            held_out,
-            losses: ours,
-            is_by_rows: false,
-            is_flattered: search.juries.flatter(),
-        }
+        Scored { held_out, losses: ours, is_by_rows: false, is_flattered: visits.juries.flatter() }
     });
-    let mix = Mix::new(study, &lineup, last.settings.clone(), search.detail, &weights);
+    let mix = Mix::new(study, &lineup, last.settings.clone(), visits.detail, &weights);
     let model = solution.into_model(&last.bases.fold)?;
-    Ok(Outcome { plan: Plan::new(study, Recipe::Mix(mix), learned), model, record, validated })
+    Ok(Outcome {
+        plan: Plan::new(study, Recipe::Mix(Box::new(mix)), learned),
+        model,
+        record,
+        validated,
+    })
 }
 
 /// A mix for other outputs, in which those whose own errors call for it leave the shared weights.
 pub(crate) fn retune<'a>(study: &'a Study<'a>, folds: &Folds, mix: &Mix) -> Result<Mix> {
     let reduction = Reduction::new(study, Some(folds), base_layers)?;
-    let search = Search::new(&reduction, folds, &reduction.last()?, mix.detail);
+    let visits = Visits::new(&reduction, folds, &reduction.last()?, mix.detail);
     let (lineup, mut wanted) = (Lineup::new(study, &mix.settings), mix.allowed.clone());
-    wanted[START_RIDGE] = true;
+    wanted[BEST_RIDGE] = true;
     let waiting = (0..folds.count()).map(|_| None).collect();
-    let trials = search.try_families(waiting, &lineup, &wanted, |_| &mix.settings, || Ok(()))?;
-    let (weights, _) = search.blend(
+    let trials = visits.try_families(waiting, &lineup, &wanted, |_| &mix.settings, || Ok(()))?;
+    let (weights, _) = visits.blend(
         &trials,
         std::slice::from_ref(&mix.allowed),
         &[vec![mix.shared.clone()]],
@@ -104,7 +104,7 @@ pub(crate) fn retune<'a>(study: &'a Study<'a>, folds: &Folds, mix: &Mix) -> Resu
     Ok(mix.with_own(study, &weights))
 }
 
-struct Search<'s, 'a> {
+struct Visits<'s, 'a> {
     study: &'a Study<'a>,
     reduction: &'s Reduction<'a>,
     folds: &'s Folds,
@@ -116,10 +116,19 @@ struct Search<'s, 'a> {
     cells: usize,
 }
 
+/// The blend's held-out predictions; and the losses on each menu, and then those of tuned ridge.
+type Comparison = (HeldOut, Vec<Losses>);
+
+/// Something of one of the folds, or of the last fit.
+enum Turn<F, L> {
+    Fold(F),
+    Last(L),
+}
+
 /// What a fold keeps between its visits.
 type Waiting<'a> = Option<(Option<Fold<'a>>, Kept)>;
 
-impl<'s, 'a> Search<'s, 'a> {
+impl<'s, 'a> Visits<'s, 'a> {
     fn new(
         reduction: &'s Reduction<'a>,
         folds: &'s Folds,
@@ -143,12 +152,12 @@ impl<'s, 'a> Search<'s, 'a> {
 
     /// Runs a task on each fold's item, and one more for the last fit. That one is told whether it
     /// has a thread that would otherwise wait for the folds.
-    fn visit<I: Send, T: Send, L: Send>(
+    fn visit<I: Send, T: Send, L: Send, F: FnOnce(bool) -> Result<L> + Send>(
         &self,
         stage: &'static str,
         items: Vec<I>,
         task: impl Fn(usize, I) -> Result<T> + Sync,
-        for_last: impl FnOnce(bool) -> Result<L> + Send,
+        for_last: F,
     ) -> Result<(Vec<T>, L)> {
         let (count, watch) = (items.len(), self.study.watch);
         watch.stage(stage, count)?;
@@ -157,13 +166,19 @@ impl<'s, 'a> Search<'s, 'a> {
         if count % threads() == 0 || at_a_time(self.cells) <= count {
             return Ok((consuming(items, self.cells, on_fold)?, for_last(false)?));
         }
-        let all = [Err(for_last)].into_iter().chain(items.into_iter().map(Ok)).collect();
-        let mut results = consuming(all, self.cells, |k, item| match item {
-            Ok(item) => on_fold(k - 1, item).map(|result| (Some(result), None)),
-            Err(for_last) => for_last(true).map(|last| (None, Some(last))),
-        })?;
-        let last = results[0].1.take().expect("the last fit's task is the first");
-        Ok((results.into_iter().filter_map(|(result, _)| result).collect(), last))
+        let turns = [Turn::Last(for_last)].into_iter().chain(items.into_iter().map(Turn::Fold));
+        let take_turn = |k: usize, turn: Turn<I, F>| match turn {
+            Turn::Fold(item) => on_fold(k - 1, item).map(Turn::Fold),
+            Turn::Last(for_last) => for_last(true).map(Turn::Last),
+        };
+        let (mut of_folds, mut of_last) = (Vec::new(), None);
+        for result in consuming(turns.collect(), self.cells, take_turn)? {
+            match result {
+                Turn::Fold(result) => of_folds.push(result),
+                Turn::Last(result) => of_last = Some(result),
+            }
+        }
+        Ok((of_folds, of_last.expect("the last fit had a turn")))
     }
 
     /// Each fold's pilot and what it keeps, and the bases of the last fit.
@@ -248,7 +263,7 @@ impl<'s, 'a> Search<'s, 'a> {
         menus: &[Vec<bool>],
         shared: &[Vec<Vec<f64>>],
         validates: bool,
-    ) -> Result<(Weights, Option<(HeldOut, Vec<Losses>)>)> {
+    ) -> Result<(Weights, Option<Comparison>)> {
         let (study, juries) = (self.study, &self.juries);
         let scored =
             Vec::from_iter((0..trials.len()).filter(|&k| validates && juries.is_scored(k)));

@@ -11,11 +11,11 @@ pub(crate) struct Outcome {
     pub(crate) model: Model,
     /// The fields that describe the settings.
     pub(crate) record: Record,
-    pub(crate) validated: Option<Validated>,
+    pub(crate) validated: Option<Scored>,
 }
 
 /// Predictions of rows that the fit's settings, as far as the folds allow, did not depend on.
-pub(crate) struct Validated {
+pub(crate) struct Scored {
     pub(crate) held_out: HeldOut,
     pub(crate) losses: Losses,
     /// Whether rows were held out one at a time.

@@ -8,7 +8,7 @@ use twolayer_model::{Model, Record};
 use twolayer_resampling::{Folds, MIN_ROWS, Resampling};
 
 use super::juries::Juries;
-use super::outcome::{Outcome, Validated};
+use super::outcome::{Outcome, Scored};
 use super::penalty::{least_error, natural_range};
 use crate::constants::{MAX_PLS_RANK, RANK_PENALTIES, STOPS};
 use crate::curves::{first_of_least, totals};
@@ -25,7 +25,7 @@ use crate::{Method, TuningError};
 
 /// Folds stay prepared between visits while they hold no more cells than this in all, or than so
 /// many times the data.
-const KEPT_CELLS: usize = 1 << 24;
+pub(crate) const PREPARED_CELLS: usize = 1 << 24;
 const KEPT_TIMES_THE_DATA: usize = 2;
 
 /// The rows of a study, as its single methods are validated on them.
@@ -109,7 +109,7 @@ impl<'s, 'a> Setup<'s, 'a> {
         let (last, count) =
             (Prepared::new(self.reduction.last()?, is_scaled)?, self.folds.map_or(0, Folds::count));
         let keeps =
-            count * cells(&last) <= KEPT_CELLS.max(KEPT_TIMES_THE_DATA * self.study.cells());
+            count * cells(&last) <= PREPARED_CELLS.max(KEPT_TIMES_THE_DATA * self.study.cells());
         let first = self
             .folds
             .ok()
@@ -153,7 +153,7 @@ impl<'a> Search<'_, 'a> {
         };
         record.loo_mse = left_out.as_ref().map(|left_out| left_out.error);
         self.describe(best, method, &mut learned, &mut record)?;
-        let validated = |held_out: HeldOut, is_by_rows: bool, is_flattered: bool| Validated {
+        let validated = |held_out: HeldOut, is_by_rows: bool, is_flattered: bool| Scored {
             losses: Losses::new(study.y, &study.score_weights, &held_out),
             held_out,
             is_by_rows,

@@ -7,7 +7,7 @@ use twolayer_linalg::{batches, zeros};
 
 use super::blend::Overlaps;
 use crate::error::Result;
-use crate::family::{START_RIDGE, Solver, Start};
+use crate::family::{BEST_RIDGE, Solver, Start};
 use crate::fold::{Batch, Judge, Tested};
 use crate::learned::Learned;
 use crate::mix::{Lineup, Weights, add_weighted};
@@ -25,12 +25,12 @@ pub(super) struct Trial<'a> {
 
 /// Whichever is smaller.
 enum Held<'a> {
-    Fits(Vec<Tried>),
+    Fits(Vec<Candidates>),
     Solvers(Box<Start<'a>>, Vec<(Range<usize>, Solver<'a>)>, usize),
 }
 
 /// The fits of one batch of outputs in one fold.
-pub(super) struct Tried {
+pub(super) struct Candidates {
     judge: Judge,
     fits: Vec<Mat<f64>>,
     /// For each variant, which of them is its own. Ridge stands in for one that has none.
@@ -54,24 +54,26 @@ impl<'a> Trial<'a> {
         }
         let batches =
             Vec::from_iter(batches(m, BATCH).map(|outputs| start.bases.batch(outputs.collect())));
-        let mut tried =
-            Vec::from_iter(batches.iter().map(|batch| Tried::new(&start, batch, wanted.len())));
+        let mut candidates = Vec::from_iter(
+            batches.iter().map(|batch| Candidates::new(&start, batch, wanted.len())),
+        );
         for solver in solvers {
             let solver = solver?;
-            tried
+            candidates
                 .iter_mut()
                 .zip(&batches)
-                .try_for_each(|(tried, batch)| tried.add(&solver, batch))?;
+                .try_for_each(|(candidates, batch)| candidates.add(&solver, batch))?;
         }
-        Ok(Self { tested, held: Held::Fits(tried) })
+        Ok(Self { tested, held: Held::Fits(candidates) })
     }
 
     /// The fits of one of the usual batches of outputs.
-    pub(super) fn fits(&self, outputs: Range<usize>) -> Result<Fits<'_>> {
+    pub(super) fn fits(&self, outputs: Range<usize>) -> Result<Lent<'_>> {
         match &self.held {
-            Held::Fits(all) => Ok(Fits::Kept(&all[outputs.start / BATCH])),
+            Held::Fits(all) => Ok(Lent::Kept(&all[outputs.start / BATCH])),
             Held::Solvers(start, solvers, count) => {
-                Tried::of(start, solvers, *count, outputs.collect()).map(Fits::Made)
+                Candidates::of(start, solvers, *count, outputs.collect())
+                    .map(|made| Lent::Made(Box::new(made)))
             }
         }
     }
@@ -89,7 +91,7 @@ impl<'a> Trial<'a> {
             }
             Held::Solvers(start, solvers, count) => {
                 let of_batch = |some: &[usize]| {
-                    Ok(Tried::of(start, solvers, *count, some.to_vec())?.overlaps().total())
+                    Ok(Candidates::of(start, solvers, *count, some.to_vec())?.overlaps().total())
                 };
                 outputs.chunks(BATCH).map(of_batch).collect::<Result<Vec<_>>>()?
             }
@@ -102,23 +104,23 @@ impl<'a> Trial<'a> {
 }
 
 /// Fits that a trial holds, or has just made.
-pub(super) enum Fits<'t> {
-    Kept(&'t Tried),
-    Made(Tried),
+pub(super) enum Lent<'t> {
+    Kept(&'t Candidates),
+    Made(Box<Candidates>),
 }
 
-impl std::ops::Deref for Fits<'_> {
-    type Target = Tried;
+impl std::ops::Deref for Lent<'_> {
+    type Target = Candidates;
 
-    fn deref(&self) -> &Tried {
+    fn deref(&self) -> &Candidates {
         match self {
-            Self::Kept(tried) => tried,
-            Self::Made(tried) => tried,
+            Self::Kept(candidates) => candidates,
+            Self::Made(candidates) => candidates,
         }
     }
 }
 
-impl Tried {
+impl Candidates {
     /// Before any of so many variants is fitted.
     fn new(start: &Start<'_>, batch: &Batch<'_, '_>, count: usize) -> Self {
         let judge =
@@ -133,8 +135,8 @@ impl Tried {
         outputs: Vec<usize>,
     ) -> Result<Self> {
         let batch = start.bases.batch(outputs);
-        let mut tried = Self::new(start, &batch, count);
-        solvers.iter().try_for_each(|solver| tried.add(solver, &batch)).map(|()| tried)
+        let mut candidates = Self::new(start, &batch, count);
+        solvers.iter().try_for_each(|solver| candidates.add(solver, &batch)).map(|()| candidates)
     }
 
     /// Adds the fits of the next family.
@@ -153,7 +155,7 @@ impl Tried {
                 |known: &Mat<f64>| known.col_iter().zip(fit.col_iter()).all(|(a, b)| a == b);
             let place = self.fits.iter().position(is_same).unwrap_or(self.fits.len());
             self.fits.extend((place == self.fits.len()).then_some(fit));
-            let last = if variant == START_RIDGE { self.of_variant.len() } else { variant + 1 };
+            let last = if variant == BEST_RIDGE { self.of_variant.len() } else { variant + 1 };
             self.of_variant[variant..last].fill(place);
         }
         Ok(())

@@ -13,7 +13,7 @@ use faer::{Conj, Mat, MatRef, Par};
 
 use crate::eigen::unit_scale;
 use crate::product::clear_wide_registers;
-use crate::{LinalgError, check_finite, copy, zeros};
+use crate::{LinalgError, check_finite, copy, gaussian, stream, zeros};
 
 /// `A = left · diag(values) · rightᵀ`.
 #[derive(Debug, Clone)]
@@ -52,7 +52,16 @@ pub fn thin_svd(matrix: MatRef<'_, f64>) -> Result<Svd, LinalgError> {
     Ok(result)
 }
 
+/// For a matrix of unit scale. On one of very low rank, faer's rounding errors can shrink until they
+/// underflow, and its iteration stalls. A change as small as one rounding then holds them up.
 fn decompose(tall: MatRef<'_, f64>) -> Result<Svd, LinalgError> {
+    by_faer(tall).or_else(|_| {
+        let nudge = gaussian(tall.nrows(), tall.ncols(), &mut stream(0, 0));
+        by_faer((tall + nudge * faer::Scale(f64::EPSILON)).as_ref())
+    })
+}
+
+fn by_faer(tall: MatRef<'_, f64>) -> Result<Svd, LinalgError> {
     let (rows, columns) = tall.shape();
     let (mut left, mut right) = (zeros(rows, columns), zeros(columns, columns));
     let mut values = Diag::zeros(columns);

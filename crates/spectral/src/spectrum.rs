@@ -217,8 +217,11 @@ impl Spectrum {
 
     /// The least total penalty that rounding does not swamp.
     pub fn least_penalty(&self) -> f64 {
-        (if self.is_exact() { 1e-30 } else { LEAST_EIGENVALUE } * self.top)
-            .max(f64::MIN_POSITIVE.sqrt())
+        match self.top > 0.0 {
+            true => ((if self.is_exact() { 1e-30 } else { LEAST_EIGENVALUE }) * self.top)
+                .max(f64::MIN_POSITIVE),
+            false => f64::MIN_POSITIVE.sqrt(),
+        }
     }
 
     /// The total penalties to which a fit still responds.

@@ -115,12 +115,14 @@ impl<'a> Study<'a> {
         Self { wild, ..self }
     }
 
-    /// The same, with rows that stand in for these summaries.
+    /// The same, with rows that stand in for these summaries. A real row gets a mean weight of one.
     pub(crate) fn standing_for(mut self, mut summaries: Summaries) -> Self {
-        let factor =
-            summaries.multiplicities.iter().sum::<f64>() / self.given_weights.iter().sum::<f64>();
+        let count: f64 = summaries.multiplicities.iter().sum();
+        let factor = count / self.given_weights.iter().sum::<f64>();
         self.weights = self.given_weights.iter().map(|weight| factor * weight).collect();
         self.score_weights.clone_from(&self.weights);
+        let factor =
+            count / summaries.sets.iter().map(|(_, summary)| summary.weight()).sum::<f64>();
         summaries.sets.iter_mut().for_each(|(_, summary)| *summary = summary.reweighted(factor));
         Self { summaries: Some(summaries), ..self }
     }

@@ -217,3 +217,20 @@ fn pls_is_the_estimator_on_the_freed_rows() {
         }
     }
 }
+
+#[test]
+fn tuned_ridge_is_the_same_at_the_smallest_and_the_largest_scales() {
+    use twolayer_linalg::{gaussian, stream};
+    let x = gaussian(200, 260, &mut stream(0, 0));
+    let y = x.subcols(0, 60) + gaussian(200, 60, &mut stream(0, 1));
+    for resampling in [Resampling::default(), Resampling::default().with_folds(4)] {
+        let tuner = Tuner::new(Method::RIDGE).with_resampling(resampling);
+        let [plain, tiny, huge] = [1.0, 1e-90, 1e90].map(|scale| {
+            let [x, y] = [&x, &y].map(|matrix| matrix * Scale(scale));
+            tuner.fit(x.as_ref(), y.as_ref()).unwrap().model.coefficients().to_owned()
+        });
+        for scaled in [tiny, huge] {
+            assert!((scaled - &plain).norm_l2() < 1e-6 * plain.norm_l2());
+        }
+    }
+}

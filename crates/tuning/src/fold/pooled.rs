@@ -84,7 +84,10 @@ impl Pooled {
         let tested = self.test.nrows();
         let is_cheaper =
             2 * penalties.len() * tested * width > side * (width + tested + 2 * penalties.len());
-        let Some(inverses) = path.diagonal_inverses().filter(|_| is_cheaper) else {
+        // The quadratic form holds fourth powers of the data, which must stay in range.
+        let is_moderate =
+            [spectrum.top(), self.square()].iter().all(|size| (1e-80..1e80).contains(size));
+        let Some(inverses) = path.diagonal_inverses().filter(|_| is_cheaper && is_moderate) else {
             let by_output = self.changes_of(spectrum, coordinates, &self.test, penalties);
             return by_output.row_iter().map(|changes| changes.sum()).collect();
         };

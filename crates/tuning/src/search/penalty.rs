@@ -62,7 +62,8 @@ pub(super) fn least_error(
         pooled.outputs.y.clone(),
     );
     let penalties = Vec::from_iter(grid.iter().map(|total| total / n));
-    let (index, errors) = if fold.sample.moments().route() == Route::Summarised {
+    let is_summarised = fold.sample.moments().route() == Route::Summarised;
+    let (index, errors) = if is_summarised {
         let start = first_of_least(&exact.generalized_errors(&penalties));
         in_passes(prepared, &singular_values, &penalties, start)?
     } else {
@@ -87,7 +88,14 @@ pub(super) fn least_error(
     } else {
         0.0
     };
-    Ok((grid[index] * 10f64.powf(-shift / 4.0), errors[1]))
+    let refined = grid[index] * 10f64.powf(-shift / 4.0);
+    // With many rows the curve is a parabola there, and another pass would not pay.
+    let error = if is_summarised || shift == 0.0 {
+        errors[1]
+    } else {
+        exact.squared_errors(&[refined / n])[0]
+    };
+    Ok(if error <= errors[1] { (refined, error) } else { (grid[index], errors[1]) })
 }
 
 /// Starts where generalised cross-validation is least, which needs only the summary and is nearly

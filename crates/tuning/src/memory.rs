@@ -41,7 +41,7 @@ impl Tuner {
                         + f64::from(!data.schema().blocks.is_empty()));
                 let of_blocks = layers * (square + side * batch);
                 let fits = (11.0 * rows * m).min(
-                    5.0 * (8.0 * square + inputs + of_blocks)
+                    10.0 * (8.0 * square + inputs + of_blocks)
                         + 11.0 * rows * batch * threads as f64,
                 );
                 folds_at_once * (of_fold + of_batch + of_blocks + kernel)

@@ -23,7 +23,7 @@ pub(super) struct Trial<'a> {
     held: Held<'a>,
 }
 
-/// Whichever is smaller.
+/// The fits, unless what makes them is much smaller.
 enum Held<'a> {
     Fits(Vec<Candidates>),
     Solvers(Box<Start<'a>>, Vec<(Range<usize>, Solver<'a>)>, usize),
@@ -42,10 +42,13 @@ impl<'a> Trial<'a> {
         let (fold, mut learned) = (&start.bases.fold, Learned::default());
         let (tested, m, side) = (fold.tested(), fold.study.n_outputs(), fold.sample.side());
         let solvers = lineup.solvers(&start, &mut learned, wanted);
-        if DISTINCT_FITS * fold.sample.heights()[1] * m
-            > SQUARES_OF_SOLVERS * side * side + fold.cells()
-            && m > 2 * BATCH
-        {
+        // The blocks' family holds about three decompositions for each block.
+        let squares = SQUARES_OF_SOLVERS
+            + 3 * Some(fold.study.n_blocks()).filter(|&count| count > 1).unwrap_or(0);
+        let [of_fits, of_solvers] =
+            [DISTINCT_FITS * fold.sample.heights()[1] * m, squares * side * side + fold.cells()];
+        // Solvers fit the judged outputs twice, so they must save much memory to be worth it.
+        if of_fits > 2 * of_solvers && m > 2 * BATCH {
             let solvers = solvers.collect::<Result<_>>()?;
             return Ok(Self {
                 tested,

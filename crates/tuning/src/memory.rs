@@ -8,7 +8,7 @@ use crate::work::{BATCH, at_a_time};
 use crate::{Data, Method, Tuner};
 
 /// What any fit takes for its threads, its panels and the buffers of its products.
-const LEAST_BYTES: f64 = 12e6;
+const LEAST_BYTES: f64 = 16e6;
 
 impl Tuner {
     /// About how many bytes a fit needs beyond the data, with this many threads.
@@ -25,6 +25,9 @@ impl Tuner {
             };
         let (square, batch, gaps) = (side * side, m.min(BATCH as f64), f64::from(data.has_gaps()));
         let results = (n + d) * m + 30.0 * (n + d) + 60.0 * m;
+        // The rows of the model's domain, and those that are being summarised.
+        let of_domain = 2.0 * n.min(200.0) * d;
+        let of_chunks = f64::from(rows < n) * 1.5 * threads as f64 * (16.0 * d).min(n) * (d + m);
         let of_batch = 6.0 * (rows + d) * batch;
         let of_fold = inputs
             + 3.0 * square
@@ -49,7 +52,9 @@ impl Tuner {
                     + 5.0 * square
                     + fits
             }
-            Method::Mean | Method::Ridge { .. } => of_fold + threads as f64 * of_batch,
+            Method::Mean | Method::Ridge { .. } => {
+                of_fold + 2.0 * square + threads as f64 * of_batch
+            }
             _ => {
                 (1.0 + folds_at_once) * of_fold
                     + (5.0 * (inputs + square)).min(PREPARED_CELLS as f64)
@@ -57,6 +62,6 @@ impl Tuner {
                     + threads as f64 * of_batch
             }
         };
-        8.0 * (results + cells) + LEAST_BYTES
+        8.0 * (results + of_domain + of_chunks + cells) + LEAST_BYTES
     }
 }

@@ -2,7 +2,7 @@
 
 use faer::Mat;
 use twolayer_linalg::{column, column_mut};
-use twolayer_model::Scores;
+use twolayer_model::{Dense, Scores};
 
 /// Predictions of rows that were held out, some of them perhaps several times.
 #[derive(Debug, Clone)]
@@ -41,7 +41,7 @@ impl HeldOut {
     }
 
     /// All scores of the predictions.
-    pub fn scores(&self, y: faer::MatRef<'_, f64>, weights: &[f64]) -> Scores {
+    pub fn scores<'y>(&self, y: impl Into<Dense<'y>>, weights: &[f64]) -> Scores {
         Scores::new(y, weights, &[(&self.rows, self.values.as_ref())])
     }
 

@@ -14,19 +14,21 @@ pub struct Jackknife {
 
 impl Jackknife {
     /// Before any fold.
-    pub fn new(n_features: usize, n_outputs: usize) -> Self {
-        Self {
-            count: 0.0,
-            means: zeros(n_features, n_outputs),
-            squares: zeros(n_features, n_outputs),
-        }
+    pub fn new(n_outputs: usize) -> Self {
+        Self { count: 0.0, means: zeros(0, n_outputs), squares: zeros(0, n_outputs) }
     }
 
-    /// Takes one more fold's coefficients.
+    /// Takes one more fold's coefficients. Some folds may have more features than others, at the
+    /// end. In the others, those have coefficients of zero.
     pub fn add(&mut self, coefficients: MatRef<'_, f64>) {
+        let (height, width) = (self.means.nrows().max(coefficients.nrows()), self.means.ncols());
+        let mut coefficients = coefficients.to_owned();
+        for matrix in [&mut self.means, &mut self.squares, &mut coefficients] {
+            matrix.resize_with(height, width, |_, _| 0.0);
+        }
         self.count += 1.0;
         let count = self.count;
-        faer::zip!(&mut self.means, &mut self.squares, coefficients).for_each(
+        faer::zip!(&mut self.means, &mut self.squares, &coefficients).for_each(
             |faer::unzip!(mean, square, value)| {
                 let before = value - *mean;
                 *mean += before / count;
@@ -35,12 +37,13 @@ impl Jackknife {
         );
     }
 
-    /// The means, and the standard errors unless there was only one fold.
+    /// For the first so many features: the means, and the standard errors unless there was only one fold.
     ///
     /// Folds share most of their rows, so their fits differ less than those to new samples would.
     /// With t training rows of n, the variance between them is times t/(n − t): for K folds, K − 1.
-    pub fn finish(self, folds: &Folds) -> (Mat<f64>, Option<Mat<f64>>) {
-        let Self { count, means, mut squares } = self;
+    pub fn finish(self, folds: &Folds, n_features: usize) -> (Mat<f64>, Option<Mat<f64>>) {
+        let Self { count, mut means, mut squares } = self;
+        [&mut means, &mut squares].into_iter().for_each(|all| all.truncate(n_features, all.ncols()));
         let sizes = (0..folds.per_repeat()).map(|fold| folds.training_rows(fold).len() as f64);
         let training = sizes.sum::<f64>() / folds.per_repeat() as f64;
         let factor = training / (folds.rows().len() as f64 - training) / count;

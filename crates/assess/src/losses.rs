@@ -1,8 +1,8 @@
 //! One minus the mean R² of held-out predictions, and how sure it is.
 
-use faer::MatRef;
-use twolayer_linalg::{batches, column, column_mut, dot, select_rows, spread, vectorised};
+use twolayer_linalg::{batches, column, column_mut, dot, spread, vectorised};
 use twolayer_resampling::{Folds, gathered};
+use twolayer_spectral::{Dense, Source};
 
 use crate::HeldOut;
 
@@ -33,7 +33,8 @@ pub struct Losses {
 
 impl Losses {
     /// Over the cells that are both observed and predicted, with each row counted by its weight.
-    pub fn new(y: MatRef<'_, f64>, weights: &[f64], held_out: &HeldOut) -> Self {
+    pub fn new<'y>(y: impl Into<Dense<'y>>, weights: &[f64], held_out: &HeldOut) -> Self {
+ let y: Dense<'_> = y.into();
         let (HeldOut { rows, values }, m) = (held_out, y.ncols());
         let own_weights = Vec::from_iter(rows.iter().map(|&row| weights[row]));
         let width = (BATCH_CELLS / rows.len().max(1)).max(LEAST_BATCH);
@@ -47,7 +48,7 @@ impl Losses {
             );
             for first in parts[k].clone().step_by(width) {
                 let mut observed =
-                    select_rows(y.get(.., first..parts[k].end.min(first + width)), rows);
+                    y.panel(rows, first..parts[k].end.min(first + width));
                 for j in 0..observed.ncols() {
                     part.add_output(
                         column_mut(&mut observed, j),
@@ -215,7 +216,8 @@ impl Losses {
 
 impl HeldOut {
     /// The mean R² of these predictions, if it is clearly lower than that of the others on the same rows.
-    pub fn r2_if_below(&self, others: &Self, y: MatRef<'_, f64>, weights: &[f64]) -> Option<f64> {
+    pub fn r2_if_below<'y>(&self, others: &Self, y: impl Into<Dense<'y>>, weights: &[f64]) -> Option<f64> {
+ let y: Dense<'_> = y.into();
         let (rows, mut shared) = (self.scored_rows(weights), vec![0.0; weights.len()]);
         rows.iter().for_each(|&row| shared[row] = weights[row]);
         let [worse, better] = [self, others].map(|side| Losses::new(y, &shared, side));

@@ -1,10 +1,10 @@
 //! A model's intervals and its domain, from the fit's own held-out predictions.
 
 use faer::{Mat, MatRef};
-use twolayer_linalg::{column, reciprocals, select_rows, spread};
-use twolayer_model::{Calibration, Domain, Model, ModelError, Residuals};
+use twolayer_linalg::{column, reciprocals, spread};
+use twolayer_model::{Covariance, ErrorCovariance, Calibration, Domain, Model, ModelError, Residuals};
 use twolayer_resampling::{Folds, Split};
-use twolayer_spectral::Source;
+use twolayer_spectral::{Dense, Source};
 
 /// A domain's few directions are learned from evenly spaced rows with about this many cells,
 /// within these bounds on their number.
@@ -26,7 +26,7 @@ pub struct Validated<'a> {
     /// The features.
     pub x: &'a dyn Source,
     /// The outputs; NaN where missing.
-    pub y: MatRef<'a, f64>,
+    pub y: Dense<'a>,
     /// Whether any is missing.
     pub has_gaps: bool,
     /// A row of weight zero does not count.
@@ -37,16 +37,9 @@ pub struct Validated<'a> {
     pub held_out: MatRef<'a, f64>,
 }
 
-/// One row from each of at most so many equal stretches. Its place within the stretch follows the
-/// golden ratio, so that rows which cycle through conditions give all of them.
+/// At most so many of these rows, spread over all of them.
 fn evenly(rows: &[usize], most: usize) -> Vec<usize> {
-    let count = rows.len().min(most);
-    let pick = |k: usize| {
-        let (start, end) = (k * rows.len() / count, (k + 1) * rows.len() / count);
-        let place = (k as f64 * (5f64.sqrt() - 1.0) / 2.0).fract();
-        rows[start + (place * (end - start) as f64) as usize]
-    };
-    (0..count).map(pick).collect()
+    twolayer_linalg::evenly(rows.len(), most).map(|k| rows[k]).collect()
 }
 
 impl Validated<'_> {
@@ -93,6 +86,14 @@ impl Validated<'_> {
         Ok(Some((domain.with_limits(&distances), calibration)))
     }
 
+    /// How the errors of the model of these rows vary together, if any row has a prediction.
+    pub fn errors(&self, model: &Model) -> Option<ErrorCovariance> {
+        let is_scored = |&row: &usize| self.weights[row] > 0.0 && !self.held_out[(row, 0)].is_nan();
+        let rows = Vec::from_iter((0..self.weights.len()).filter(is_scored));
+        let rows = evenly(&rows, Covariance::rows_needed(self.y.ncols()));
+        rows.first().map(|_| ErrorCovariance::new(self.y, self.held_out, &rows, &model.output_std_devs))
+    }
+
     /// The rows that count, in two halves that share no unit, or in two halves of the only unit;
     /// and the number of units.
     fn halves(&self) -> ([Vec<usize>; 2], usize) {
@@ -116,7 +117,7 @@ impl Validated<'_> {
             (reciprocals(&model.output_std_devs), 0.0, f64::MIN_POSITIVE);
         for j in (0..factors.len()).step_by(factors.len().div_ceil(COMPARED_OUTPUTS)) {
             let [y, held_out] =
-                [self.y, self.held_out].map(|all| select_rows(all.subcols(j, 1), rows));
+                [self.y, self.held_out.into()].map(|all| all.panel(rows, j..j + 1));
             let cells = column(&y, 0).iter().zip(column(&held_out, 0)).zip(column(&fitted, j));
             for ((y, held_out), fitted) in
                 cells.filter(|((y, held_out), _)| !(*y - *held_out).is_nan())

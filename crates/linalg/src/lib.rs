@@ -29,7 +29,7 @@ pub use faer;
 pub use leading::{leading_eigenvector, leading_right_vector, sketch_right_vectors};
 pub use parallel::{for_each_part, spread, threads, try_spread};
 pub use product::{
-    add_lower_gram, add_lower_kernel, add_lower_product, batches, gram, lower_kernel,
+    add_lower_gram, add_lower_kernel, add_lower_product, batches, evenly, gram, lower_kernel,
     lower_product, mirror_lower, multiply_add, multiply_into, product, symmetric_product_into,
     triangular_product,
 };

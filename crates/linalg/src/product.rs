@@ -163,6 +163,17 @@ pub fn batches(count: usize, size: usize) -> impl Iterator<Item = std::ops::Rang
     (0..count).step_by(size).map(move |start| start..count.min(start + size))
 }
 
+/// One number from each of at most `most` equal stretches of `0..count`. Its place within the stretch
+/// follows the golden ratio, so that rows which cycle through conditions give all of them.
+pub fn evenly(count: usize, most: usize) -> impl ExactSizeIterator<Item = usize> {
+    let taken = count.min(most);
+    (0..taken).map(move |k| {
+        let (start, end) = (k * count / taken, (k + 1) * count / taken);
+        let place = (k as f64 * (5f64.sqrt() - 1.0) / 2.0).fract();
+        start + (place * (end - start) as f64) as usize
+    })
+}
+
 /// Copies the lower triangle onto the upper one, in strips that stay in cache.
 pub fn mirror_lower(mut matrix: MatMut<'_, f64>) {
     const STRIP: usize = 8;

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    LANES, batches, column, column_mut, dot, ln_product, select_rows, spread, zeros,
+    LANES, batches, column, column_mut, dot, ln_product, spread, zeros,
 };
+use twolayer_spectral::{Dense, Source};
 
 use crate::Distances;
 
@@ -30,7 +31,7 @@ const QUANTILES: usize = 4;
 #[derive(Debug, Clone, Copy)]
 pub struct Residuals<'a> {
     /// The observed outputs; NaN where missing.
-    pub y: MatRef<'a, f64>,
+    pub y: Dense<'a>,
     /// The predictions; NaN where there are none.
     pub predictions: MatRef<'a, f64>,
     /// The rows that count, in order. Each counts once: a new row is like any of them, whatever
@@ -209,8 +210,7 @@ impl Cells {
         outputs: Range<usize>,
         per_scale: &[f64],
     ) -> impl Iterator<Item = Self> {
-        let [y, predicted] = [all.y, all.predictions]
-            .map(|matrix| select_rows(matrix.get(.., outputs.clone()), all.rows));
+        let [y, predicted] = [all.y, all.predictions.into()].map(|matrix| matrix.panel(all.rows, outputs.clone()));
         (0..outputs.len()).map(move |j| {
             let mut predictions = column(&predicted, j).to_vec();
             let cells = column(&y, j).iter().zip(&predictions).zip(per_scale);

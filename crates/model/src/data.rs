@@ -1,13 +1,17 @@
 //! Rows to fit, checked once.
 
-use faer::MatRef;
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
-use twolayer_spectral::{DesignError, check_matrix, check_matrix_with_gaps};
+use twolayer_spectral::{Dense, DesignError, Stored};
 
 use crate::error::{Result, check_count};
 use crate::{ModelError, Schema};
 
-/// A column whose values 0, 1, … stand for levels.
+/// The level of a row that has none.
+pub const MISSING_LEVEL: &str = "(missing)";
+
+/// A column whose values 0, 1, … stand for levels, and whose NaN stands for [`MISSING_LEVEL`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Category {
     /// The column.
@@ -16,21 +20,28 @@ pub struct Category {
     pub levels: Vec<String>,
 }
 
-/// Rows of inputs. A bare matrix converts into them.
+impl Category {
+    /// The level that a value of its column stands for.
+    pub fn level(&self, code: f64) -> &str {
+        if code.is_nan() { MISSING_LEVEL } else { &self.levels[code as usize] }
+    }
+}
+
+/// Rows of inputs, in which NaN is a missing cell. A dense or sparse matrix converts into them.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Inputs<'a> {
     /// A row for each sample.
-    pub x: MatRef<'a, f64>,
+    pub x: Stored<'a>,
     /// The categorical columns.
     pub categories: &'a [Category],
     /// A label for each row. Lags never reach into a run with another.
     pub runs: Option<&'a [usize]>,
 }
 
-impl<'a> From<MatRef<'a, f64>> for Inputs<'a> {
-    fn from(x: MatRef<'a, f64>) -> Self {
-        Self { x, categories: &[], runs: None }
+impl<'a, T: Into<Stored<'a>>> From<T> for Inputs<'a> {
+    fn from(x: T) -> Self {
+        Self { x: x.into(), categories: &[], runs: None }
     }
 }
 
@@ -45,13 +56,25 @@ impl<'a> Inputs<'a> {
         Self { runs, ..self }
     }
 
+    /// The categories in the order of their columns, each with the levels that occur, sorted.
+    pub(crate) fn used_categories(&self) -> Vec<Category> {
+        let used = |category: &Category| {
+            let codes = self.x.column(category.column);
+            let levels = BTreeSet::from_iter(codes.into_iter().map(|code| category.level(code)));
+            Category { column: category.column, levels: levels.into_iter().map(String::from).collect() }
+        };
+        let mut categories = Vec::from_iter(self.categories.iter().map(used));
+        categories.sort_by_key(|category| category.column);
+        categories
+    }
+
     pub(crate) fn check_labels(&self) -> Result<()> {
         let n = self.x.nrows();
         check_count("run labels", self.runs.map_or(n, <[usize]>::len), n)?;
         for Category { column, levels } in self.categories {
             let is_code =
-                |&code: &f64| code.fract() == 0.0 && (0.0..levels.len() as f64).contains(&code);
-            if *column >= self.x.ncols() || !self.x.col(*column).iter().all(is_code) {
+                |&code: &f64| code.is_nan() || (code.fract() == 0.0 && (0.0..levels.len() as f64).contains(&code));
+            if *column >= self.x.ncols() || !self.x.column(*column).iter().all(is_code) {
                 let problem = format!("does not hold the codes of {} levels", levels.len());
                 return Err(ModelError::Role {
                     name: Schema::default().input_name(*column),
@@ -63,12 +86,13 @@ impl<'a> Inputs<'a> {
     }
 }
 
-/// Inputs and outputs with their weights and schema. A NaN among the outputs is a missing cell.
+/// Inputs and outputs with their weights and schema. A NaN is a missing cell.
 #[derive(Debug, Clone)]
 pub struct Data<'a> {
     inputs: Inputs<'a>,
-    y: MatRef<'a, f64>,
+    y: Dense<'a>,
     has_gaps: bool,
+    has_input_gaps: bool,
     weights: Option<&'a [f64]>,
     schema: Schema,
     labels: Option<&'a [String]>,
@@ -79,17 +103,17 @@ impl<'a> Data<'a> {
     /// Rows of equal weight, with plain columns that have no names.
     ///
     /// # Errors
-    /// If the numbers of rows differ, an input is missing, or a value is out of range.
-    pub fn new(inputs: impl Into<Inputs<'a>>, y: MatRef<'a, f64>) -> Result<Self> {
-        let inputs: Inputs<'a> = inputs.into();
+    /// If the numbers of rows differ, or a value is out of range.
+    pub fn new(inputs: impl Into<Inputs<'a>>, y: impl Into<Dense<'a>>) -> Result<Self> {
+        let (inputs, y): (Inputs<'a>, Dense<'a>) = (inputs.into(), y.into());
         if inputs.x.nrows() != y.nrows() {
             Err(DesignError::SampleMismatch { x_rows: inputs.x.nrows(), y_rows: y.nrows() })?;
         }
-        check_matrix("x", inputs.x)?;
+        let has_input_gaps = inputs.x.check("x")?;
         inputs.check_labels()?;
-        let has_gaps = check_matrix_with_gaps("y", y)?;
+        let has_gaps = y.check("y")?;
         let schema = Schema::default();
-        Ok(Self { inputs, y, has_gaps, weights: None, schema, labels: None, is_as_given: false })
+        Ok(Self { inputs, y, has_gaps, has_input_gaps, weights: None, schema, labels: None, is_as_given: false })
     }
 
     /// With a weight for each row, or none. Only their ratios matter, and a row of weight zero is absent.
@@ -149,13 +173,13 @@ impl<'a> Data<'a> {
     }
 
     /// The outputs.
-    pub fn y(&self) -> MatRef<'a, f64> {
+    pub fn y(&self) -> Dense<'a> {
         self.y
     }
 
     /// The most features that the inputs make, counted without making them.
     pub fn n_features(&self) -> usize {
-        let levels: usize = self.inputs.categories.iter().map(|own| own.levels.len() - 1).sum();
+        let levels: usize = self.inputs.categories.iter().map(|own| own.levels.len().saturating_sub(1)).sum();
         (self.inputs.x.ncols() + levels)
             .saturating_mul(self.schema.lags().map_or(1, <[usize]>::len))
     }
@@ -163,6 +187,11 @@ impl<'a> Data<'a> {
     /// Whether an output is missing in some row.
     pub fn has_gaps(&self) -> bool {
         self.has_gaps
+    }
+
+    /// Whether an input is missing in some row.
+    pub fn has_input_gaps(&self) -> bool {
+        self.has_input_gaps
     }
 
     /// The weights, as given.

@@ -28,6 +28,30 @@ pub enum ModelError {
     /// A category has a level that training did not have.
     #[error("row {row} has {level:?} for {name:?}, a level that the model was not fitted with")]
     NewLevel { row: usize, name: String, level: String },
+    /// A row has no input at all.
+    #[error("every input is missing in row {row}; remove that row")]
+    EmptyRow { row: String },
+    /// An input is missing, and the model has no fill.
+    #[error(
+        "row {row}, column {column} of x ({name:?}) is missing (NaN), and this model was fitted \
+         without gaps; fill that cell, or remove its row"
+    )]
+    NewGap { row: usize, column: usize, name: String },
+    /// The model does not know how its errors vary together.
+    #[error(
+        "this model cannot use known outputs, since it was saved by an earlier release or had too \
+         few rows to validate; fit it again"
+    )]
+    NoErrorCovariance,
+    /// Every output or none was called known.
+    #[error("to tell what known outputs are worth, at least one must be known and one not")]
+    NothingToInform,
+    /// A linear model was saved without its factors.
+    #[error("this model holds no factors, since it was saved by an earlier release or fitted in parts; fit it again")]
+    NoFactors,
+    /// A model with kernels was asked for factors.
+    #[error("a nonlinear model has no factors")]
+    Nonlinear,
     /// The model holds no held-out residuals.
     #[error(
         "this model has no intervals, since it is of format 1 or had too few rows to validate; fit it again"

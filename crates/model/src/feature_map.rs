@@ -1,14 +1,17 @@
 //! From the user's columns to those that are fitted.
 
-use faer::{Mat, MatRef};
-use twolayer_linalg::{copy, select_columns};
-use twolayer_spectral::Source;
+use std::sync::Arc;
+
+use faer::Mat;
+use twolayer_linalg::select_columns;
+use twolayer_spectral::{Source, Stored};
 
 use crate::error::Result;
-use crate::{Category, Data, Features, Inputs, ModelError, Schema, Step, spectra};
+use crate::{Category, Covariance, Data, Features, Inputs, ModelError, Schema, Step, spectra};
 
 /// Makes features of inputs: the steps along each row, then a column for each level of a category,
-/// then a column for each lag. The features of one input stay side by side.
+/// then a column for each lag. The features of one input stay side by side, but for those that say
+/// that it is missing, which come last.
 #[derive(Debug, Clone, PartialEq)]
 pub struct FeatureMap {
     schema: Schema,
@@ -18,8 +21,20 @@ pub struct FeatureMap {
     lag_fill: Vec<f64>,
     /// For each input, its block; none for a covariate.
     roles: Vec<Option<usize>>,
-    /// For each column before lags, its input and its level.
-    columns: Vec<(usize, Option<usize>)>,
+    /// For each column before lags, its input and what it holds of that.
+    columns: Vec<(usize, Column)>,
+    /// What fills a row's missing inputs from its others, if the training rows had any.
+    gap_fill: Option<Arc<Covariance>>,
+}
+
+/// What a column holds of its input.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Column {
+    Value,
+    /// One where it has this level.
+    Level(usize),
+    /// One where it is missing.
+    Absence,
 }
 
 impl FeatureMap {
@@ -42,12 +57,12 @@ impl FeatureMap {
         for input in 0..n_inputs {
             match next.next_if(|category| category.column == input) {
                 Some(category) => {
-                    columns.extend((0..category.levels.len()).map(|l| (input, Some(l))))
+                    columns.extend((0..category.levels.len()).map(|l| (input, Column::Level(l))))
                 }
-                None => columns.push((input, None)),
+                None => columns.push((input, Column::Value)),
             }
         }
-        Ok(Self { roles: schema.roles(n_inputs)?, schema, categories, lag_fill, columns })
+        Ok(Self { roles: schema.roles(n_inputs)?, schema, categories, lag_fill, columns, gap_fill: None })
     }
 
     /// The map of these data.
@@ -90,9 +105,46 @@ impl FeatureMap {
         &self.lag_fill
     }
 
-    /// The same map, with another fill.
-    pub fn with_lag_fill(&self, lag_fill: Vec<f64>) -> Self {
-        Self { lag_fill, ..self.clone() }
+    pub(crate) fn with_fills(&self, lag_fill: Vec<f64>, gap_fill: Option<Arc<Covariance>>) -> Self {
+        Self { lag_fill, gap_fill, ..self.clone() }
+    }
+
+    /// The same map, filling missing inputs by this model of them.
+    pub fn with_gap_fill(self, covariance: Covariance) -> Self {
+        Self { gap_fill: Some(Arc::new(covariance)), ..self }
+    }
+
+    /// The same map, with a column for the absence of each of these inputs.
+    ///
+    /// # Errors
+    /// If it has no fill for them.
+    pub fn indicating(mut self, inputs: Vec<usize>) -> Result<Self> {
+        let is_filled = |&j: &usize| self.gap_fill.is_some() && j < self.n_inputs() && self.category(j).is_none();
+        if !inputs.iter().all(is_filled) {
+            return Err(ModelError::Inconsistent("marks of missing inputs"));
+        }
+        self.columns.retain(|column| column.1 != Column::Absence);
+        self.columns.extend(inputs.into_iter().map(|input| (input, Column::Absence)));
+        Ok(self)
+    }
+
+    /// What fills missing inputs. A map without it refuses them.
+    pub fn gap_fill(&self) -> Option<&Covariance> {
+        self.gap_fill.as_deref()
+    }
+
+    pub(crate) fn shared_gap_fill(&self) -> Option<Arc<Covariance>> {
+        self.gap_fill.clone()
+    }
+
+    /// The inputs whose absence is a feature.
+    pub fn indicated(&self) -> Vec<usize> {
+        self.columns.iter().filter(|column| column.1 == Column::Absence).map(|column| column.0).collect()
+    }
+
+    pub(crate) fn without_output_names(&self) -> Self {
+        let schema = self.schema.clone().with_names(self.schema.input_names.clone(), None);
+        Self { schema, ..self.clone() }
     }
 
     /// The number of inputs.
@@ -102,7 +154,7 @@ impl FeatureMap {
 
     /// Whether the features are the inputs themselves.
     pub fn is_identity(&self) -> bool {
-        self.categories.is_empty() && self.schema.steps.is_empty()
+        self.categories.is_empty() && self.schema.steps.is_empty() && self.gap_fill.is_none()
     }
 
     /// For each feature: its column before lags, and the position of its lag in the list.
@@ -139,22 +191,23 @@ impl FeatureMap {
     pub fn level_features(&self) -> Vec<usize> {
         let features = self.layout().enumerate();
         features
-            .filter(|&(_, (column, _))| self.columns[column].1.is_some())
+            .filter(|&(_, (column, _))| matches!(self.columns[column].1, Column::Level(_)))
             .map(|(j, _)| j)
             .collect()
     }
 
-    /// A name for each feature, such as `site=north`, `dose lag 2` or `900 after snv`.
+    /// A name for each feature, such as `site=north`, `dose lag 2`, `dose is missing` or `900 after snv`.
     pub fn names(&self) -> Vec<String> {
         let lags = self.schema.lags().unwrap_or_default();
         let steps = Vec::from_iter(self.steps_along_rows().map(Step::to_string)).join(" and ");
         let name = |(column, lag): (usize, Option<usize>)| {
-            let (input, level) = self.columns[column];
+            let (input, kind) = self.columns[column];
             let mut name = self.schema.input_name(input);
-            match level.zip(self.category(input)) {
-                Some((level, category)) => name += &format!("={}", category.levels[level]),
-                None if steps.is_empty() || self.roles[input].is_none() => {}
-                None => name += &format!(" after {steps}"),
+            match (kind, self.category(input)) {
+                (Column::Level(level), Some(category)) => name += &format!("={}", category.levels[level]),
+                (Column::Absence, _) => name += " is missing",
+                _ if steps.is_empty() || self.roles[input].is_none() => {}
+                _ => name += &format!(" after {steps}"),
             }
             name + &lag.map_or(String::new(), |k| format!(" lag {}", lags[k]))
         };
@@ -166,8 +219,8 @@ impl FeatureMap {
         self.columns.len()
     }
 
-    /// The input of such a column, and its level.
-    pub(crate) fn column(&self, column: usize) -> (usize, Option<usize>) {
+    /// The input of such a column, and what it holds of that.
+    pub(crate) fn column(&self, column: usize) -> (usize, Column) {
         self.columns[column]
     }
 
@@ -178,7 +231,7 @@ impl FeatureMap {
 
     pub(crate) fn check_fill(&self) -> bool {
         let needed = self.schema.lags().map_or(0, |_| self.columns.len());
-        self.lag_fill.len() == needed && self.lag_fill.iter().all(|mean| mean.is_finite())
+        self.lag_fill.len() == needed && self.lag_fill.iter().all(|mean| mean.is_finite()) && self.gap_fill.iter().all(|fill| fill.suits(self.n_inputs()))
     }
 
     pub(crate) fn steps_along_rows(&self) -> impl Iterator<Item = &Step> {
@@ -186,7 +239,7 @@ impl FeatureMap {
     }
 
     /// The inputs after the steps along each row, if there are any.
-    pub(crate) fn treated(&self, x: MatRef<'_, f64>) -> Result<Option<Mat<f64>>> {
+    pub(crate) fn treated(&self, x: Stored<'_>) -> Result<Option<Mat<f64>>> {
         let Some(first_step) = self.steps_along_rows().next() else { return Ok(None) };
         let mut blocks = vec![Vec::new(); self.schema.blocks.len() + 1];
         for (input, role) in self.roles.iter().enumerate() {
@@ -197,7 +250,10 @@ impl FeatureMap {
         if blocks.iter().all(Vec::is_empty) {
             return Err(first_step.refusal("every input is a covariate or a category"));
         }
-        let mut out = copy(x);
+        let Stored::Dense(x) = x else {
+            return Err(first_step.refusal("it would fill every cell of sparse inputs; give them as a dense matrix"));
+        };
+        let mut out = x.to_doubles();
         for (k, members) in blocks.iter().enumerate().filter(|(_, members)| !members.is_empty()) {
             let name = match self.schema.blocks.get(k) {
                 Some(block) => format!("block {:?}", block.name),
@@ -206,7 +262,7 @@ impl FeatureMap {
             };
             let block = self
                 .steps_along_rows()
-                .try_fold(select_columns(x, members), |x, step| spectra::apply(step, x, &name))?;
+                .try_fold(select_columns(out.as_ref(), members), |x, step| spectra::apply(step, x, &name))?;
             for (values, &input) in block.col_iter().zip(members) {
                 out.col_mut(input).copy_from(values);
             }
@@ -220,11 +276,11 @@ impl FeatureMap {
         let given = inputs.categories.iter().find(|given| given.column == known.column);
         let problem = || "is categorical in the model, but is given as numbers".into();
         let given = given.ok_or_else(|| ModelError::Role { name: name(), problem: problem() })?;
-        let level = |(row, &code): (usize, &f64)| {
-            let level = &given.levels[code as usize];
-            let new = |_| ModelError::NewLevel { row: row + 1, name: name(), level: level.clone() };
-            known.levels.binary_search(level).map_err(new)
+        let level = |(row, code): (usize, f64)| {
+            let level = given.level(code);
+            let new = |_| ModelError::NewLevel { row: row + 1, name: name(), level: level.into() };
+            known.levels.binary_search_by(|known| known.as_str().cmp(level)).map_err(new)
         };
-        inputs.x.col(known.column).iter().enumerate().map(level).collect()
+        inputs.x.column(known.column).into_iter().enumerate().map(level).collect()
     }
 }

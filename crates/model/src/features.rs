@@ -2,24 +2,28 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use faer::{Mat, MatRef};
-use twolayer_linalg::{LinalgError, batches, check_finite, column_mut, select_rows, zeros};
-use twolayer_spectral::{DesignError, Source, Standard};
+use twolayer_linalg::{column, column_mut, copy, zeros};
+use twolayer_spectral::{Source, SparseRows, Standard, Stored};
 
 use crate::error::{Result, check_count};
-use crate::{Category, Data, FeatureMap, Inputs, ModelError, Step};
+use crate::feature_map::Column;
+use crate::input_gaps::{GapFill, InputGaps};
+use crate::{Data, FeatureMap, Inputs, ModelError, Step};
 
-/// Columns are standardised this many at a time.
-const BATCH_COLUMNS: usize = 64;
+/// For each feature, its column before lags and the position of its lag in the list.
+type Layout = Vec<(usize, Option<usize>)>;
 
-/// The features of some rows. Levels and lags are formed only as rows are taken, so that they are
-/// never held whole. As a [`Source`], its lags are filled as its map says.
-#[derive(Debug)]
+/// The features of some rows. Levels, lags and fills are formed only as rows are taken, so that
+/// they are never held whole. As a [`Source`], it is filled as its map says.
+#[derive(Debug, Clone)]
 pub struct Features<'a> {
     map: Cow<'a, FeatureMap>,
-    x: MatRef<'a, f64>,
+    x: Stored<'a>,
     /// The inputs after the steps along each row, if there are any.
     treated: Option<Mat<f64>>,
     /// For each categorical input, the level of each row.
@@ -28,8 +32,20 @@ pub struct Features<'a> {
     runs: Option<&'a [usize]>,
     /// For each lag and row, the row that it reads.
     earlier: Vec<Vec<Option<usize>>>,
-    /// For each feature, its column before lags and its lag; empty if the features are the inputs.
-    layout: Vec<(usize, Option<usize>)>,
+    /// It is empty if there is one feature for each input.
+    layout: Layout,
+    gaps: Option<Arc<InputGaps>>,
+    filling: Filling,
+    /// The fills that have been learned, by a hash of their rows. A fit asks for each several times.
+    fills: Arc<Mutex<HashMap<u64, Arc<GapFill>>>>,
+}
+
+/// What stands in for the values that some [`Features`] lack, as some training rows have it.
+#[derive(Debug, Clone, Default)]
+pub struct Filling {
+    /// For each column before lags, what the rows before a run's start hold.
+    lags: Vec<f64>,
+    gaps: Option<Arc<GapFill>>,
 }
 
 impl<'a> Features<'a> {
@@ -39,49 +55,46 @@ impl<'a> Features<'a> {
     /// As [`FeatureMap::learn`].
     pub fn of_data(data: &Data<'a>, runs: Option<&'a [usize]>) -> Result<Self> {
         let inputs = data.inputs().with_runs(data.inputs().runs.or(runs));
-        let used = |Category { column, levels }: &Category| {
-            let mut seen = vec![false; levels.len()];
-            inputs.x.col(*column).iter().for_each(|&code| seen[code as usize] = true);
-            let mut levels: Vec<String> =
-                levels.iter().zip(seen).filter(|pair| pair.1).map(|pair| pair.0.clone()).collect();
-            levels.sort_unstable();
-            levels.dedup();
-            Category { column: *column, levels }
-        };
-        let mut categories: Vec<Category> = inputs.categories.iter().map(used).collect();
-        categories.sort_by_key(|category| category.column);
         let sizes = [inputs.x.ncols(), data.y().ncols()];
-        let map = FeatureMap::new(data.schema().clone(), sizes, categories, Vec::new())?;
-        let mut features = Self::of_checked(Cow::Owned(map), inputs)?;
+        let map = FeatureMap::new(data.schema().clone(), sizes, inputs.used_categories(), Vec::new())?;
+        let gaps = data.has_input_gaps().then(|| InputGaps::find(inputs.x)).transpose()?;
+        if let Some(gaps) = &gaps {
+            gaps.check_inputs(&map).and(gaps.check_rows(data.labels()))?;
+        }
+        let features = Self::of_checked(Cow::Owned(map), inputs, gaps)?;
         let mut lags = data.schema().lags().unwrap_or_default().iter().zip(&features.earlier);
         if let Some((lag, _)) = lags.find(|(_, rows)| rows.iter().all(Option::is_none)) {
             let step = Step::Lags(vec![*lag]);
             return Err(step.refusal("no run has that many rows before its last"));
         }
-        if !features.earlier.is_empty() {
-            let rows = Vec::from_iter(0..inputs.x.nrows());
-            let fill = features.lag_fill(&rows, &data.relative_weights());
-            features.map = Cow::Owned(features.map.with_lag_fill(fill));
+        match features.earlier.is_empty() && !features.lacks_numbers() {
+            true => Ok(features),
+            false => features.learned_on(&Vec::from_iter(0..inputs.x.nrows()), &data.relative_weights()),
         }
-        Ok(features)
     }
 
     /// Applies a map that was learned on other rows.
     pub(crate) fn new(map: &'a FeatureMap, inputs: Inputs<'a>) -> Result<Self> {
         check_count("columns in x", inputs.x.ncols(), map.n_inputs())?;
-        if let Err(LinalgError::NonFinite { row, column, value }) = check_finite(inputs.x) {
-            Err(DesignError::BadValue { name: "x", row, column, value })?;
+        let gaps = InputGaps::of_new_rows(inputs.x)?;
+        if let Some(gaps) = &gaps {
+            if let Some((row, j)) = gaps.first_number(map).filter(|_| map.gap_fill().is_none()) {
+                let name = map.schema().input_name(j);
+                return Err(ModelError::NewGap { row: row + 1, column: j + 1, name });
+            }
+            gaps.check_rows(None)?;
         }
         inputs.check_labels()?;
         if let Some(extra) = inputs.categories.iter().find(|c| map.category(c.column).is_none()) {
             let problem = "is given as a category, but is a number in the model".into();
             return Err(ModelError::Role { name: map.schema().input_name(extra.column), problem });
         }
-        Self::of_checked(Cow::Borrowed(map), inputs)
+        let features = Self::of_checked(Cow::Borrowed(map), inputs, gaps)?;
+        Ok(Self { filling: features.filling_of(map)?, ..features })
     }
 
-    fn of_checked(map: Cow<'a, FeatureMap>, inputs: Inputs<'a>) -> Result<Self> {
-        let of_category = |known: &Category| Ok((known.column, map.levels(known, inputs)?));
+    fn of_checked(map: Cow<'a, FeatureMap>, inputs: Inputs<'a>, gaps: Option<InputGaps>) -> Result<Self> {
+        let of_category = |known: &crate::Category| Ok((known.column, map.levels(known, inputs)?));
         let levels = map.categories().iter().map(of_category).collect::<Result<_>>()?;
         let treated = map.treated(inputs.x)?;
         let lags = map.schema().lags().unwrap_or_default();
@@ -93,10 +106,43 @@ impl<'a> Features<'a> {
                 earlier.push(run.iter().rev().nth(lag).copied());
             }
         }
-        let expands = !(lags.is_empty() && map.categories().is_empty());
-        let layout = if expands { map.layout().collect() } else { Vec::new() };
-        let runs = inputs.runs.filter(|_| !earlier.is_empty());
-        Ok(Self { map, x: inputs.x, treated, levels, runs, earlier, layout })
+        Ok(Self {
+            layout: layout_of(&map),
+            map,
+            x: inputs.x,
+            treated,
+            levels,
+            runs: inputs.runs.filter(|_| !earlier.is_empty()),
+            earlier,
+            gaps: gaps.map(Arc::new),
+            filling: Filling::default(),
+            fills: Arc::default(),
+        })
+    }
+
+    /// The same, with all that fills them learned afresh from these rows. There is a weight for
+    /// every row of the data.
+    ///
+    /// # Errors
+    /// If a decomposition fails.
+    pub fn learned_on(self, rows: &[usize], weights: &[f64]) -> Result<Self> {
+        let blank = Self { filling: Filling::default(), fills: Arc::default(), ..self };
+        blank.filled_from(rows, weights)
+    }
+
+    /// The same, with one more feature for each of these inputs, which is one where it is missing.
+    /// The rows and the weights are as for [`Features::learned_on`].
+    ///
+    /// # Errors
+    /// If there is no fill, or an input does not exist.
+    pub fn indicating(self, inputs: Vec<usize>, rows: &[usize], weights: &[f64]) -> Result<Self> {
+        let map = self.map.into_owned().indicating(inputs)?;
+        Self { layout: layout_of(&map), map: Cow::Owned(map), ..self }.filled_from(rows, weights)
+    }
+
+    fn filled_from(self, rows: &[usize], weights: &[f64]) -> Result<Self> {
+        let filling = self.filling(rows, weights)?;
+        Ok(Self { map: Cow::Owned(self.map_with(&filling)), filling, ..self })
     }
 
     /// The map.
@@ -104,18 +150,39 @@ impl<'a> Features<'a> {
         &self.map
     }
 
+    /// The same map, with another filling.
+    pub fn map_with(&self, filling: &Filling) -> FeatureMap {
+        let covariance = filling.gaps.as_ref().map(|fill| fill.covariance.clone());
+        self.map.with_fills(filling.lags.clone(), covariance)
+    }
+
     /// The runs within which the lags stay, if there are both.
     pub fn runs(&self) -> Option<&'a [usize]> {
         self.runs
     }
 
-    fn values(&self) -> MatRef<'_, f64> {
-        self.treated.as_ref().map_or(self.x, Mat::as_ref)
+    /// The number of missing cells among the inputs.
+    pub fn n_gaps(&self) -> usize {
+        self.gaps.as_ref().map_or(0, |gaps| gaps.count())
     }
 
-    /// The features where they lie, unless they have levels or lags.
+    /// Whether a numeric input is missing somewhere.
+    pub fn lacks_numbers(&self) -> bool {
+        self.gaps.as_ref().is_some_and(|gaps| gaps.first_number(&self.map).is_some())
+    }
+
+    /// The numeric inputs that are missing in some row that has a weight.
+    pub fn inputs_with_gaps(&self, weights: &[f64]) -> Vec<usize> {
+        self.gaps.as_ref().map_or(Vec::new(), |gaps| gaps.inputs(&self.map, weights))
+    }
+
+    fn values(&self) -> Stored<'_> {
+        self.treated.as_ref().map_or(self.x, |treated| treated.as_ref().into())
+    }
+
+    /// The features where they lie, if they are doubles without levels, lags or gaps.
     pub fn in_place(&self) -> Option<MatRef<'_, f64>> {
-        self.layout.is_empty().then(|| self.values())
+        self.values().doubles().filter(|_| self.layout.is_empty() && self.gaps.is_none())
     }
 
     /// The row that a feature of a row comes from.
@@ -124,94 +191,160 @@ impl<'a> Features<'a> {
         lag.and_then(|k| self.earlier[k][row]).unwrap_or(row)
     }
 
-    /// Writes a column before lags, in these rows; `fill` stands where there is no row.
-    fn write_column(
-        &self,
-        column: usize,
-        rows: impl Iterator<Item = Option<usize>>,
-        fill: f64,
-        out: &mut [f64],
-    ) {
-        let cells = out.iter_mut().zip(rows);
-        match self.map.column(column) {
-            (input, Some(level)) => {
-                let levels = &self.levels[&input];
-                cells.for_each(|(to, row)| {
-                    *to = row.map_or(fill, |i| f64::from(levels[i] == level))
-                });
-            }
-            (input, None) => {
-                let values = self.values().col(input);
-                cells.for_each(|(to, row)| *to = row.map_or(fill, |i| values[i]));
-            }
-        }
-    }
-
     /// The moments of each column before lags. There is a weight for every row of the data.
-    fn before_lags(&self, weights: &[f64]) -> Standard {
-        if self.levels.is_empty() {
-            return Standard::new(self.values(), Some(weights));
-        }
-        let mut all = Standard { means: Vec::new(), std_devs: Vec::new() };
-        for columns in batches(self.map.n_columns(), BATCH_COLUMNS) {
-            let mut panel = zeros(weights.len(), columns.len());
-            for (k, column) in columns.enumerate() {
-                self.write_column(
-                    column,
-                    (0..weights.len()).map(Some),
-                    0.0,
-                    column_mut(&mut panel, k),
-                );
-            }
-            let Standard { means, std_devs } = Standard::new(panel.as_ref(), Some(weights));
-            all.means.extend(means);
-            all.std_devs.extend(std_devs);
-        }
-        all
+    fn before_lags(&self, filling: &Filling, weights: &[f64]) -> Standard {
+        let layout = Vec::from_iter((0..self.map.n_columns()).map(|column| (column, None)));
+        let layout = if self.layout.is_empty() { &[][..] } else { &layout };
+        Standard::of_source(&Filled { features: self, filling: filling.clone(), layout }, Some(weights))
     }
 
     /// For each feature, the standard deviation of its column before lags, given every row's weight.
-    pub fn std_devs(&self, weights: &[f64]) -> Vec<f64> {
-        let std_devs = self.before_lags(weights).std_devs;
+    pub fn std_devs(&self, filling: &Filling, weights: &[f64]) -> Vec<f64> {
+        let std_devs = self.before_lags(filling, weights).std_devs;
         self.map.layout().map(|(column, _)| std_devs[column]).collect()
     }
 
-    /// What lags hold before a run's start, if these rows are for training. There is a weight for
+    /// What stands in for missing values, if these rows are for training. There is a weight for
     /// every row of the data.
-    pub fn lag_fill(&self, rows: &[usize], weights: &[f64]) -> Vec<f64> {
-        if self.earlier.is_empty() {
-            return Vec::new();
+    ///
+    /// # Errors
+    /// If a decomposition fails.
+    pub fn filling(&self, rows: &[usize], weights: &[f64]) -> Result<Filling> {
+        let mut filling = Filling { lags: Vec::new(), gaps: self.gap_fill(rows, weights)? };
+        if !self.earlier.is_empty() {
+            let mut counted = vec![0.0; weights.len()];
+            rows.iter().for_each(|&row| counted[row] = weights[row]);
+            filling.lags = self.before_lags(&filling, &counted).means;
         }
-        let mut counted = vec![0.0; weights.len()];
-        rows.iter().for_each(|&row| counted[row] = weights[row]);
-        self.before_lags(&counted).means
+        Ok(filling)
     }
 
-    /// The same features, with this fill for their lags.
-    pub fn filled(&self, lag_fill: Vec<f64>) -> impl Source + '_ {
-        Filled { features: self, lag_fill }
-    }
-
-    fn filled_panel(&self, rows: &[usize], features: Range<usize>, lag_fill: &[f64]) -> Mat<f64> {
-        if let Some(values) = self.in_place() {
-            return select_rows(values.get(.., features), rows);
+    /// The first fill that is learned chooses the number of factors for the others.
+    fn gap_fill(&self, rows: &[usize], weights: &[f64]) -> Result<Option<Arc<GapFill>>> {
+        let Some(gaps) = self.gaps.as_ref().filter(|_| self.lacks_numbers()) else { return Ok(None) };
+        let rows = Vec::from_iter(rows.iter().copied().filter(|&row| weights[row] > 0.0));
+        let key = BuildHasherDefault::<DefaultHasher>::default().hash_one(&rows);
+        let known = || self.fills.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(fill) = known().get(&key) {
+            return Ok(Some(fill.clone()));
         }
-        self.written(rows, features, lag_fill)
+        rows.first().ok_or(ModelError::NoWeight)?;
+        let rank = self.filling.gaps.as_ref().map(|first| first.covariance.rank());
+        let covariance = GapFill::learn(self.x, &self.map, &rows, rank)?;
+        let fill = Arc::new(GapFill::new(Arc::new(covariance), self.x, gaps)?);
+        known().insert(key, fill.clone());
+        Ok(Some(fill))
     }
 
-    fn written(
-        &self,
-        rows: &[usize],
-        features: impl ExactSizeIterator<Item = usize>,
-        lag_fill: &[f64],
-    ) -> Mat<f64> {
-        let mut out = zeros(rows.len(), features.len());
-        for (k, (column, lag)) in features.map(|j| self.layout[j]).enumerate() {
-            let origins = rows.iter().map(|&row| lag.map_or(Some(row), |k| self.earlier[k][row]));
-            let fill = lag.map_or(0.0, |_| lag_fill[column]);
-            self.write_column(column, origins, fill, column_mut(&mut out, k));
+    /// The filling with which a map of other rows reads these.
+    ///
+    /// # Errors
+    /// If a decomposition fails.
+    pub fn filling_of(&self, map: &FeatureMap) -> Result<Filling> {
+        let gaps = map.shared_gap_fill().zip(self.gaps.as_ref());
+        let gaps = gaps.map(|(covariance, gaps)| GapFill::new(covariance, self.x, gaps).map(Arc::new));
+        Ok(Filling { lags: map.lag_fill().to_vec(), gaps: gaps.transpose()? })
+    }
+
+    /// The same features, with another filling.
+    pub fn filled(&self, filling: Filling) -> impl Source + '_ {
+        Filled { features: self, filling, layout: &self.layout }
+    }
+}
+
+fn layout_of(map: &FeatureMap) -> Layout {
+    let expands = map.schema().lags().is_some() || map.n_columns() > map.n_inputs();
+    if expands || !map.categories().is_empty() { map.layout().collect() } else { Vec::new() }
+}
+
+struct Filled<'a> {
+    features: &'a Features<'a>,
+    filling: Filling,
+    layout: &'a [(usize, Option<usize>)],
+}
+
+impl Filled<'_> {
+    /// Whether the features are the stored values.
+    fn is_bare(&self) -> bool {
+        self.layout.is_empty() && self.filling.gaps.is_none()
+    }
+
+    fn fill(&self, input: usize, rows: &[usize], values: &mut [f64]) {
+        self.filling.gaps.iter().for_each(|gaps| gaps.fill(input, rows, values));
+    }
+
+    /// Writes those of some features that have one lag, at their places.
+    fn write(&self, rows: &[usize], lag: Option<usize>, places: &[(usize, usize)], out: &mut Mat<f64>) {
+        let Features { map, earlier, levels, .. } = self.features;
+        let origin = |&row: &usize| lag.map_or(Some(row), |k| earlier[k][row]);
+        let origins = Vec::from_iter(rows.iter().map(|row| origin(row).unwrap_or(*row)));
+        let numbers = places.iter().filter_map(|&(_, column)| match map.column(column) {
+            (_, Column::Level(_)) => None,
+            (input, _) => Some(input),
+        });
+        let (read, mut next) = (self.features.values().columns(&origins, &Vec::from_iter(numbers)), 0..);
+        let mut next_read = || column(&read, next.next().unwrap_or_default());
+        for &(place, number) in places {
+            let values = column_mut(out, place);
+            match map.column(number) {
+                (input, Column::Level(level)) => {
+                    let levels = &levels[&input];
+                    values.iter_mut().zip(&origins).for_each(|(to, &i)| *to = f64::from(levels[i] == level));
+                }
+                (input, Column::Value) => {
+                    values.copy_from_slice(next_read());
+                    self.fill(input, &origins, values);
+                }
+                (_, Column::Absence) => {
+                    values.iter_mut().zip(next_read()).for_each(|(to, value)| *to = f64::from(value.is_nan()));
+                }
+            }
+            let before_start = values.iter_mut().zip(rows).filter(|cell| origin(cell.1).is_none());
+            before_start.for_each(|(to, _)| *to = self.filling.lags[number]);
+        }
+    }
+}
+
+impl Source for Filled<'_> {
+    fn n_rows(&self) -> usize {
+        self.features.x.nrows()
+    }
+
+    fn n_columns(&self) -> usize {
+        if self.layout.is_empty() { self.features.x.ncols() } else { self.layout.len() }
+    }
+
+    fn panel(&self, rows: &[usize], columns: Range<usize>) -> Mat<f64> {
+        match self.is_bare() {
+            true => self.features.values().panel(rows, columns),
+            false => self.columns(rows, &Vec::from_iter(columns)),
+        }
+    }
+
+    fn columns(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+        if self.layout.is_empty() {
+            let mut out = self.features.values().columns(rows, columns);
+            columns.iter().enumerate().for_each(|(k, &j)| self.fill(j, rows, column_mut(&mut out, k)));
+            return out;
+        }
+        let mut out = zeros(rows.len(), columns.len());
+        for lag in [None].into_iter().chain((0..self.features.earlier.len()).map(Some)) {
+            let features = columns.iter().map(|&j| self.layout[j]).enumerate();
+            let places = features.filter(|(_, own)| own.1 == lag).map(|(place, own)| (place, own.0));
+            self.write(rows, lag, &Vec::from_iter(places), &mut out);
         }
         out
+    }
+
+    fn columns_as_rows(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+        match self.is_bare() {
+            true => self.features.values().columns_as_rows(rows, columns),
+            false => copy(self.columns(rows, columns).transpose()),
+        }
+    }
+
+    fn sparse_rows(&self, rows: &[usize]) -> Option<SparseRows> {
+        self.is_bare().then(|| self.features.values().sparse_rows(rows))?
     }
 }
 
@@ -221,47 +354,18 @@ impl Source for Features<'_> {
     }
 
     fn n_columns(&self) -> usize {
-        self.in_place().map_or(self.layout.len(), |values| values.ncols())
+        if self.layout.is_empty() { self.x.ncols() } else { self.layout.len() }
     }
 
     fn panel(&self, rows: &[usize], columns: Range<usize>) -> Mat<f64> {
-        self.filled_panel(rows, columns, self.map.lag_fill())
-    }
-
-    fn columns_as_rows(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
-        self.filled(self.map.lag_fill().to_vec()).columns_as_rows(rows, columns)
-    }
-}
-
-struct Filled<'a> {
-    features: &'a Features<'a>,
-    lag_fill: Vec<f64>,
-}
-
-impl Source for Filled<'_> {
-    fn n_rows(&self) -> usize {
-        self.features.n_rows()
-    }
-
-    fn n_columns(&self) -> usize {
-        self.features.n_columns()
-    }
-
-    fn panel(&self, rows: &[usize], columns: Range<usize>) -> Mat<f64> {
-        self.features.filled_panel(rows, columns, &self.lag_fill)
+        self.filled(self.filling.clone()).panel(rows, columns)
     }
 
     fn columns(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
-        match self.features.in_place() {
-            Some(values) => values.columns(rows, columns),
-            None => self.features.written(rows, columns.iter().copied(), &self.lag_fill),
-        }
+        self.filled(self.filling.clone()).columns(rows, columns)
     }
 
     fn columns_as_rows(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
-        match self.features.in_place() {
-            Some(values) => values.columns_as_rows(rows, columns),
-            None => twolayer_linalg::copy(self.columns(rows, columns).transpose()),
-        }
+        self.filled(self.filling.clone()).columns_as_rows(rows, columns)
     }
 }

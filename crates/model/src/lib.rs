@@ -1,11 +1,15 @@
 #![doc = include_str!("../README.md")]
 
 mod calibration;
+mod covariance;
 mod data;
 mod domain;
 mod error;
+mod factors;
 mod feature_map;
 mod features;
+mod input_gaps;
+mod known;
 mod model;
 mod novelty;
 mod prediction;
@@ -18,12 +22,16 @@ mod spelling;
 mod words;
 
 pub use calibration::{Calibration, Residuals};
-pub use data::{Category, Data, Inputs};
+pub use covariance::Covariance;
+pub use data::{Category, Data, Inputs, MISSING_LEVEL};
+pub use factors::{FactorCurve, Factors};
+pub use known::{ErrorCovariance, KnownOutputs, Worth};
+pub use twolayer_spectral::{Dense, Indices, Sparse, Stored};
 pub use domain::{Distances, Domain};
 pub use error::ModelError;
 pub use faer;
 pub use feature_map::FeatureMap;
-pub use features::Features;
+pub use features::{Features, Filling};
 pub use model::{Interval, Model};
 pub use novelty::{Drift, Novelty, Unfamiliar};
 pub use record::{Apart, BlendPart, Record, Validation};

@@ -7,7 +7,7 @@ use twolayer_spectral::Source;
 
 use crate::error::{Result, check_count};
 use crate::{
-    Calibration, Data, Distances, Domain, FeatureMap, Features, Inputs, ModelError, Schema, Scores,
+    Calibration, Data, Distances, Domain, ErrorCovariance, Factors, FeatureMap, Features, Inputs, ModelError, Schema, Scores,
     Unfamiliar,
 };
 
@@ -32,6 +32,10 @@ pub struct Model {
     pub output_std_devs: Vec<f64>,
     /// Where the training rows lie, and how large the errors are.
     pub trust: Option<(Domain, Calibration)>,
+    /// How the errors vary together, by which known outputs inform the others.
+    pub errors: Option<ErrorCovariance>,
+    /// The first layer of a linear model.
+    pub factors: Option<Factors>,
 }
 
 /// Predictions with their bounds, rows by outputs.
@@ -68,6 +72,8 @@ impl Model {
             input_std_devs,
             output_std_devs,
             trust,
+            errors: None,
+            factors: None,
         };
         model.check().map(|()| model)
     }
@@ -89,10 +95,8 @@ impl Model {
         }
         let slopes =
             stack(&parts.iter().map(|part| part.coefficients().transpose()).collect::<Vec<_>>());
-        let (map, sizes) = (&first.features, [first.features.n_inputs(), means.len()]);
-        let schema = first.schema().clone().with_names(first.schema().input_names.clone(), None);
         Self::new(
-            FeatureMap::new(schema, sizes, map.categories().to_vec(), map.lag_fill().to_vec())?,
+            first.features.without_output_names(),
             LinearModel::new(twolayer_linalg::copy(slopes.transpose()), centre.to_vec(), means)?,
             first.input_std_devs.clone(),
             parts.iter().flat_map(|part| part.output_std_devs.iter().copied()).collect(),
@@ -122,6 +126,8 @@ impl Model {
             ("kernels", self.kernels.iter().all(kernel_suits)),
             ("gradients", sizes(&self.gradient_sizes, if self.kernels.is_empty() { 0 } else { d })),
             ("intervals", self.trust.as_ref().is_none_or(|(a, b)| a.suits(d) && b.suits(m))),
+            ("errors", self.errors.as_ref().is_none_or(|errors| errors.suits(m))),
+            ("factors", self.factors.as_ref().is_none_or(|factors| factors.suits(d, m))),
         ];
         checks
             .iter()
@@ -206,7 +212,18 @@ impl Model {
         finite(predictions, "predictions")
     }
 
-    fn distances(&self, domain: &Domain, features: &Features<'_>) -> Vec<Distances> {
+    /// Each row's T² and Q as multiples of their limits, in two columns. Beyond one, a row is unlike
+    /// the training rows.
+    ///
+    /// # Errors
+    /// As [`Model::predict`], or if the model has no intervals.
+    pub fn distances<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Mat<f64>> {
+        let (domain, _) = self.trust.as_ref().ok_or(ModelError::NotCalibrated)?;
+        let found = self.located(domain, &Features::new(&self.features, inputs.into())?);
+        finite(Mat::from_fn(found.len(), 2, |i, side| found[i][side] / domain.limits[side]), "distances")
+    }
+
+    fn located(&self, domain: &Domain, features: &Features<'_>) -> Vec<Distances> {
         let height = (BLOCK_CELLS / self.n_features()).max(16);
         let blocks = Vec::from_iter(batches(features.n_rows(), height).map(Vec::from_iter));
         spread(blocks.len(), |k| domain.distances(features, &blocks[k])).concat()
@@ -240,7 +257,7 @@ impl Model {
         }
         let inputs = inputs.into();
         let prediction = self.predict(inputs)?;
-        let distances = self.distances(domain, &Features::new(&self.features, inputs)?);
+        let distances = self.located(domain, &Features::new(&self.features, inputs)?);
         let bound =
             |below: f64| finite(calibration.bound(&prediction, &distances, below), "bounds");
         let (lower, upper) = (bound((1.0 - level) / 2.0)?, bound((1.0 + level) / 2.0)?);
@@ -269,6 +286,6 @@ impl Model {
     }
 }
 
-fn finite(matrix: Mat<f64>, name: &'static str) -> Result<Mat<f64>> {
+pub(crate) fn finite(matrix: Mat<f64>, name: &'static str) -> Result<Mat<f64>> {
     if matrix.is_all_finite() { Ok(matrix) } else { Err(FitError::Overflow(name).into()) }
 }

@@ -23,7 +23,7 @@ impl Model {
     /// Predicts each row.
     ///
     /// # Errors
-    /// If the inputs have other columns, missing cells or new levels, or a prediction overflows.
+    /// If the inputs have other columns, new levels or gaps that it cannot fill, or a prediction overflows.
     pub fn predict<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Mat<f64>> {
         let inputs = inputs.into();
         let mut predictions = zeros(inputs.x.nrows(), self.n_outputs());
@@ -70,7 +70,7 @@ impl Model {
         let is_bare = self.is_plain() && inputs.categories.is_empty() && inputs.runs.is_none();
         // A cell that is not finite shows in its predictions, so it is sought only after a failure.
         if is_bare && inputs.x.ncols() == self.n_features() && out.ncols() > 0 {
-            let found = self.pass_over(&inputs.x, Some(inputs.x), out.rb_mut(), domain);
+            let found = self.pass_over(&inputs.x, inputs.x.doubles(), out.rb_mut(), domain);
             return found.or_else(|error| Features::new(&self.features, inputs).and(Err(error)));
         }
         let features = Features::new(&self.features, inputs)?;
@@ -91,8 +91,9 @@ impl Model {
             let x = match in_place {
                 Some(all) => all.get(rows.clone(), ..),
                 None => {
-                    formed = features.rows(&Vec::from_iter(rows.clone()));
-                    formed.as_ref()
+                    let all = Vec::from_iter(0..self.n_features());
+                    formed = features.columns_as_rows(&Vec::from_iter(rows.clone()), &all);
+                    formed.transpose()
                 }
             };
             let centre = self.linear.input_means();

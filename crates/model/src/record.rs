@@ -23,6 +23,12 @@ pub struct Record {
     pub n_features: usize,
     /// The number of outputs.
     pub n_outputs: usize,
+    /// The number of missing cells among the inputs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing_inputs: Option<usize>,
+    /// Whether the folds showed that it says something when an input is missing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub absence_is_informative: bool,
     /// Whether there is an intercept.
     pub intercept: bool,
     /// The seed of the folds.
@@ -222,6 +228,7 @@ impl Record {
         let reason = self.validation.as_ref().and_then(|validation| validation.reason.as_deref());
         let mut lines = vec![
             ("Method", vec![settings.into_iter().flatten().collect::<Vec<_>>().join(", ")]),
+            ("Gaps", Vec::from_iter(self.missing_inputs.map(|count| self.gaps(count)))),
             ("Blend", self.blend.iter().filter(|part| part.weight >= 0.005).map(part).collect()),
             ("Gain", gains.into_iter().flatten().collect()),
             ("Held out", self.held_out()),
@@ -248,6 +255,11 @@ impl Record {
                  but can miss most rows with the rarer value. Read its prediction as a share instead: {names}"
             )
         })
+    }
+
+    fn gaps(&self, count: usize) -> String {
+        let more = if self.absence_is_informative { "; their absence is a feature too" } else { "" };
+        format!("{} filled within each fold{more}", counted(count, "missing input cell"))
     }
 
     fn gain(&self, gain: f64, stderr: Option<f64>, other: &str) -> String {

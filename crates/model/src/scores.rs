@@ -3,6 +3,7 @@
 use faer::MatRef;
 use serde::Serialize;
 use twolayer_linalg::spread;
+use twolayer_spectral::Dense;
 
 /// For each output, over the cells that are both observed and predicted, with each row counted by
 /// its weight. A score that these cells do not define is none.
@@ -28,10 +29,12 @@ pub struct Scores {
 
 impl Scores {
     /// Each part holds some rows of `y`, and their predictions. A row may be in several parts.
-    pub fn new(y: MatRef<'_, f64>, weights: &[f64], parts: &[(&[usize], MatRef<'_, f64>)]) -> Self {
+    pub fn new<'y>(y: impl Into<Dense<'y>>, weights: &[f64], parts: &[(&[usize], MatRef<'_, f64>)]) -> Self {
+        let y: Dense<'_> = y.into();
         let of_output = |j: usize| {
+            let observed = y.column(j);
             let cells = parts.iter().flat_map(|(rows, predicted)| {
-                rows.iter().zip(predicted.col(j).iter()).map(|(&i, &p)| [weights[i], y[(i, j)], p])
+                rows.iter().zip(predicted.col(j).iter()).map(|(&i, &p)| [weights[i], observed[i], p])
             });
             let mut all = Vec::with_capacity(parts.iter().map(|(rows, _)| rows.len()).sum());
             cells.filter(|[w, y, p]| *w > 0.0 && !(y + p).is_nan()).for_each(|cell| all.push(cell));
@@ -66,7 +69,7 @@ impl Scores {
     /// the output with the largest. With one output, it keeps the sign of observed minus predicted.
     pub fn row_errors(
         &self,
-        y: MatRef<'_, f64>,
+        y: Dense<'_>,
         predictions: MatRef<'_, f64>,
     ) -> Vec<Option<(f64, usize)>> {
         let mut rows = vec![(0.0, 0.0, 0.0_f64, 0); y.nrows()];
@@ -77,7 +80,7 @@ impl Scores {
             .filter_map(|(j, own)| Some((j, own.filter(|&own| own > 0.0)?)))
         {
             for (i, (sum, count, largest, worst)) in rows.iter_mut().enumerate() {
-                let residual = (y[(i, j)] - predictions[(i, j)]) / rmse;
+                let residual = (y.at(i, j) - predictions[(i, j)]) / rmse;
                 if residual.abs() >= largest.abs() {
                     (*largest, *worst) = (residual, j);
                 }

@@ -1,9 +1,14 @@
 //! Each block's share of R².
 
 use faer::{Mat, MatRef};
-use twolayer_linalg::{product, select_columns, select_rows, subtract_from_columns};
+use twolayer_linalg::{batches, product, select_columns, select_rows, subtract_from_columns};
+use twolayer_spectral::{Dense, Source};
 
-use crate::{Model, Scores};
+use crate::error::Result;
+use crate::{Features, Inputs, Model, Scores};
+
+/// Rows are read about this many cells at a time.
+const BATCH_CELLS: usize = 1 << 22;
 
 /// Splits R² by the product measure: a block's share is `Σ w p(2y − ŷ) / (variance · Σ w)`, where p
 /// is its part of the prediction ŷ, and all are measured from the training mean. A block that only
@@ -16,8 +21,32 @@ pub struct BlockShares {
 }
 
 impl BlockShares {
-    /// Adds rows of features with their outputs, weights and predictions. It does nothing for a
-    /// model without blocks.
+    /// Adds these rows of some data, given a weight for every row, and the predictions of these. It
+    /// does nothing for a model without blocks.
+    ///
+    /// # Errors
+    /// If the inputs do not suit the model.
+    pub fn add_rows(
+        &mut self,
+        model: &Model,
+        (inputs, y): (Inputs<'_>, Dense<'_>),
+        rows: &[usize],
+        weights: &[f64],
+        predictions: &Mat<f64>,
+    ) -> Result<()> {
+        if model.schema().blocks.is_empty() {
+            return Ok(());
+        }
+        let features = Features::new(&model.features, inputs)?;
+        for some in batches(rows.len(), (BATCH_CELLS / model.n_features()).max(64)) {
+            let (predictions, rows) = (predictions.get(some.clone(), ..), &rows[some]);
+            let weights = Vec::from_iter(rows.iter().map(|&row| weights[row]));
+            self.add(model, (features.rows(rows), y.rows(rows).as_ref()), &weights, predictions);
+        }
+        Ok(())
+    }
+
+    /// The same for rows of features, with their own outputs and weights.
     pub fn add(
         &mut self,
         model: &Model,

@@ -18,6 +18,8 @@ pub enum Setting {
     Blocks,
     /// The group of each row.
     Groups,
+    /// Folds of single rows, dealt at random.
+    RandomFolds,
     /// Folds of consecutive rows.
     ConsecutiveFolds,
     /// Folds that are predicted from earlier rows.
@@ -34,6 +36,7 @@ impl Spelling {
         let (command, python) = match setting {
             Setting::Blocks => ("--block", "blocks="),
             Setting::Groups => ("--groups", "groups="),
+            Setting::RandomFolds => ("--split random", "split=\"random\""),
             Setting::ConsecutiveFolds => ("--split blocks", "split=\"blocks\""),
             Setting::ForwardFolds => ("--split forward", "split=\"forward\""),
             Setting::AsGiven => ("--as-given", "as_given=True"),

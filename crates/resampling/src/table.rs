@@ -2,8 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use faer::MatRef;
-use twolayer_spectral::Source;
+use twolayer_spectral::{Dense, Source};
 
 use crate::screening::{self, FarRow, Survey};
 
@@ -12,7 +11,7 @@ use crate::screening::{self, FarRow, Survey};
 pub struct Table<'a> {
     pub(crate) x: &'a dyn Source,
     /// NaN where a cell is missing.
-    pub(crate) y: MatRef<'a, f64>,
+    pub(crate) y: Dense<'a>,
     /// The rows that are to be predicted, in order.
     pub(crate) rows: Vec<usize>,
     /// Those of them that are learned from.
@@ -27,10 +26,10 @@ pub struct Table<'a> {
 
 impl<'a> Table<'a> {
     /// These rows, in rising order, for a linear fit in which all inputs are alike.
-    pub fn new(x: &'a dyn Source, y: MatRef<'a, f64>, rows: Vec<usize>) -> Self {
+    pub fn new(x: &'a dyn Source, y: impl Into<Dense<'a>>, rows: Vec<usize>) -> Self {
         Self {
             x,
-            y,
+            y: y.into(),
             active: rows.clone(),
             rows,
             covariates: Vec::new(),

@@ -1,7 +1,7 @@
 use faer::{ColRef, Mat, MatRef};
 use twolayer_linalg::{LANES, column_mut, column_norms, copy, dot, lanes, spread, vectorised};
 
-use crate::MAX_MAGNITUDE;
+use crate::{MAX_MAGNITUDE, Source};
 
 /// A matrix whose columns have had their means removed.
 #[derive(Debug, Clone)]
@@ -76,7 +76,17 @@ impl Standard {
         Self { means, std_devs: parts.into_iter().flat_map(|part| part.std_devs).collect() }
     }
 
-    /// The same for a matrix whose memory may be used.
+    /// As [`Standard::new`], for all rows of any source.
+    pub fn of_source(source: &dyn Source, weights: Option<&[f64]>) -> Self {
+        let rows = Vec::from_iter(0..source.n_rows());
+        let panels = crate::moments::panels(rows.len(), source.n_columns());
+        let parts =
+            spread(panels.len(), |k| Self::in_place(source.panel(&rows, panels[k].clone()), weights));
+        let means = parts.iter().flat_map(|part| part.means.iter().copied()).collect();
+        Self { means, std_devs: parts.into_iter().flat_map(|part| part.std_devs).collect() }
+    }
+
+    /// As [`Standard::new`], for a matrix whose memory may be used.
     pub fn in_place(mut matrix: Mat<f64>, weights: Option<&[f64]>) -> Self {
         let weights = weights.filter(|weights| weights.iter().any(|&weight| weight != 1.0));
         let (means, std_devs) =

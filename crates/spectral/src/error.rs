@@ -26,6 +26,9 @@ pub enum DesignError {
     /// Every entry is so small that its square would underflow.
     #[error("the largest value in {name} is {largest:e}; rescale it to at least 1e-100")]
     TooSmall { name: &'static str, largest: f64 },
+    /// The arrays of a sparse matrix do not describe one.
+    #[error("the sparse matrix cannot be read: {0}")]
+    BadSparse(&'static str),
     /// The matrices describe different numbers of samples.
     #[error("x has {x_rows} rows but y has {y_rows}; both need one row per sample")]
     SampleMismatch { x_rows: usize, y_rows: usize },

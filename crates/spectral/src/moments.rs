@@ -4,16 +4,18 @@ use std::ops::Range;
 
 use faer::{Mat, MatRef, RowRef};
 use twolayer_linalg::{
-    batches, column_mut, spread, stack, subtract_from_columns, subtract_from_rows, zeros,
+    batches, column_mut, product, spread, stack, subtract_from_columns, subtract_from_rows, zeros,
 };
 
 use crate::centring::{root_mean_squares, zero_if_rounding};
 use crate::kernels::Kernels;
-use crate::{Centred, DesignError, Layer, Source, Standard, Summary, Unpenalised};
+use crate::{Centred, Dense, DesignError, Layer, Source, SparseRows, Standard, Summary, Unpenalised};
 
 /// A panel of about this many cells stays in cache, and is wide enough for a fast product.
 const PANEL_CELLS: usize = 1 << 16;
 const LEAST_PANEL_COLUMNS: usize = 16;
+/// Sparse rows are read so many at a time.
+pub const SPARSE_ROWS: usize = 1 << 14;
 /// From this share of the rows on, the features are so many that XXᵀ is the smaller form for a fold.
 const DUAL_SHARE: f64 = 0.9;
 /// Rows are summarised if they are at least this many times as many as their stand-ins would be.
@@ -24,7 +26,7 @@ pub struct Regression<'a> {
     /// The inputs.
     pub x: Box<dyn Source + 'a>,
     /// The outputs; NaN where missing.
-    pub y: MatRef<'a, f64>,
+    pub y: Dense<'a>,
     /// The weight of every row. A row of weight zero can be predicted, and is not learned from.
     pub weights: Vec<f64>,
     /// Whether there is an intercept.
@@ -99,7 +101,7 @@ impl<'a> Moments<'a> {
             known = Some((rows.len(), parts.into_iter().flat_map(|part| part.std_devs).collect()));
             // Any one of an output's values keeps its digits as well as their mean would.
             let first =
-                |j: usize| rows.iter().map(|&row| regression.y[(row, j)]).find(|y| !y.is_nan());
+                |j: usize| rows.iter().map(|&row| regression.y.at(row, j)).find(|y| !y.is_nan());
             output_centre = (0..m).map(|j| first(j).unwrap_or(0.0)).collect();
         }
         let form = if route == Route::Dual { Form::Dual(Kernels::default()) } else { Form::Primal };
@@ -214,7 +216,17 @@ impl<'a> Moments<'a> {
         panel
     }
 
-    /// The transpose of that.
+    /// Real rows of all inputs, measured from the centre, if the inputs are sparse.
+    pub(crate) fn real_sparse_inputs(&self, rows: &[usize]) -> Option<SparseRows> {
+        Some(self.regression.x.sparse_rows(rows)?.measured_from(&self.input_centre))
+    }
+
+    /// Whether the inputs are sparse.
+    pub fn is_sparse(&self) -> bool {
+        self.regression.x.is_sparse()
+    }
+
+    /// The transpose of [`Moments::real_inputs`].
     pub(crate) fn real_inputs_as_rows(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
         let mut panel = self.regression.x.columns_as_rows(rows, columns);
         subtract_from_rows(&mut panel, &self.centres_of(columns));
@@ -335,12 +347,11 @@ impl<'a> Moments<'a> {
         let d = self.n_features();
         let (slopes, level) = (coefficients.subrows(0, d), coefficients.row(d));
         let columns = Vec::from_iter(0..d);
-        let chunks = Vec::from_iter(rows.chunks((PANEL_CELLS / d).max(192)));
-        let parts = spread(chunks.len(), |k| {
-            twolayer_linalg::product(
-                self.real_inputs_as_rows(chunks[k], &columns).transpose(),
-                slopes,
-            )
+        let height = if self.is_sparse() { SPARSE_ROWS } else { (PANEL_CELLS / d).max(192) };
+        let chunks = Vec::from_iter(rows.chunks(height));
+        let parts = spread(chunks.len(), |k| match self.real_sparse_inputs(chunks[k]) {
+            Some(x) => x.times(slopes),
+            None => product(self.real_inputs_as_rows(chunks[k], &columns).transpose(), slopes),
         });
         let mut all = if parts.is_empty() {
             zeros(0, slopes.ncols())

@@ -10,7 +10,7 @@ use twolayer_linalg::{
 };
 
 use crate::moments::panels;
-use crate::{Design, DesignError, Freed, Layer, Moments, Route, Unpenalised};
+use crate::{Design, DesignError, Freed, Layer, Moments, Route, SparseRows, Unpenalised};
 
 /// Eigenvalues of a Gram matrix below this share of the largest are mostly rounding.
 pub const LEAST_EIGENVALUE: f64 = 1e-12;
@@ -408,5 +408,15 @@ impl<'a> Sample<'a> {
             multiply_add(x.as_mut(), coordinates.as_ref(), Mat::as_ref(&removed), -1.0);
         }
         (x, coordinates)
+    }
+
+    /// As [`Sample::real_rows`], if the inputs are sparse.
+    pub fn real_sparse_rows(&self, rows: &[usize]) -> Option<(SparseRows, Mat<f64>)> {
+        let mut x = self.moments.real_sparse_inputs(rows)?;
+        let coordinates = self.level.coordinates(self.moments.real_unpenalised(rows).as_ref());
+        if let Some(removed) = self.removed_from_inputs() {
+            x = x.less(coordinates.as_ref(), Mat::as_ref(&removed));
+        }
+        Some((x, coordinates))
     }
 }

@@ -5,6 +5,8 @@ use std::ops::Range;
 use faer::{Mat, MatRef};
 use twolayer_linalg::{copy, select_cells, select_rows, zeros};
 
+use crate::SparseRows;
+
 /// A matrix that is read in panels, so that no reader needs to know how it is stored.
 pub trait Source: Send + Sync {
     /// The number of rows.
@@ -39,6 +41,16 @@ pub trait Source: Send + Sync {
     /// The transpose of that, which is the faster to read from a matrix that is stored by rows.
     fn columns_as_rows(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
         copy(self.columns(rows, columns).transpose())
+    }
+
+    /// A copy of these rows, if so few cells are filled that products are faster on those alone.
+    fn sparse_rows(&self, _rows: &[usize]) -> Option<SparseRows> {
+        None
+    }
+
+    /// Whether it gives [`Source::sparse_rows`].
+    fn is_sparse(&self) -> bool {
+        self.sparse_rows(&[]).is_some()
     }
 }
 

@@ -195,6 +195,11 @@ impl Spectrum {
         self.reduced.beside.is_empty().then_some(&self.reduced.diagonal)
     }
 
+    /// The eigenvalue that has so many above it.
+    pub fn eigenvalue(&self, above: usize) -> f64 {
+        eigenvalue(&self.reduced, above, self.top)
+    }
+
     /// Whether T is HHᵀ in the new basis, and not HᵀH.
     pub fn is_dual(&self) -> bool {
         self.frame.units().is_none() && self.eigenvalues().is_none()

@@ -1,14 +1,14 @@
 //! Many rows, rotated into few.
 
-use faer::Mat;
+use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 use twolayer_linalg::{
     Cholesky, Qr, column_squares, copy, gram, product, reciprocals, scale_columns, scale_rows,
-    select_columns, serde_matrix, stack, zeros,
+    scaled_columns, scaled_rows, select_columns, serde_matrix, stack, symmetric_eigen, zeros,
 };
 
-use crate::Centred;
 use crate::centring::zero_if_rounding;
+use crate::{Centred, LEAST_EIGENVALUE, SparseRows};
 
 /// While no column is nearer than this to the span of the others, in squared sine, a Cholesky
 /// factor of XᵀX keeps ten digits. It costs a quarter of Householder's reflections.
@@ -45,6 +45,23 @@ impl Summary {
         let (input_means, output_means) = (x.means, y.means);
         let (x, y) = reduce_rows(x.values, y.values);
         Self { count, weight, input_means, output_means, x, y }
+    }
+
+    /// As [`Summary::of`] for sparse rows, unless their products would lose digits that dense rows keep.
+    pub fn of_sparse(x: SparseRows, y: Mat<f64>, weights: &[f64]) -> Option<Self> {
+        let ((x, input_means), mut y) = (x.centred(weights), Centred::weighted(y, Some(weights)));
+        scale_rows(y.values.as_mut(), &Vec::from_iter(weights.iter().map(|weight| weight.sqrt())));
+        let products = Products::new(x.gram(), x.transposed_times(y.values.as_ref()));
+        let times = |coefficients: MatRef<'_, f64>| x.times(coefficients);
+        let rotated = products.through_cholesky(&y.values, times);
+        let rotated = rotated.or_else(|| products.through_eigenvectors(&y.values, times))?;
+        let (output_means, (x, y)) = (y.means, rotated.into_rows());
+        Some(Self { count: weights.len(), weight: weights.iter().sum(), input_means, output_means, x, y })
+    }
+
+    /// The numbers of inputs and of outputs.
+    pub fn widths(&self) -> [usize; 2] {
+        [self.input_means.len(), self.output_means.len()]
     }
 
     /// The summary of the rows of one part or more.
@@ -107,48 +124,115 @@ impl Summary {
 
 /// At most d + 1 rows with the same XᵀX, XᵀY and sum of squares for each output. Products between
 /// outputs are not kept.
-pub fn reduce_rows(x: Mat<f64>, y: Mat<f64>) -> (Mat<f64>, Mat<f64>) {
+fn reduce_rows(x: Mat<f64>, y: Mat<f64>) -> (Mat<f64>, Mat<f64>) {
     if x.nrows() <= x.ncols() + 1 {
         return (x, y);
     }
-    let (r, inside, outside) = through_cholesky(&x, &y).unwrap_or_else(|| {
+    let rotated = Products::new(gram(x.as_ref()), product(x.transpose(), y.as_ref()))
+        .through_cholesky(&y, |coefficients| product(x.as_ref(), coefficients));
+    let by_reflections = || {
         let qr = Qr::new(x);
         let (r, rotated) = (qr.r(), qr.apply_q_transposed(y));
         let (inside, outside) = rotated.split_at_row(r.nrows());
-        (r, copy(inside), column_squares(outside))
-    });
-    let outside = Mat::from_fn(1, outside.len(), |_, j| outside[j].sqrt());
-    (
-        stack(&[r.as_ref(), zeros(1, r.ncols()).as_ref()]),
-        stack(&[inside.as_ref(), outside.as_ref()]),
-    )
+        Rotated { r, inside: copy(inside), outside: column_squares(outside) }
+    };
+    rotated.unwrap_or_else(by_reflections).into_rows()
 }
 
-/// R, QᵀY and the residual squares, unless finding them from XᵀX would lose digits.
-fn through_cholesky(x: &Mat<f64>, y: &Mat<f64>) -> Option<(Mat<f64>, Mat<f64>, Vec<f64>)> {
-    let mut moments = gram(x.as_ref());
-    let norms: Vec<f64> = (0..x.ncols()).map(|j| moments[(j, j)].sqrt()).collect();
-    let inverses = reciprocals(&norms);
-    scale_rows(moments.as_mut(), &inverses);
-    scale_columns(moments.as_mut(), &inverses);
-    (0..x.ncols()).for_each(|j| moments[(j, j)] = 1.0);
-    let cholesky = Cholesky::new(moments.as_ref()).ok()?;
-    if cholesky.least_pivot() < LEAST_PIVOT {
-        return None;
+/// With `X = QR`: R, QᵀY, and the sum of squares that is left of each output.
+struct Rotated {
+    r: Mat<f64>,
+    inside: Mat<f64>,
+    outside: Vec<f64>,
+}
+
+impl Rotated {
+    fn into_rows(self) -> (Mat<f64>, Mat<f64>) {
+        let outside = Mat::from_fn(1, self.outside.len(), |_, j| self.outside[j].sqrt());
+        (
+            stack(&[self.r.as_ref(), zeros(1, self.r.ncols()).as_ref()]),
+            stack(&[self.inside.as_ref(), outside.as_ref()]),
+        )
     }
-    let mut cross = product(x.transpose(), y.as_ref());
-    scale_rows(cross.as_mut(), &inverses);
-    let inside = cholesky.whiten(cross.clone());
-    let totals = column_squares(y.as_ref());
-    let mut outside: Vec<f64> =
-        totals.iter().zip(column_squares(inside.as_ref())).map(|(all, part)| all - part).collect();
-    // The subtraction leaves no digits of an output that is fitted almost exactly.
-    let exact: Vec<usize> = (0..y.ncols()).filter(|&j| outside[j] < 1e-4 * totals[j]).collect();
-    let mut coefficients = cholesky.solve(select_columns(cross.as_ref(), &exact).as_ref());
-    scale_rows(coefficients.as_mut(), &inverses);
-    let residuals = select_columns(y.as_ref(), &exact) - product(x.as_ref(), coefficients.as_ref());
-    exact.iter().zip(column_squares(residuals.as_ref())).for_each(|(&j, sum)| outside[j] = sum);
-    let mut r = copy(cholesky.into_lower().transpose());
-    scale_columns(r.as_mut(), &norms);
-    Some((r, inside, outside))
+}
+
+/// XᵀX and XᵀY, with each input divided by its norm.
+struct Products {
+    correlations: Mat<f64>,
+    cross: Mat<f64>,
+    norms: Vec<f64>,
+}
+
+impl Products {
+    fn new(mut gram: Mat<f64>, mut cross: Mat<f64>) -> Self {
+        let norms = Vec::from_iter((0..gram.ncols()).map(|j| gram[(j, j)].max(0.0).sqrt()));
+        let inverses = reciprocals(&norms);
+        scale_rows(gram.as_mut(), &inverses);
+        scale_columns(gram.as_mut(), &inverses);
+        (0..norms.len()).for_each(|j| gram[(j, j)] = 1.0);
+        scale_rows(cross.as_mut(), &inverses);
+        Self { correlations: gram, cross, norms }
+    }
+
+    /// Unless some input is nearly a combination of others. `times` multiplies by X.
+    fn through_cholesky(
+        &self,
+        y: &Mat<f64>,
+        times: impl Fn(MatRef<'_, f64>) -> Mat<f64>,
+    ) -> Option<Rotated> {
+        let cholesky = Cholesky::new(self.correlations.as_ref()).ok()?;
+        if cholesky.least_pivot() < LEAST_PIVOT {
+            return None;
+        }
+        let inside = cholesky.whiten(self.cross.clone());
+        let outside = self.outside(y, &inside, |some| cholesky.unwhiten(some), times);
+        let mut r = copy(cholesky.into_lower().transpose());
+        scale_columns(r.as_mut(), &self.norms);
+        Some(Rotated { r, inside, outside })
+    }
+
+    /// Also where inputs are exact combinations of others, as rare words and indicators often are.
+    fn through_eigenvectors(
+        &self,
+        y: &Mat<f64>,
+        times: impl Fn(MatRef<'_, f64>) -> Mat<f64>,
+    ) -> Option<Rotated> {
+        let eigen = symmetric_eigen(self.correlations.as_ref()).ok()?;
+        let (kept, lost) =
+            eigen.vectors.split_at_col(eigen.values.partition_point(|&value| value > LEAST_PIVOT));
+        let gains = reciprocals(&self.norms);
+        let is_nothing = |directions: MatRef<'_, f64>| {
+            times(scaled_rows(directions, &gains).as_ref()).squared_norm_l2() < 1e-7 * LEAST_EIGENVALUE
+        };
+        if !twolayer_linalg::batches(lost.ncols(), 32).all(|some| is_nothing(lost.get(.., some))) {
+            return None;
+        }
+        let roots = Vec::from_iter(eigen.values[..kept.ncols()].iter().map(|value| value.sqrt()));
+        let whitener = scaled_columns(kept, &reciprocals(&roots));
+        let inside = product(whitener.transpose(), self.cross.as_ref());
+        let outside = self.outside(y, &inside, |some| product(whitener.as_ref(), some.as_ref()), times);
+        let mut r = scaled_rows(kept.transpose(), &roots);
+        scale_columns(r.as_mut(), &self.norms);
+        Some(Rotated { r, inside, outside })
+    }
+
+    /// The sums of squares that are left. `solve` takes columns of QᵀY to their coefficients.
+    fn outside(
+        &self,
+        y: &Mat<f64>,
+        inside: &Mat<f64>,
+        solve: impl Fn(Mat<f64>) -> Mat<f64>,
+        times: impl Fn(MatRef<'_, f64>) -> Mat<f64>,
+    ) -> Vec<f64> {
+        let totals = column_squares(y.as_ref());
+        let parts = totals.iter().zip(column_squares(inside.as_ref()));
+        let mut outside = Vec::from_iter(parts.map(|(all, part)| all - part));
+        // The subtraction leaves no digits of an output that is fitted almost exactly.
+        let exact = Vec::from_iter((0..y.ncols()).filter(|&j| outside[j] < 1e-4 * totals[j]));
+        let mut coefficients = solve(select_columns(inside.as_ref(), &exact));
+        scale_rows(coefficients.as_mut(), &reciprocals(&self.norms));
+        let residuals = select_columns(y.as_ref(), &exact) - times(coefficients.as_ref());
+        exact.iter().zip(column_squares(residuals.as_ref())).for_each(|(&j, sum)| outside[j] = sum);
+        outside
+    }
 }

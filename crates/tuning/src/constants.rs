@@ -93,6 +93,16 @@ pub(crate) const EFFECT_SIZE: f64 = 30.0;
 pub(crate) const LEAST_INCLUSION: f64 = 0.2;
 /// An effect is shared among the inputs whose log odds are within this of the best, or of none at all.
 pub(crate) const EFFECT_SPAN: f64 = 5.0;
+/// At most so many hidden amounts are sought above the floor of the inputs' noise. Its edge is taken
+/// this far above the Marchenko–Pastur one, which the largest eigenvalue of few rows can pass.
+pub(crate) const MOST_HIDDEN: usize = 32;
+pub(crate) const FLOOR_MARGIN: f64 = 1.08;
+/// They must hold this share of the inputs' variance, and the floor must have this many directions
+/// for each row. Otherwise ridge loses nothing to speak of.
+pub(crate) const LEAST_HIDDEN_SHARE: f64 = 0.2;
+pub(crate) const LEAST_FLOOR_SHARE: f64 = 0.01;
+/// So many outputs are enough to pick PLS's components among them.
+pub(crate) const LATENT_OUTPUTS: usize = 64;
 /// Weighting rows by their size is not tried where it could save less than this share of the error.
 pub(crate) const LEAST_WEIGHTING_GAIN: f64 = 0.002;
 
@@ -104,6 +114,14 @@ pub(crate) const FILL_ABOVE_COMMON: f64 = 30.0;
 pub(crate) const FILL_STEP: f64 = 3.0;
 /// A missing cell borrows from this many principal components of the other outputs.
 pub(crate) const BORROWED_COMPONENTS: usize = 24;
+
+// Missing inputs.
+
+/// The absence of inputs becomes a feature if that lowers ridge's held-out error by this many
+/// standard errors. Idle features raise it, so chance seldom gives even this.
+pub(crate) const ABSENCE_STDERRS: f64 = 0.5;
+/// That is tried on as many rows as take about so many operations to reduce.
+pub(crate) const ABSENCE_OPERATIONS: f64 = 5e9;
 
 // The nonlinear layer.
 

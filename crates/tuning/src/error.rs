@@ -64,16 +64,11 @@ impl TuningError {
                 spelling.of(Setting::Blocks)
             ),
             Self::MissingCode { name, is_input, code, rows } => {
-                let (role, remedy) = match is_input {
-                    true => (
-                        "input",
-                        "fill those cells or remove their rows, as no input may be missing".into(),
-                    ),
-                    false => ("output", format!("give {}", spelling.of(Setting::Missing(*code)))),
-                };
+                let role = if *is_input { "input" } else { "output" };
+                let missing = spelling.of(Setting::Missing(*code));
                 format!(
                     "{role} {name:?} has {code} in {rows}, far from its other values. If that means \
-                     \"missing\", {remedy}. If it is a real value, give {as_given}"
+                     \"missing\", give {missing}. If it is a real value, give {as_given}"
                 )
             }
             Self::Identifier { name, alone, rows } => format!(

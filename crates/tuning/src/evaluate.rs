@@ -1,18 +1,19 @@
 //! Nested cross-validation.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use faer::{Mat, MatRef};
-use twolayer_assess::{HeldOut, Jackknife, Losses};
-use twolayer_linalg::select_rows;
-use twolayer_model::{Apart, BlendPart, BlockShares, Data, Features, Model, Scores};
+use twolayer_assess::{HeldOut, Jackknife, Losses, Validated};
+use twolayer_model::{Apart, BlendPart, BlockShares, Data, Features, KnownOutputs, Model, Scores, Worth};
+use twolayer_spectral::Source;
 
 use crate::error::Result;
 use crate::fit::{self, Request, second_score, tuning_folds};
 use crate::mix::merged_parts;
 use crate::monitor::Watch;
 use crate::screening::Findings;
-use crate::search::Outcome;
+use crate::search::{Depth, Outcome};
 use crate::search::settings::Setup;
 use crate::study::{Study, Treatment};
 use crate::work::side_by_side;
@@ -146,35 +147,25 @@ impl Tuner {
         watch.stage("fitting within each fold", outer.count() * methods.len())?;
         let run = |fold: usize| {
             let fitted =
-                self.fit_fold((data, &features), outer, fold, &methods[1..], (&watch, true));
-            fitted.map_err(|cause| match cause {
-                TuningError::Cancelled => cause,
-                _ => {
-                    TuningError::InFold { fold: fold % outer.per_repeat() + 1, cause: cause.into() }
-                }
-            })
+                self.fit_fold((data, &features), (outer, fold), Task::Compared(&methods[1..]), &watch);
+            fitted.map_err(|cause| in_fold(cause, fold % outer.per_repeat()))
         };
         let mut parts = vec![Vec::new(); methods.len()];
-        let mut jackknife = Jackknife::new(whole.n_features(), whole.n_outputs());
+        let mut jackknife = Jackknife::new(whole.n_outputs());
         let (mut shares, mut blend, mut typical) = (BlockShares::default(), Vec::new(), None);
         let (y, weights, cells) = (
             data.y(),
             &whole.score_weights,
             2 * (whole.cells() + whole.n_features() * whole.n_outputs()),
         );
+        let (inputs, mut shares_found) = (data.inputs().with_runs(features.runs()), Ok(()));
         side_by_side(
             outer.count(),
             cells,
             run,
             |fold, (Outcome { model, record, .. }, predictions)| {
                 let rows = outer.test_rows(fold);
-                let own_weights = Vec::from_iter(rows.iter().map(|&row| weights[row]));
-                shares.add(
-                    &model,
-                    (whole.features_for(&model, rows), select_rows(y, rows).as_ref()),
-                    &own_weights,
-                    predictions[0].as_ref(),
-                );
+                shares_found = shares_found.clone().and(shares.add_rows(&model, (inputs, y), rows, weights, &predictions[0]));
                 jackknife.add(model.coefficients());
                 blend.extend(
                     record.blend.into_iter().map(|part| BlendPart {
@@ -189,6 +180,7 @@ impl Tuner {
                     .for_each(|(parts, predictions)| parts.push((rows, predictions)));
             },
         )?;
+        shares_found?;
 
         let mut held_out =
             Vec::from_iter(parts.into_iter().map(|parts| HeldOut::of_parts(y.nrows(), &parts)));
@@ -196,7 +188,7 @@ impl Tuner {
         let losses = Vec::from_iter(held_out.iter().map(|own| Losses::new(y, weights, own)));
         let apart = second_score(&whole, outer, &held_out[0], |apart| {
             let predict = |k: usize| {
-                Ok(self.fit_fold((data, &features), apart, k, &[], (&watch, false))?.1.remove(0))
+                Ok(self.fit_fold((data, &features), (apart, k), Task::Alone, &watch)?.1.remove(0))
             };
             let mut parts = Vec::new();
             side_by_side(apart.count(), cells, predict, |k, predictions| {
@@ -205,7 +197,7 @@ impl Tuner {
             Ok(HeldOut::of_parts(y.nrows(), &parts))
         })?;
         let mut typical = typical.expect("there is a fold");
-        let (means, coefficient_stderrs) = jackknife.finish(outer);
+        let (means, coefficient_stderrs) = jackknife.finish(outer, typical.n_features());
         let (_, input_means, output_means) = typical.linear.clone().into_parts();
         typical.linear = crate::LinearModel::new(means, input_means, output_means)?;
         Ok(Evaluation {
@@ -223,20 +215,45 @@ impl Tuner {
         })
     }
 
+    /// What knowing some outputs is worth on the test rows of these folds. Each fold learns how the
+    /// errors vary together from its training rows alone.
+    ///
+    /// # Errors
+    /// As [`Tuner::evaluate_against`] and [`KnownOutputs::split`].
+    pub fn evaluate_known(&self, data: &Data<'_>, outer: &Folds, which: &KnownOutputs, monitor: Monitor<'_>) -> Result<Worth> {
+        outer.check_rows(data.y().nrows())?;
+        let ([known, asked], mut parts) = (which.split(data.y())?, Vec::new());
+        let (features, watch) = (self.features(data)?, Watch::new(monitor));
+        let whole = self.study((data, &features), &watch).screened(data);
+        watch.stage("fitting for known outputs", outer.count())?;
+        let run = |fold: usize| {
+            let fitted = self.fit_fold((data, &features), (outer, fold), Task::Informed, &watch);
+            let (Outcome { model, .. }, mut predictions) = fitted.map_err(|cause| in_fold(cause, fold % outer.per_repeat()))?;
+            let mut informed = predictions[0].clone();
+            model.inform(informed.as_mut(), known.rows(outer.test_rows(fold)).as_ref().into())?;
+            watch.step().map(|()| [predictions.swap_remove(0), informed])
+        };
+        side_by_side(outer.count(), 2 * whole.cells(), run, |fold, both| parts.push((outer.test_rows(fold), both)))?;
+        Ok(Worth::new(&asked, &whole.score_weights, &parts))
+    }
+
     /// This method's fit to a fold's training rows; and the predictions of its test rows, by that
-    /// and then by each baseline. The outer watch may be told of each.
-    fn fit_fold<'a>(
+    /// and then by any baselines.
+    fn fit_fold(
         &self,
-        data: (&Data<'a>, &'a Features<'a>),
-        outer: &Folds,
-        fold: usize,
-        baselines: &[Method],
-        (outer_watch, counts): (&Watch<'_>, bool),
+        (data, features): (&Data<'_>, &Features<'_>),
+        (outer, fold): (&Folds, usize),
+        task: Task<'_>,
+        outer_watch: &Watch<'_>,
     ) -> Result<(Outcome, Vec<Mat<f64>>)> {
         let quiet = |_| outer_watch.flow();
-        let (watch, mut resampling) = (Watch::new(&quiet), self.resampling.nested());
-        let study =
-            Study::new(data, outer.training_rows(fold), self.treatment(), &watch).screened(data.0);
+        let (watch, mut resampling, rows) = (Watch::new(&quiet), self.resampling.nested(), outer.training_rows(fold));
+        let features = match features.lacks_numbers() {
+            true => Cow::Owned(features.clone().learned_on(&rows, &data.relative_weights())?),
+            false => Cow::Borrowed(features),
+        };
+        let features = self.with_telling_absence((data, features), &rows, &watch)?;
+        let study = Study::new((data, &features), rows, self.treatment(), &watch).screened(data);
         let mut folds = tuning_folds(&study, &resampling)?;
         // The earliest forward folds can hold too few groups to tune on, so they use their rows.
         if folds.is_err() && resampling.is_forward() {
@@ -244,15 +261,19 @@ impl Tuner {
             folds = tuning_folds(&study, &resampling)?;
         }
         let predict = |study: &Study<'_>, model: &Model| {
-            counts.then(|| outer_watch.step()).transpose()?;
+            matches!(task, Task::Compared(_)).then(|| outer_watch.step()).transpose()?;
             study.predict(model, outer.test_rows(fold))
         };
-        let outcome =
-            fit::run(&study, Request { resampling: &resampling, ..self.request(&folds, false) })?;
-        let mut predictions = vec![predict(&study, &outcome.model)?];
-        if baselines.is_empty() {
-            return Ok((outcome, predictions));
+        let depth = if matches!(task, Task::Informed) { Depth::Validated } else { Depth::Model };
+        let mut outcome = fit::run(&study, Request { resampling: &resampling, ..self.request(&folds, depth) })?;
+        if let Some((scored, folds)) = outcome.validated.as_ref().zip(folds.as_ref().ok()) {
+            let Study { features, y, has_gaps, score_weights, .. } = &study;
+            let held_out = scored.held_out.values.subrows(0, y.nrows());
+            let validated = Validated { x: *features, y: *y, has_gaps: *has_gaps, weights: score_weights, folds, held_out };
+            outcome.model.errors = validated.errors(&outcome.model);
         }
+        let mut predictions = vec![predict(&study, &outcome.model)?];
+        let Task::Compared(baselines @ [_, ..]) = task else { return Ok((outcome, predictions)) };
         let study = study.treated(Treatment {
             scale_outputs: true,
             blend: false,
@@ -278,6 +299,24 @@ impl Tuner {
             predictions.push(predict(&study, model)?);
         }
         Ok((outcome, predictions))
+    }
+}
+
+/// What an outer fold is fitted for.
+#[derive(Clone, Copy)]
+enum Task<'t> {
+    /// Its predictions, and those of these baselines. Each counts as a step of the progress.
+    Compared(&'t [Method]),
+    /// Its predictions alone.
+    Alone,
+    /// Also how its errors vary together.
+    Informed,
+}
+
+fn in_fold(cause: TuningError, fold: usize) -> TuningError {
+    match cause {
+        TuningError::Cancelled => cause,
+        _ => TuningError::InFold { fold: fold + 1, cause: cause.into() },
     }
 }
 

@@ -6,7 +6,7 @@ use twolayer_resampling::{Folds, Resampling};
 
 use crate::error::Result;
 use crate::search::settings::Setup;
-use crate::search::{Outcome, Scored, auto};
+use crate::search::{Depth, Outcome, Scored, auto};
 use crate::study::Study;
 use crate::{Method, TuningError};
 
@@ -17,8 +17,7 @@ pub(crate) struct Request<'r> {
     pub(crate) resampling: &'r Resampling,
     /// The folds, or why there are none.
     pub(crate) folds: std::result::Result<&'r Folds, &'r TuningError>,
-    /// Whether held-out predictions are wanted, beyond what tuning needs.
-    pub(crate) validates: bool,
+    pub(crate) depth: Depth,
 }
 
 /// The folds on which a study is tuned. Too few rows for them are no error yet, since a method may do without.
@@ -31,12 +30,12 @@ pub(crate) fn tuning_folds(study: &Study<'_>, resampling: &Resampling) -> Result
 }
 
 pub(crate) fn run<'a>(study: &'a Study<'a>, request: Request<'_>) -> Result<Outcome> {
-    let Request { method, is_scaled, resampling, folds, validates } = request;
+    let Request { method, is_scaled, resampling, folds, depth } = request;
     let mut outcome = match method.is_blend() {
-        true => auto::tune(study, folds.map_err(Clone::clone)?, validates)?,
+        true => auto::tune(study, folds.map_err(Clone::clone)?, depth)?,
         false => Setup::new(study, resampling, folds, std::slice::from_ref(method), !is_scaled)?
             .search(is_scaled)?
-            .tune(method, validates)?,
+            .tune(method, depth)?,
     };
     let record = &mut outcome.record;
     record.validation =
@@ -47,6 +46,8 @@ pub(crate) fn run<'a>(study: &'a Study<'a>, request: Request<'_>) -> Result<Outc
         (method.name().into(), study.treatment.seed, study.treatment.intercept);
     (record.n_samples, record.n_features, record.n_outputs) =
         (study.size() as usize, study.n_features(), study.n_outputs());
+    record.missing_inputs = Some(study.features.n_gaps()).filter(|_| study.features.lacks_numbers());
+    record.absence_is_informative = !study.features.map().indicated().is_empty();
     record.lags_within_groups = study.features.runs().is_some();
     Ok(outcome)
 }

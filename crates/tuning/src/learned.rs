@@ -28,6 +28,10 @@ impl Learned {
         Ok(&self.0[name].0)
     }
 
+    pub(crate) fn get(&self, name: &str) -> Option<&Mat<f64>> {
+        self.0.get(name).map(|entry| &entry.0)
+    }
+
     pub(crate) fn list(
         &mut self,
         name: &str,

@@ -1,9 +1,11 @@
 #![doc = include_str!("../README.md")]
 
+mod absence;
 mod constants;
 mod curves;
 mod error;
 mod evaluate;
+mod factor_curve;
 mod family;
 mod fit;
 mod fold;
@@ -15,6 +17,7 @@ mod monitor;
 mod plan;
 mod screening;
 mod search;
+mod significance;
 mod single;
 mod solution;
 mod study;
@@ -29,6 +32,7 @@ pub use faer;
 pub use method::Method;
 pub use monitor::{Monitor, Progress, UNWATCHED};
 pub use plan::Plan;
+pub use significance::{Significance, Test};
 pub use tuner::{Auto, Tuned, Tuner};
 pub use twolayer_estimators::{LinearModel, Preprocessing};
 pub use twolayer_model::{BlendPart, Data, Model, Record, Validation};

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use faer::{ColRef, Mat};
+use faer::Mat;
 use serde::{Deserialize, Serialize};
-use twolayer_assess::{HeldOut, Jackknife};
-use twolayer_model::{Data, Features, Model};
+use twolayer_assess::{Components, Fitted, HeldOut, Jackknife};
+use twolayer_model::{Data, Factors, Features, Model};
 use twolayer_resampling::{FarRow, Folds};
 use twolayer_spectral::{Detail, Source};
 
@@ -15,7 +15,10 @@ use crate::fold::{Bases, Fold, base_layers};
 use crate::learned::{Learned, fingerprint};
 use crate::mix::{Lineup, Weights};
 use crate::monitor::{Monitor, Watch};
-use crate::single::{Prepared, Single};
+use crate::search::Depth;
+use crate::single::latent::Latent;
+use crate::single::{Prepared, Rule, Single};
+use crate::solution::Solution;
 use crate::study::{Study, Treatment};
 use crate::work::side_by_side;
 
@@ -30,6 +33,9 @@ pub struct Plan {
     pub(crate) wild: Vec<FarRow>,
     /// With lags, the run of each row.
     runs: Option<Vec<usize>>,
+    /// The inputs whose absence is a feature.
+    #[serde(default)]
+    indicated: Vec<usize>,
     pub(crate) recipe: Recipe,
     learned: Learned,
 }
@@ -53,8 +59,8 @@ pub(crate) struct Mix {
     own: Vec<(u64, Vec<f64>)>,
 }
 
-fn identity(output: ColRef<'_, f64>) -> u64 {
-    fingerprint(output.iter().map(|value| value.to_bits()))
+fn identity(study: &Study<'_>, output: usize) -> u64 {
+    fingerprint(study.y.column(output).iter().map(|value| value.to_bits()))
 }
 
 impl Mix {
@@ -80,7 +86,7 @@ impl Mix {
             own: weights
                 .own
                 .iter()
-                .map(|(j, own)| (identity(study.y.col(*j)), own.clone()))
+                .map(|(j, own)| (identity(study, *j), own.clone()))
                 .collect(),
             ..self.clone()
         }
@@ -91,44 +97,91 @@ impl Mix {
             self.own.iter().map(|(identity, weights)| (*identity, weights)).collect();
         let outputs = (0..study.n_outputs()).filter(|_| !known.is_empty());
         let own =
-            outputs.filter_map(|j| Some((j, Vec::clone(known.get(&identity(study.y.col(j)))?))));
+            outputs.filter_map(|j| Some((j, Vec::clone(known.get(&identity(study, j))?))));
         Weights { shared: self.shared.clone(), own: own.collect() }
     }
 }
 
+/// A recipe's model of a fold without test rows, with what it takes to describe it.
+pub(crate) struct Refit<'r, 'a> {
+    pub(crate) model: Model,
+    pub(crate) fold: &'r Fold<'a>,
+    recipe: &'r Recipe,
+    learned: &'r Learned,
+}
+
+impl<'r, 'a> Refit<'r, 'a> {
+    pub(crate) fn new(recipe: &'r Recipe, fold: &'r Fold<'a>, solution: Solution, learned: &'r Learned) -> Result<Self> {
+        Ok(Self { model: solution.into_model(fold)?, fold, recipe, learned })
+    }
+
+    /// There are none for a nonlinear method, or if they overflow.
+    pub(crate) fn factors(&self) -> Result<Option<Factors>> {
+        let (fold, fitted) = (self.fold, Fitted { model: &self.model, sample: &self.fold.sample });
+        let rotations = self.learned.get(&fold.own_name(Single::ROTATIONS));
+        let factors = match (self.recipe, rotations) {
+            _ if fold.study.treatment.kernel => None,
+            (Recipe::Single { single: Single { rule: Rule::Latent(kind, rank), .. }, is_scaled }, Some(rotations)) => {
+                let scale = |&std_dev: &f64| if *is_scaled && std_dev > 0.0 { std_dev.recip() } else { 1.0 };
+                let scales = &Vec::from_iter(fold.std_devs.iter().map(scale));
+                let components = Components { rotations: rotations.as_ref(), scales, have_vip: *kind == Latent::Pls };
+                match kind {
+                    Latent::ReducedRank => fitted.singular_factors(Some(*rank)).ok(),
+                    Latent::Pls | Latent::Pcr => Some(fitted.component_factors(components)),
+                }
+            }
+            _ => fitted.singular_factors(None).ok(),
+        };
+        fold.study.watch.check()?;
+        Ok(factors.filter(|factors| factors.suits(self.model.n_features(), self.model.n_outputs())))
+    }
+
+    pub(crate) fn into_model(mut self, depth: Depth) -> Result<Model> {
+        if depth == Depth::Described {
+            self.model.factors = self.factors()?;
+        }
+        Ok(self.model)
+    }
+}
+
 impl Recipe {
-    /// Its model of these rows of a study.
-    fn model<'a>(
+    /// Fits these rows of a study, and applies a function to the result.
+    fn fit<'a, T>(
         &self,
         study: &'a Study<'a>,
         rows: &[usize],
         mut learned: Learned,
-    ) -> Result<Model> {
+        apply: impl FnOnce(Refit<'_, 'a>) -> Result<T>,
+    ) -> Result<T> {
         match self {
             Self::Single { single, is_scaled } => {
-                let prepared =
-                    Prepared::new(Fold::apart(study, [rows, &[]], |_| Vec::new())?, *is_scaled)?;
-                single.solve(&prepared, &mut learned)?.into_model(&prepared.fold)
+                let prepared = Prepared::new(Fold::apart(study, [rows, &[]], |_| Vec::new())?, *is_scaled)?;
+                let solution = single.solve(&prepared, &mut learned)?;
+                apply(Refit::new(self, &prepared.fold, solution, &learned)?)
             }
             Self::Mix(mix) => {
-                let bases = Bases::new(
-                    Fold::apart(study, [rows, &[]], base_layers)?,
-                    mix.detail,
-                    &mut learned,
-                )?;
-                let (start, lineup) = (
-                    Start { bases, settings: mix.settings.clone() },
-                    Lineup::new(study, &mix.settings),
-                );
+                let bases = Bases::new(Fold::apart(study, [rows, &[]], base_layers)?, mix.detail, &mut learned)?;
+                let start = Start { bases, settings: mix.settings.clone() };
+                let lineup = Lineup::new(study, &mix.settings);
                 if lineup.titles().len() != mix.shared.len() {
                     return Err(other_inputs());
                 }
-                lineup
-                    .solve(&start, &mut learned, &mix.weights(study))?
-                    .0
-                    .into_model(&start.bases.fold)
+                let (solution, _) = lineup.solve(&start, &mut learned, &mix.weights(study))?;
+                apply(Refit::new(self, &start.bases.fold, solution, &learned)?)
             }
         }
+    }
+
+    /// Fits it afresh to the training rows of each fold of the first repeat.
+    pub(crate) fn refit<'a, T: Send>(
+        &self,
+        study: &'a Study<'a>,
+        folds: &Folds,
+        apply: impl Fn(usize, Refit<'_, 'a>) -> Result<T> + Sync,
+        take: impl FnMut(usize, T),
+    ) -> Result<()> {
+        let refit = |k: usize| self.fit(study, &folds.training_rows(k), Learned::default(), |refit| apply(k, refit));
+        side_by_side(folds.per_repeat(), 2 * (study.cells() + study.n_features() * study.n_outputs()), refit, take)
     }
 }
 
@@ -136,7 +189,8 @@ impl Plan {
     pub(crate) fn new(study: &Study<'_>, recipe: Recipe, learned: Learned) -> Self {
         let (sizes, runs) =
             ([study.y.nrows(), study.n_features()], study.features.runs().map(<[_]>::to_vec));
-        Self { treatment: study.treatment, sizes, wild: study.wild.clone(), runs, recipe, learned }
+        let (wild, indicated) = (study.wild.clone(), study.features.map().indicated());
+        Self { treatment: study.treatment, sizes, wild, runs, indicated, recipe, learned }
     }
 
     pub(crate) fn with_recipe(&self, recipe: Recipe) -> Self {
@@ -145,38 +199,36 @@ impl Plan {
 
     /// The features of the data that the plan was learned on.
     pub(crate) fn features<'a>(&'a self, data: &Data<'a>) -> Result<Features<'a>> {
-        let features = (data.y().nrows() == self.sizes[0])
-            .then(|| Features::of_data(data, self.runs.as_deref()))
-            .transpose()?;
-        features.filter(|features| features.n_columns() == self.sizes[1]).ok_or_else(other_inputs)
+        let n_rows = data.y().nrows();
+        if n_rows != self.sizes[0] {
+            return Err(other_inputs());
+        }
+        let mut features = Features::of_data(data, self.runs.as_deref())?;
+        if !self.indicated.is_empty() {
+            let rows = Vec::from_iter(0..n_rows);
+            features = features.indicating(self.indicated.clone(), &rows, &data.relative_weights())?;
+        }
+        if features.n_columns() == self.sizes[1] { Ok(features) } else { Err(other_inputs()) }
     }
 
-    /// Fits the plan's recipe afresh to the training rows of each fold of the first repeat.
-    fn refit<'a, T: Send>(
+    /// The study that it was learned on, given its folds.
+    pub(crate) fn study<'a>(
         &self,
-        study: &'a Study<'a>,
+        data: (&Data<'a>, &'a Features<'a>),
         folds: &Folds,
-        apply: impl Fn(usize, Model) -> Result<T> + Sync,
-        take: impl FnMut(usize, T),
-    ) -> Result<()> {
-        let refit = |k: usize| {
-            apply(k, self.recipe.model(study, &folds.training_rows(k), Learned::default())?)
-        };
-        side_by_side(
-            folds.per_repeat(),
-            2 * (study.cells() + study.n_features() * study.n_outputs()),
-            refit,
-            take,
-        )
+        watch: &'a Watch<'a>,
+    ) -> Result<Study<'a>> {
+        folds.check_rows(data.0.y().nrows())?;
+        Ok(Study::new(data, folds.rows().to_vec(), self.treatment, watch).without(self.wild.clone()))
     }
 
     /// The plan's predictions of the test rows of other folds than tuned it.
     pub(crate) fn held_out<'a>(&self, study: &'a Study<'a>, folds: &Folds) -> Result<HeldOut> {
         let mut parts = Vec::new();
-        self.refit(
+        self.recipe.refit(
             study,
             folds,
-            |k, model| study.predict(&model, folds.test_rows(k)),
+            |k, refit| study.predict(&refit.model, folds.test_rows(k)),
             |k, own| parts.push((folds.test_rows(k), own)),
         )?;
         Ok(HeldOut::of_parts(study.y.nrows(), &parts))
@@ -197,7 +249,7 @@ impl Plan {
         )
         .without(self.wild.clone());
         study.check_outputs()?;
-        self.recipe.model(&study, &study.rows, self.learned.clone())
+        self.recipe.fit(&study, &study.rows, self.learned.clone(), |refit| Ok(refit.model))
     }
 
     /// The standard error of each coefficient, by the jackknife over the folds. One fold gives none.
@@ -210,17 +262,15 @@ impl Plan {
         folds: &Folds,
         monitor: Monitor<'_>,
     ) -> Result<Option<Mat<f64>>> {
-        folds.check_rows(data.y().nrows())?;
         let (features, watch) = (self.features(data)?, Watch::new(monitor));
-        let study = Study::new((data, &features), folds.rows().to_vec(), self.treatment, &watch)
-            .without(self.wild.clone());
-        let mut jackknife = Jackknife::new(study.n_features(), study.n_outputs());
-        self.refit(
+        let study = self.study((data, &features), folds, &watch)?;
+        let mut jackknife = Jackknife::new(study.n_outputs());
+        self.recipe.refit(
             &study,
             folds,
-            |_, model| Ok(model),
+            |_, refit| Ok(refit.model),
             |_, model| jackknife.add(model.coefficients()),
         )?;
-        Ok(jackknife.finish(folds).1)
+        Ok(jackknife.finish(folds, study.n_features()).1)
     }
 }

@@ -18,7 +18,8 @@ pub(crate) fn check_categories(data: &Data<'_>) -> Result<()> {
     let rows = inputs.x.nrows();
     for category in inputs.categories.iter().filter(|_| !data.is_as_given()) {
         let mut sizes = vec![0_usize; category.levels.len()];
-        inputs.x.col(category.column).iter().for_each(|&code| sizes[code as usize] += 1);
+        let codes = inputs.x.column(category.column).into_iter().filter(|code| !code.is_nan());
+        codes.for_each(|code| sizes[code as usize] += 1);
         let alone = sizes.iter().filter(|&&size| size == 1).count();
         if rows >= LEAST_IDENTIFIED_ROWS && alone as f64 >= IDENTIFYING_SHARE * rows as f64 {
             let name = data.schema().input_name(category.column);

@@ -66,16 +66,16 @@ impl Solution {
         let is_centred = study.treatment.intercept && study.covariates.is_empty();
         let mut weights = vec![0.0; study.weights.len()];
         fold.rows.iter().for_each(|&row| weights[row] = study.weights[row]);
-        let inputs = if is_centred && fold.lag_fill.is_empty() {
+        let inputs = if is_centred && study.features.map().schema().lags().is_none() {
             fold.std_devs.to_vec()
         } else {
-            study.features.std_devs(&weights)
+            study.features.std_devs(&fold.filling, &weights)
         };
         let outputs = std_devs
             .filter(|_| is_centred && !study.has_gaps)
-            .unwrap_or_else(|| Standard::new(study.y, Some(&weights)).std_devs);
+            .unwrap_or_else(|| Standard::of_source(&study.y, Some(&weights)).std_devs);
         let mut model = Model::new(
-            study.features.map().with_lag_fill(fold.lag_fill.clone()),
+            study.features.map_with(&fold.filling),
             linear,
             inputs,
             outputs,

@@ -1,13 +1,17 @@
 //! The rows of one fit, and what holds for all of its folds.
 
-use faer::{Mat, MatRef};
+use faer::Mat;
+use twolayer_linalg::{stack, try_spread};
 use twolayer_model::{Data, Features, Model, ModelError};
 use twolayer_resampling::{FarRow, MIN_ROWS, Table};
-use twolayer_spectral::{Source, Summary};
+use twolayer_spectral::{Dense, Source, Summary};
 
 use crate::constants::MAX_CENTRES;
 use crate::error::Result;
 use crate::monitor::Watch;
+
+/// Rows are predicted about this many cells at a time.
+const PREDICTED_CELLS: usize = 1 << 20;
 
 /// What a method asks of its folds.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -26,7 +30,7 @@ pub(crate) struct Treatment {
 
 pub(crate) struct Study<'a> {
     pub(crate) features: &'a Features<'a>,
-    pub(crate) y: MatRef<'a, f64>,
+    pub(crate) y: Dense<'a>,
     pub(crate) has_gaps: bool,
     pub(crate) treatment: Treatment,
     pub(crate) watch: &'a Watch<'a>,
@@ -65,7 +69,7 @@ impl<'a> Study<'a> {
     ) -> Self {
         let (y, given_weights) = (data.y(), data.relative_weights());
         let is_observed =
-            |row: usize| !data.has_gaps() || y.row(row).iter().any(|value| !value.is_nan());
+            |row: usize| !data.has_gaps() || (0..y.ncols()).any(|j| !y.at(row, j).is_nan());
         let active: Vec<usize> = rows
             .iter()
             .copied()
@@ -144,8 +148,8 @@ impl<'a> Study<'a> {
     /// Refuses an output that has too few values to fit.
     pub(crate) fn check_outputs(&self) -> Result<()> {
         let needed = MIN_ROWS.min(self.rows.len());
-        for (j, values) in self.y.col_iter().enumerate().filter(|_| self.has_gaps) {
-            let found = self.active.iter().filter(|&&row| !values[row].is_nan()).count();
+        for j in (0..self.n_outputs()).filter(|_| self.has_gaps) {
+            let found = self.active.iter().filter(|&&row| !self.y.at(row, j).is_nan()).count();
             if found < needed {
                 let name = self.features.map().schema().output_name(j);
                 return Err(ModelError::TooFewValues { name, found, needed }.into());
@@ -159,12 +163,10 @@ impl<'a> Study<'a> {
 
     /// A model's predictions of these rows.
     pub(crate) fn predict(&self, model: &Model, rows: &[usize]) -> Result<Mat<f64>> {
-        Ok(model.predict_rows(self.features_for(model, rows).as_ref())?)
-    }
-
-    /// The features of these rows, as a model of some others reads them.
-    pub(crate) fn features_for(&self, model: &Model, rows: &[usize]) -> Mat<f64> {
-        self.features.filled(model.features.lag_fill().to_vec()).rows(rows)
+        let features = self.features.filled(self.features.filling_of(&model.features)?);
+        let chunks = Vec::from_iter(rows.chunks((PREDICTED_CELLS / self.n_features()).max(256)));
+        let parts = try_spread(chunks.len(), |k| model.predict_rows(features.rows(chunks[k]).as_ref()))?;
+        Ok(stack(&Vec::from_iter(parts.iter().map(Mat::as_ref))))
     }
 
     pub(crate) fn n_features(&self) -> usize {

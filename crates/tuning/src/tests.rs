@@ -127,7 +127,7 @@ fn each_variants_held_out_predictions_are_those_of_refitting_without_the_test_ro
             plain: ridge(bases[1]),
             other: guarded,
             guarded,
-            mixtures,
+            scouted: [("components".into(), mixtures), ("latent".into(), vec![vec![1.0, 3.0]])].into(),
             are_independent: false,
         };
         // The two sides also differ in how far they decompose.
@@ -161,7 +161,7 @@ fn each_variants_held_out_predictions_are_those_of_refitting_without_the_test_ro
         }
     });
     assert_all_routes(&routes);
-    let families = "blocks components kernel kernel-directions kernel-inputs mean per-output relevance robust robust-sparse selection smooth sparse";
+    let families = "blocks components kernel kernel-directions kernel-inputs latent mean per-output relevance robust robust-sparse selection smooth sparse";
     let titles = titles.into_inner().unwrap();
     assert!(families.split(' ').all(|name| titles.contains(name)), "{titles:?}");
 }

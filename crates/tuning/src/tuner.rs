@@ -1,10 +1,12 @@
 //! A method with its options, and what comes of fitting it.
 
+use std::borrow::Cow;
+
 use faer::{Mat, MatRef};
 use twolayer_assess::Validated;
 use twolayer_estimators::{Design, Estimator, FitError};
 use twolayer_linalg::stack;
-use twolayer_model::{Data, Features, Model, Record, Schema};
+use twolayer_model::{Data, Dense, Features, Inputs, Model, Record, Schema};
 use twolayer_spectral::Summary;
 
 use crate::error::Result;
@@ -12,7 +14,7 @@ use crate::fit::{self, Request, second_score, tuning_folds};
 use crate::monitor::Watch;
 use crate::plan::Recipe;
 use crate::screening::{self, Findings};
-use crate::search::{Outcome, auto};
+use crate::search::{Depth, Outcome, auto};
 use crate::study::{Study, Summaries, Treatment};
 use crate::{
     Folds, LinearModel, Method, Monitor, Plan, Preprocessing, Resampling, TuningError, UNWATCHED,
@@ -69,7 +71,7 @@ impl Tuner {
     ///
     /// # Errors
     /// As [`Data::new`] and [`Tuner::fit_data`].
-    pub fn fit(&self, x: MatRef<'_, f64>, y: MatRef<'_, f64>) -> Result<Tuned> {
+    pub fn fit<'a>(&self, x: impl Into<Inputs<'a>>, y: impl Into<Dense<'a>>) -> Result<Tuned> {
         self.fit_data(&Data::new(x, y)?, UNWATCHED)
     }
 
@@ -79,12 +81,13 @@ impl Tuner {
     /// If a setting is unusable, there are too few rows or groups to validate, or the monitor breaks.
     pub fn fit_data(&self, data: &Data<'_>, monitor: Monitor<'_>) -> Result<Tuned> {
         self.check_blocks(data.schema())?;
-        let (features, watch) = (self.features(data)?, Watch::new(monitor));
+        let watch = Watch::new(monitor);
+        let features = self.features_to_fit(data, &watch)?;
         let study = self.study((data, &features), &watch).screened(data);
         let findings = Findings::new(&study, data)?;
         let folds = tuning_folds(&study, &self.resampling)?;
         let Outcome { plan, mut model, mut record, validated } =
-            fit::run(&study, self.request(&folds, true))?;
+            fit::run(&study, self.request(&folds, Depth::Described))?;
         let (folds, held_out) =
             folds.ok().zip(validated.map(|validated| validated.held_out)).unzip();
         if let Some((folds, held_out)) = folds.as_ref().zip(held_out.as_ref()) {
@@ -94,15 +97,8 @@ impl Tuner {
             watch.stage("calibrating", 1)?;
             let Study { features, y, has_gaps, score_weights, .. } = &study;
             let (x, held_out) = (*features, held_out.values.subrows(0, y.nrows()));
-            model.trust = Validated {
-                x,
-                y: *y,
-                has_gaps: *has_gaps,
-                weights: score_weights,
-                folds,
-                held_out,
-            }
-            .trust(&model)?;
+            let validated = Validated { x, y: *y, has_gaps: *has_gaps, weights: score_weights, folds, held_out };
+            (model.trust, model.errors) = (validated.trust(&model)?, validated.errors(&model));
             // Values near the limits of `f64` can overflow in the distances, which predictions do not need.
             if model.check().is_err() {
                 model.trust = None;
@@ -123,7 +119,7 @@ impl Tuner {
     }
 
     /// Refuses blocks that would change nothing.
-    fn check_blocks(&self, schema: &Schema) -> Result<()> {
+    pub(crate) fn check_blocks(&self, schema: &Schema) -> Result<()> {
         let treats_blocks = schema.steps.len() > usize::from(schema.lags().is_some());
         match schema.blocks.is_empty() || treats_blocks || self.method.is_blend() {
             true => Ok(()),
@@ -136,10 +132,11 @@ impl Tuner {
     /// # Errors
     /// As [`Tuner::fit_data`].
     pub fn plan(&self, data: &Data<'_>, monitor: Monitor<'_>) -> Result<Plan> {
-        let (features, watch) = (self.features(data)?, Watch::new(monitor));
+        let watch = Watch::new(monitor);
+        let features = self.features_to_fit(data, &watch)?;
         let study = self.study((data, &features), &watch).screened(data);
         Findings::new(&study, data)?;
-        Ok(fit::run(&study, self.request(&tuning_folds(&study, &self.resampling)?, false))?.plan)
+        Ok(fit::run(&study, self.request(&tuning_folds(&study, &self.resampling)?, Depth::Model))?.plan)
     }
 
     /// A plan for other outputs of the same rows, in which those whose own held-out errors call for
@@ -200,7 +197,7 @@ impl Tuner {
         };
         let study = tuner.study((&data, &features), &watch).standing_for(summaries);
         let folds = tuning_folds(&study, &tuner.resampling)?;
-        let Outcome { model, mut record, .. } = fit::run(&study, tuner.request(&folds, true))?;
+        let Outcome { model, mut record, .. } = fit::run(&study, tuner.request(&folds, Depth::Described))?;
         record.gain_stderr = None;
         record.validation.iter_mut().for_each(|validation| validation.grouped = false);
         Ok((model, record))
@@ -210,6 +207,12 @@ impl Tuner {
         self.resampling.check(data.y().nrows(), data.schema().lags().is_some())?;
         screening::check_categories(data)?;
         Ok(Features::of_data(data, self.resampling.groups())?)
+    }
+
+    /// The features of a fit to all rows.
+    fn features_to_fit<'a>(&'a self, data: &Data<'a>, watch: &Watch<'_>) -> Result<Features<'a>> {
+        let (features, rows) = (Cow::Owned(self.features(data)?), Vec::from_iter(0..data.y().nrows()));
+        Ok(self.with_telling_absence((data, features), &rows, watch)?.into_owned())
     }
 
     pub(crate) fn treatment(&self) -> Treatment {
@@ -232,13 +235,13 @@ impl Tuner {
         Study::new(data, Vec::from_iter(0..data.0.y().nrows()), self.treatment(), watch)
     }
 
-    pub(crate) fn request<'r>(&'r self, folds: &'r Result<Folds>, validates: bool) -> Request<'r> {
+    pub(crate) fn request<'r>(&'r self, folds: &'r Result<Folds>, depth: Depth) -> Request<'r> {
         Request {
             method: &self.method,
             is_scaled: self.preprocessing.scale,
             resampling: &self.resampling,
             folds: folds.as_ref(),
-            validates,
+            depth,
         }
     }
 }

@@ -32,12 +32,6 @@ pub(super) fn fold_columns<T: Send>(
     })
 }
 
-/// At most so many of these, evenly spaced.
-pub(super) fn evenly(count: usize, most: usize) -> impl Iterator<Item = usize> {
-    let taken = most.min(count);
-    (0..taken).map(move |k| k * count / taken)
-}
-
 /// The moments of the cells of a column that are not NaN.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Moments {

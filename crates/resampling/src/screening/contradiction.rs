@@ -3,13 +3,13 @@
 //! and a suspect is wrong only if that goes absurdly.
 
 use faer::Mat;
-use twolayer_linalg::{
+use twolayer_linalg::{evenly, 
     column, column_mut, compress_columns, copy, gram, product, row_squares, scale_columns,
     scale_rows, select_columns, stack, symmetric_eigen,
 };
 use twolayer_spectral::{Design, DesignError, LeaveOneOut, Source, Unpenalised};
 
-use super::columns::{Moments, evenly, median, standardise};
+use super::columns::{Moments, median, standardise};
 use super::survey::FarRow;
 use crate::Table;
 use crate::constants::{BEYOND_THE_MEAN, BEYOND_USUAL_MISS, FAR_LEVERAGE, MIN_SCREENED_ROWS};

@@ -2,11 +2,11 @@
 
 use faer::{Mat, Scale};
 use twolayer_linalg::{
-    Qr, column, column_dots, copy, dot, multiply_add, product, select_rows, stack,
+    Qr, column, column_dots, copy, dot, evenly, multiply_add, product, stack,
 };
 use twolayer_spectral::Source;
 
-use super::columns::{Moments, evenly, fold_columns, standardise};
+use super::columns::{Moments, fold_columns, standardise};
 use super::runs;
 use super::sketch::{distance, points};
 use crate::Table;
@@ -72,7 +72,7 @@ fn stretches(rows: &[usize]) -> Vec<usize> {
     if rows.len() <= STRETCHES * STRETCH_ROWS {
         return rows.to_vec();
     }
-    let starts = evenly(rows.len(), STRETCHES);
+    let starts = (0..STRETCHES).map(|k| k * rows.len() / STRETCHES);
     starts.flat_map(|start| &rows[start..start + STRETCH_ROWS]).copied().collect()
 }
 
@@ -117,7 +117,7 @@ fn trend(table: &Table<'_>, rows: &[usize]) -> Option<Mat<f64>> {
         });
         found.into_iter().flatten().next()
     };
-    let of_outputs = sorted_column(&table.y).map(|j| select_rows(table.y.subcols(j, 1), rows));
+    let of_outputs = sorted_column(&table.y).map(|j| table.y.panel(rows, j..j + 1));
     let mut key =
         of_outputs.or_else(|| sorted_column(table.x).map(|j| table.x.panel(rows, j..j + 1)))?;
     standardise(&mut key);

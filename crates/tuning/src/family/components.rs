@@ -10,7 +10,7 @@ use twolayer_linalg::{
 };
 use twolayer_spectral::Spectrum;
 
-use super::interface::{Family, Settings, Solver, Start, Title};
+use super::interface::{Curves, Family, Scout, Settings, Solver, Start, Title};
 use crate::constants::{COMPONENT_BANDS, COMPONENT_POWER_STEPS, COMPONENT_STEPS, SPARE_COMPONENTS};
 use crate::curves::{first_of_least, totals};
 use crate::error::Result;
@@ -20,13 +20,19 @@ use crate::study::Study;
 
 const MOST: usize = COMPONENT_BANDS[COMPONENT_BANDS.len() - 1].end;
 
+const SCOUT: Scout = Scout { name: "components", measure: band_errors, settle: mixtures };
+
 pub(super) struct Components;
 
 impl Family for Components {
+    fn scout(&self) -> Option<Scout> {
+        Some(SCOUT)
+    }
+
     fn variants(&self, _: &Study<'_>, settings: &Settings) -> Vec<Title> {
         let title =
             Title("components", "patterns that the outputs share, each with its own penalty");
-        Vec::from_iter((!settings.mixtures.is_empty()).then_some(title))
+        Vec::from_iter((!settings.scouted(SCOUT).is_empty()).then_some(title))
     }
 
     /// With z an output's coordinates, its solution is that at the last band's penalties, plus
@@ -38,12 +44,8 @@ impl Family for Components {
         _: &[bool],
     ) -> Result<Option<Solver<'a>>> {
         let (Start { bases, settings }, base) = (start, start.settings.best.base);
-        let (spectrum, shares) = (
-            bases.spectrum(base)?,
-            Mat::from_fn(settings.mixtures[0].len(), settings.mixtures.len(), |k, band| {
-                settings.mixtures[band][k]
-            }),
-        );
+        let (spectrum, mixtures) = (bases.spectrum(base)?, settings.scouted(SCOUT));
+        let shares = Mat::from_fn(mixtures[0].len(), mixtures.len(), |k, band| mixtures[band][k]);
         let likeliest = learned.number("components' penalty", || Ok(bases.likeliest(base)?.0))?;
         let penalties = band_penalties(likeliest);
         let both = learned.matrix(&bases.fold.own_name("components"), || {
@@ -137,7 +139,10 @@ fn columns<'a>(matrix: &'a Mat<f64>, band: &Range<usize>) -> MatRef<'a, f64> {
 }
 
 /// For each band, what each of its penalties changes a fold's held-out error by.
-pub(crate) fn band_errors(bases: &Bases<'_>, base: Base) -> Result<Vec<Vec<f64>>> {
+fn band_errors(bases: &Bases<'_>, base: Base) -> Result<Curves> {
+    if bases.fold.study.n_outputs() < 2 {
+        return Ok(Vec::new());
+    }
     let (spectrum, coordinates, pooled) =
         (bases.spectrum(base)?, bases.coordinates(base)?, bases.pooled(base)?);
     let likeliest = bases.likeliest(base)?.0;
@@ -163,7 +168,7 @@ pub(crate) fn band_errors(bases: &Bases<'_>, base: Base) -> Result<Vec<Vec<f64>>
 
 /// For each band, the share of each of its penalties, from some folds' `band_errors`. Every one that
 /// is within the noise of the best has a share, which is steadier than the best alone.
-pub(crate) fn mixtures(folds: &[&Vec<Vec<f64>>]) -> Vec<Vec<f64>> {
+fn mixtures(folds: &[&Curves]) -> Curves {
     let count = folds.len() as f64;
     let of_band = |band: usize| {
         let errors: Vec<&Vec<f64>> = folds.iter().map(|fold| &fold[band]).collect();

@@ -1,5 +1,7 @@
 //! What a family is given, and what it must provide.
 
+use std::collections::BTreeMap;
+
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 use twolayer_estimators::KernelModel;
@@ -32,13 +34,30 @@ pub(crate) struct Settings {
     pub(crate) other: TunedRidge,
     /// The best on the guarded scale.
     pub(crate) guarded: TunedRidge,
-    /// For each band of the outputs' components, the share of each of its penalties.
-    pub(crate) mixtures: Vec<Vec<f64>>,
+    /// What each family's [`Scout`] has settled, by its name.
+    pub(crate) scouted: BTreeMap<String, Curves>,
     /// Whether the rows are known to be independent, so that their evidence can be believed.
     pub(crate) are_independent: bool,
 }
 
+/// A few lists of numbers.
+pub(crate) type Curves = Vec<Vec<f64>>;
+
+/// How a family learns from the first visit to the folds, while ridge's decompositions are at hand.
+#[derive(Clone, Copy)]
+pub(crate) struct Scout {
+    pub(crate) name: &'static str,
+    /// What one fold shows, given the base on which ridge does best there. Folds' curves add up.
+    pub(crate) measure: fn(&Bases<'_>, Base) -> Result<Curves>,
+    /// What those of a jury call for.
+    pub(crate) settle: fn(&[&Curves]) -> Curves,
+}
+
 impl Settings {
+    pub(super) fn scouted(&self, scout: Scout) -> &[Vec<f64>] {
+        self.scouted.get(scout.name).map_or(&[], Vec::as_slice)
+    }
+
     /// The multiples of a penalty that the evidence chose, at which to fit.
     pub(crate) fn multiples(&self) -> &'static [f64] {
         if self.are_independent { &[1.0] } else { &[1.0, CAUTION] }
@@ -57,6 +76,11 @@ pub(crate) struct Title(pub(crate) &'static str, pub(crate) &'static str);
 
 /// A family offers the blend one fit or several, which are its variants.
 pub(crate) trait Family: Sync {
+    /// Most families need none.
+    fn scout(&self) -> Option<Scout> {
+        None
+    }
+
     /// There are none if the family has no meaning for a study. Their number is the same in all folds.
     fn variants(&self, study: &Study<'_>, settings: &Settings) -> Vec<Title>;
 

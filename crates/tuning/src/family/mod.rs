@@ -6,6 +6,7 @@ mod components;
 mod interface;
 mod kernel;
 mod kernel_layer;
+mod latent;
 mod mean;
 mod per_output;
 mod relevance;
@@ -14,8 +15,7 @@ mod smooth;
 mod sparse;
 mod weighted;
 
-pub(crate) use components::{band_errors, mixtures};
-pub(crate) use interface::{Family, Settings, Solver, Start, Title, TunedRidge};
+pub(crate) use interface::{Curves, Family, Scout, Settings, Solver, Start, Title, TunedRidge};
 
 /// What the blend's gain is measured against, and what stands in for a family that finds nothing.
 pub(crate) const PLAIN_RIDGE: usize = ridge::RidgeVariant::Plain.position();
@@ -26,6 +26,7 @@ pub(crate) const FAMILIES: &[&dyn Family] = &[
     &mean::Mean,
     &ridge::Ridge,
     &components::Components,
+    &latent::Latent,
     &per_output::PerOutput,
     &blocks::Blocks,
     &relevance::Relevance,

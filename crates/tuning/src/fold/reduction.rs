@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use twolayer_linalg::{select_rows, try_spread};
+use twolayer_linalg::{spread, try_spread};
+use twolayer_model::Filling;
 use twolayer_resampling::{Folds, gathered};
-use twolayer_spectral::{Layer, Moments, Regression, Route, Sample, Summary};
+use twolayer_spectral::{Layer, Moments, Regression, Route, Sample, Source, Summary};
 
 use super::rows::Fold;
 use crate::error::Result;
@@ -17,11 +18,13 @@ const LEAST_SUMMARISED_CELLS: usize = 1 << 14;
 /// Rows are summarised so many at a time for each feature, or fewer if they would have more cells.
 const CHUNK_ROWS_PER_FEATURE: usize = 16;
 const CHUNK_CELLS: usize = 1 << 22;
+/// The summaries of chunks are merged whenever they hold about so many cells.
+const UNMERGED_CELLS: usize = 1 << 24;
 
 /// The layers that fits will start from, given the scales of the features.
 pub(crate) type StartingLayers = fn(&[f64]) -> Vec<Layer>;
 
-/// The moments of all rows. The folds share them, unless they must not see later rows.
+/// The moments of all rows. The folds share them, unless each must learn from its own rows alone.
 pub(crate) struct Reduction<'a> {
     study: &'a Study<'a>,
     layers: StartingLayers,
@@ -31,7 +34,7 @@ pub(crate) struct Reduction<'a> {
 
 struct Reduced<'a> {
     moments: Arc<Moments<'a>>,
-    lag_fill: Vec<f64>,
+    filling: Filling,
     std_devs: Arc<Vec<f64>>,
 }
 
@@ -43,8 +46,9 @@ impl<'a> Reduction<'a> {
         layers: StartingLayers,
     ) -> Result<Self> {
         let has_lags = study.features.map().schema().lags().is_some();
-        let shared =
-            folds.filter(|folds| !folds.is_partial() && (study.treatment.blend || !has_lags));
+        // A fold fills the gaps of its inputs from its own training rows.
+        let may_share = !study.features.lacks_numbers() && (study.treatment.blend || !has_lags);
+        let shared = folds.filter(|folds| may_share && !folds.is_partial());
         let sets = unparted(&study.weighted_rows(&study.rows)?, shared, study.y.nrows());
         let whole = Reduced::new(study, [&study.rows, &[]], sets, layers)?;
         Ok(Self { study, layers, whole, is_shared: shared.is_some() })
@@ -82,7 +86,7 @@ impl<'a> Fold<'a> {
         if self.sample.moments().route() != Route::Summarised {
             return Ok(self.with_sample(self.sample.reweighted(factors)?));
         }
-        let mut regression = regression(self.study, self.lag_fill.clone());
+        let mut regression = regression(self.study, self.filling.clone());
         self.rows.iter().zip(factors).for_each(|(&row, factor)| regression.weights[row] *= factor);
         let moments =
             summarised(regression, std::slice::from_ref(&self.rows), 1, self.study.watch)?;
@@ -90,9 +94,9 @@ impl<'a> Fold<'a> {
     }
 }
 
-fn regression<'a>(study: &'a Study<'a>, lag_fill: Vec<f64>) -> Regression<'a> {
+fn regression<'a>(study: &'a Study<'a>, filling: Filling) -> Regression<'a> {
     Regression {
-        x: Box::new(study.features.filled(lag_fill)),
+        x: Box::new(study.features.filled(filling)),
         y: study.y,
         weights: study.weights.clone(),
         intercept: study.treatment.intercept,
@@ -122,8 +126,8 @@ impl<'a> Reduced<'a> {
         layers: StartingLayers,
     ) -> Result<Self> {
         let (rows, d) = (study.weighted_rows(training)?, study.n_features());
-        let lag_fill = study.features.lag_fill(training, &study.given_weights);
-        let (regression, centred_on) = (regression(study, lag_fill.clone()), sets.len());
+        let filling = study.features.filling(training, &study.given_weights)?;
+        let (regression, centred_on) = (regression(study, filling.clone()), sets.len());
         sets.extend(study.weighted_rows(test));
         let needs_rows =
             study.has_gaps || study.treatment.kernel || rows.len() * d < LEAST_SUMMARISED_CELLS;
@@ -143,7 +147,7 @@ impl<'a> Reduced<'a> {
         all.sort_unstable();
         study.watch.check()?;
         let moments = moments.with_kernels(&all, &layers(&std_devs), &study.blocks);
-        Ok(Self { moments: Arc::new(moments), lag_fill, std_devs: Arc::new(std_devs) })
+        Ok(Self { moments: Arc::new(moments), filling, std_devs: Arc::new(std_devs) })
     }
 
     fn fold(&self, study: &'a Study<'a>, training: &[usize], test: &[usize]) -> Result<Fold<'a>> {
@@ -155,7 +159,7 @@ impl<'a> Reduced<'a> {
             sample,
             rows,
             test_rows: test.to_vec(),
-            lag_fill: self.lag_fill.clone(),
+            filling: self.filling.clone(),
             std_devs: self.std_devs.clone(),
         })
     }
@@ -184,28 +188,41 @@ fn summarised<'a>(
     centred_on: usize,
     watch: &Watch<'_>,
 ) -> Result<Moments<'a>> {
+    let mut summaries = vec![None; sets.len()];
+    if regression.x.is_sparse() {
+        summaries = try_spread(sets.len(), |set| {
+            let rows = watch.check().map(|()| &sets[set])?;
+            let summarise = |x| Summary::of_sparse(x, regression.y.rows(rows), &weights_of(&regression, rows));
+            Result::Ok(regression.x.sparse_rows(rows).and_then(summarise))
+        })?;
+    }
     let (d, m) = (regression.x.n_columns(), regression.y.ncols());
     let height = (CHUNK_ROWS_PER_FEATURE * d.max(128)).min(CHUNK_CELLS / (d + m)).max(4 * d);
     let of_set = |set: usize| {
-        sets[set]
-            .chunks(sets[set].len().div_ceil(sets[set].len().div_ceil(height)))
-            .map(move |rows| (set, rows))
+        let even_height = sets[set].len().div_ceil(sets[set].len().div_ceil(height));
+        sets[set].chunks(even_height).map(move |rows| (set, rows))
     };
-    let chunks = Vec::from_iter((0..sets.len()).flat_map(of_set));
-    let parts = try_spread(chunks.len(), |k| {
-        let (set, rows) = watch.check().map(|()| chunks[k])?;
-        let weights = Vec::from_iter(rows.iter().map(|&row| regression.weights[row]));
-        let weights = weights.iter().any(|&weight| weight != 1.0).then_some(weights.as_slice());
-        Result::Ok((
-            set,
-            Summary::of(regression.x.rows(rows), select_rows(regression.y, rows), weights),
-        ))
-    })?;
-    let by_set = Vec::from_iter(parts.chunk_by(|a, b| a.0 == b.0));
-    let summaries = twolayer_linalg::spread(sets.len(), |set| match by_set[set] {
-        [(_, only)] => only.clone(),
-        parts => Summary::merge(&Vec::from_iter(parts.iter().map(|part| &part.1))),
-    });
-    let sets = Vec::from_iter(sets.iter().map(|rows| rows[0]).zip(&summaries));
+    let chunks = Vec::from_iter((0..sets.len()).filter(|&set| summaries[set].is_none()).flat_map(of_set));
+    for round in chunks.chunks((UNMERGED_CELLS / (d * (d + m))).max(4)) {
+        let parts = try_spread(round.len(), |k| {
+            let (set, rows) = watch.check().map(|()| round[k])?;
+            let weights = Some(weights_of(&regression, rows)).filter(|all| all.iter().any(|&weight| weight != 1.0));
+            Result::Ok((set, Summary::of(regression.x.rows(rows), regression.y.rows(rows), weights.as_deref())))
+        })?;
+        let by_set = Vec::from_iter(parts.chunk_by(|a, b| a.0 == b.0));
+        let merged = spread(by_set.len(), |k| {
+            let earlier = summaries[by_set[k][0].0].iter();
+            match Vec::from_iter(earlier.chain(by_set[k].iter().map(|part| &part.1))).as_slice() {
+                [only] => Summary::clone(only),
+                parts => Summary::merge(parts),
+            }
+        });
+        by_set.iter().zip(merged).for_each(|(parts, summary)| summaries[parts[0].0] = Some(summary));
+    }
+    let sets = Vec::from_iter(sets.iter().map(|rows| rows[0]).zip(summaries.iter().flatten()));
     Ok(Moments::of_summaries(regression, &sets, centred_on))
+}
+
+fn weights_of(regression: &Regression<'_>, rows: &[usize]) -> Vec<f64> {
+    rows.iter().map(|&row| regression.weights[row]).collect()
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use faer::Mat;
-use twolayer_linalg::subtract_from_columns;
+use twolayer_linalg::{evenly, subtract_from_columns};
+use twolayer_model::Filling;
 use twolayer_spectral::{Moments, Sample, Source};
 
 use crate::TuningError;
@@ -17,8 +18,8 @@ pub(crate) struct Fold<'a> {
     /// The training rows that have a weight.
     pub(crate) rows: Vec<usize>,
     pub(crate) test_rows: Vec<usize>,
-    /// What lags read before the start of a run.
-    pub(crate) lag_fill: Vec<f64>,
+    /// What stands in for missing inputs, and for the rows before the start of a run.
+    pub(crate) filling: Filling,
     /// The scale of each feature, from all rows that the moments are centred on.
     pub(crate) std_devs: Arc<Vec<f64>>,
 }
@@ -49,7 +50,7 @@ impl<'a> Fold<'a> {
             sample,
             rows: self.rows.clone(),
             test_rows: self.test_rows.clone(),
-            lag_fill: self.lag_fill.clone(),
+            filling: self.filling.clone(),
             std_devs: self.std_devs.clone(),
         }
     }
@@ -62,7 +63,7 @@ impl<'a> Fold<'a> {
 
     /// The features of any rows, as they are.
     pub(crate) fn features(&self, rows: &[usize]) -> Mat<f64> {
-        self.study.features.filled(self.lag_fill.clone()).rows(rows)
+        self.study.features.filled(self.filling.clone()).rows(rows)
     }
 
     /// The positions of all outputs.
@@ -72,8 +73,7 @@ impl<'a> Fold<'a> {
 
     /// At most so many of them, evenly spaced.
     pub(crate) fn some_outputs(&self, most: usize) -> Vec<usize> {
-        let m = self.study.n_outputs();
-        (0..m.min(most)).map(|k| k * m / m.min(most)).collect()
+        evenly(self.study.n_outputs(), most).collect()
     }
 
     /// A name for something learned that holds only for these training rows.

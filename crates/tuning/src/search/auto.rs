@@ -11,7 +11,7 @@ use twolayer_spectral::Detail;
 
 use super::blend::{Overlaps, Vote};
 use super::juries::Juries;
-use super::outcome::{Outcome, Scored};
+use super::outcome::{Depth, Outcome, Scored};
 use super::pilot::Pilot;
 use super::trial::Trial;
 use crate::constants::JUDGED_OUTPUTS;
@@ -20,7 +20,7 @@ use crate::family::{BEST_RIDGE, PLAIN_RIDGE, Settings, Start};
 use crate::fold::{Base, Bases, Fold, Kept, Reduction, base_layers};
 use crate::learned::Learned;
 use crate::mix::{Lineup, Weights};
-use crate::plan::{Mix, Plan, Recipe};
+use crate::plan::{Mix, Plan, Recipe, Refit};
 use crate::study::Study;
 use crate::work::{at_a_time, consuming, in_batches};
 
@@ -28,7 +28,8 @@ use crate::work::{at_a_time, consuming, in_batches};
 const KEPT_CELLS: usize = 1 << 22;
 
 /// Chooses the blend on these folds, and fits it to all rows.
-pub(crate) fn tune<'a>(study: &'a Study<'a>, folds: &Folds, validates: bool) -> Result<Outcome> {
+pub(crate) fn tune<'a>(study: &'a Study<'a>, folds: &Folds, depth: Depth) -> Result<Outcome> {
+    let validates = depth >= Depth::Validated;
     let reduction = Reduction::new(study, Some(folds), base_layers)?;
     let last = reduction.last()?;
     let visits = Visits::new(&reduction, folds, &last, Bases::detail_for(&last)?);
@@ -78,13 +79,9 @@ pub(crate) fn tune<'a>(study: &'a Study<'a>, folds: &Folds, validates: bool) -> 
         Scored { held_out, losses: ours, is_by_rows: false, is_flattered: visits.juries.flatter() }
     });
     let mix = Mix::new(study, &lineup, last.settings.clone(), visits.detail, &weights);
-    let model = solution.into_model(&last.bases.fold)?;
-    Ok(Outcome {
-        plan: Plan::new(study, Recipe::Mix(Box::new(mix)), learned),
-        model,
-        record,
-        validated,
-    })
+    let recipe = Recipe::Mix(Box::new(mix));
+    let model = Refit::new(&recipe, &last.bases.fold, solution, &learned)?.into_model(depth)?;
+    Ok(Outcome { plan: Plan::new(study, recipe, learned), model, record, validated })
 }
 
 /// A mix for other outputs, in which those whose own errors call for it leave the shared weights.
@@ -302,7 +299,7 @@ impl<'s, 'a> Visits<'s, 'a> {
                 });
                 let held_out = HeldOut::of_parts(n, &parts);
                 losses.push(Losses::new(
-                    study.y.get(.., outputs.clone()),
+                    study.y.narrowed(outputs.clone()),
                     &study.score_weights,
                     &held_out,
                 ));

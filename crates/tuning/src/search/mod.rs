@@ -9,4 +9,4 @@ mod pilot;
 pub(crate) mod settings;
 mod trial;
 
-pub(crate) use outcome::{Outcome, Scored};
+pub(crate) use outcome::{Depth, Outcome, Scored};

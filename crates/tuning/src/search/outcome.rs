@@ -5,6 +5,16 @@ use twolayer_model::{Model, Record};
 
 use crate::plan::Plan;
 
+/// How much of a fit is wanted. Each holds those before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Depth {
+    Model,
+    /// Held-out predictions too, beyond what tuning needs.
+    Validated,
+    /// The model's factors too.
+    Described,
+}
+
 /// A tuned fit to the rows of a study.
 pub(crate) struct Outcome {
     pub(crate) plan: Plan,

@@ -10,7 +10,7 @@ use twolayer_spectral::{Directions, LeaveOneOut, Route};
 use crate::curves::{first_of_least, totals};
 use crate::error::Result;
 use crate::fold::Fill;
-use crate::single::{Prepared, directions};
+use crate::single::{LeftOut, Prepared, directions};
 
 /// Above this many operations for one leave-one-out error, a rough error finds the valleys first.
 const COSTLY_ERROR: usize = 1 << 24;
@@ -65,7 +65,10 @@ pub(super) fn least_error(
     let is_summarised = fold.sample.moments().route() == Route::Summarised;
     let (index, errors) = if is_summarised {
         let start = first_of_least(&exact.generalized_errors(&penalties));
-        in_passes(prepared, &singular_values, &penalties, start)?
+        match fold.sample.moments().is_sparse() {
+            true => in_passes(&penalties, start, |some| sparse_pass(prepared, some))?,
+            false => in_passes(&penalties, start, dense_pass(prepared, &singular_values)?)?,
+        }
     } else {
         let cost = left.nrows() * left.ncols() * pooled.outputs.y.ncols();
         let is_sketched =
@@ -98,15 +101,19 @@ pub(super) fn least_error(
     Ok(if error <= errors[1] { (refined, error) } else { (grid[index], errors[1]) })
 }
 
-/// Starts where generalised cross-validation is least, which needs only the summary and is nearly
-/// always right with so many rows. Each pass over the rows then compares the exact errors nearby.
-/// Returns the best index, with the errors before, at and after it.
-fn in_passes(
-    prepared: &Prepared<'_>,
-    singular_values: &[f64],
-    penalties: &[f64],
-    mut centre: usize,
-) -> Result<(usize, [f64; 3])> {
+/// The exact errors at some penalties, each from the filled cells of sparse rows.
+fn sparse_pass(prepared: &Prepared<'_>, penalties: &[f64]) -> Result<Vec<f64>> {
+    let (fold, n) = (&prepared.fold, prepared.fold.sample.unpenalised().n_samples() as f64);
+    let units = fold.bare_targets(&Fill::default(), &fold.all_outputs()).units;
+    let error = |penalty: &f64| Ok(LeftOut::with_ridge(prepared, n * penalty)?.1.squared_errors(fold, &units));
+    penalties.iter().map(error).collect()
+}
+
+/// What gives the exact errors at some penalties, in one pass over dense rows.
+fn dense_pass<'p>(
+    prepared: &'p Prepared<'_>,
+    singular_values: &'p [f64],
+) -> Result<impl Fn(&[f64]) -> Result<Vec<f64>> + 'p> {
     let (fold, spectrum, outputs) =
         (&prepared.fold, prepared.spectrum()?, prepared.fold.all_outputs());
     let (sample, targets, gains) =
@@ -117,7 +124,7 @@ fn in_passes(
         &scaled_columns(Mat::identity(gains.len(), gains.len()).as_ref(), &gains),
     );
     let chunks = Vec::from_iter(fold.rows.chunks(PASS_ROWS));
-    let errors_of = |rows: &[usize], penalties: &[f64]| {
+    let errors_of = move |rows: &[usize], penalties: &[f64]| {
         fold.study.watch.check()?;
         let ((x, mut level), mut y) =
             (sample.real_rows(rows), sample.moments().real_outputs(rows, &outputs));
@@ -142,13 +149,23 @@ fn in_passes(
             LeaveOneOut::of_rows(directions, coordinates.clone(), y).squared_errors(penalties),
         )
     };
+    Ok(move |penalties: &[f64]| Ok(totals(&try_spread(chunks.len(), |k| errors_of(chunks[k], penalties))?)))
+}
+
+/// Starts where generalised cross-validation is least, which needs only the summary and is nearly
+/// always right with so many rows. Each pass over the rows then compares the exact errors nearby.
+/// Returns the best index, with the errors before, at and after it.
+fn in_passes(
+    penalties: &[f64],
+    mut centre: usize,
+    pass: impl Fn(&[f64]) -> Result<Vec<f64>>,
+) -> Result<(usize, [f64; 3])> {
     let (mut errors, mut reach) = (vec![f64::INFINITY; penalties.len()], REACH[0]);
     loop {
         let near = centre.saturating_sub(reach)..penalties.len().min(centre + reach + 1);
         let new = Vec::from_iter(near.filter(|&k| errors[k].is_infinite()));
         if !new.is_empty() {
-            let own = Vec::from_iter(new.iter().map(|&k| penalties[k]));
-            let found = totals(&try_spread(chunks.len(), |k| errors_of(chunks[k], &own))?);
+            let found = pass(&Vec::from_iter(new.iter().map(|&k| penalties[k])))?;
             new.into_iter().zip(found).for_each(|(k, error)| errors[k] = error);
         }
         let best = first_of_least(&errors);

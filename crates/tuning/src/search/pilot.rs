@@ -7,14 +7,14 @@ use twolayer_spectral::vertex;
 use crate::constants::PENALTY_STEPS;
 use crate::curves::{first_of_least, totals};
 use crate::error::Result;
-use crate::family::{Settings, TunedRidge, band_errors, mixtures};
+use crate::family::{Curves, FAMILIES, Scout, Settings, TunedRidge};
 use crate::fold::{Base, Bases, Judge};
 
 pub(super) struct Pilot {
     /// For each base, the error at each of the `penalties`.
-    errors: Vec<Vec<f64>>,
-    /// The same for each band of components, on the base that did best.
-    bands: Vec<Vec<f64>>,
+    errors: Curves,
+    /// What each of the `scouts` measured.
+    scouted: Vec<Curves>,
     responses: Vec<Response>,
 }
 
@@ -28,6 +28,10 @@ struct Response {
 /// From large to small, so that a tie goes to the larger.
 fn penalties() -> Vec<f64> {
     PENALTY_STEPS.rev().map(|step| 10f64.sqrt().powi(step)).chain([0.0]).collect()
+}
+
+fn scouts() -> impl Iterator<Item = Scout> {
+    FAMILIES.iter().filter_map(|family| family.scout())
 }
 
 impl Pilot {
@@ -55,8 +59,7 @@ impl Pilot {
             });
         }
         let best = all[first_of_least(&errors.concat()) / penalties().len()];
-        let bands =
-            if bases.fold.study.n_outputs() > 1 { band_errors(bases, best)? } else { Vec::new() };
+        let scouted = scouts().map(|scout| (scout.measure)(bases, best)).collect::<Result<_>>()?;
         let response = |&base: &Base| {
             let (spectrum, n) =
                 (bases.spectrum(base)?, bases.fold.sample.unpenalised().n_samples() as f64);
@@ -67,17 +70,17 @@ impl Pilot {
                 .collect();
             Ok(Response { usable: spectrum.usable_penalties(), freedoms })
         };
-        Ok(Self { errors, bands, responses: all.iter().map(response).collect::<Result<_>>()? })
+        Ok(Self { errors, scouted, responses: all.iter().map(response).collect::<Result<_>>()? })
     }
 
     /// That of the test rows of both.
     pub(super) fn with_rows(self, other: &Self) -> Self {
-        let add = |ours: Vec<Vec<f64>>, theirs: &[Vec<f64>]| {
+        let add = |ours: &Curves, theirs: &Curves| {
             ours.iter().zip(theirs).map(|(a, b)| totals([a, b])).collect()
         };
         Self {
-            errors: add(self.errors, &other.errors),
-            bands: add(self.bands, &other.bands),
+            errors: add(&self.errors, &other.errors),
+            scouted: self.scouted.iter().zip(&other.scouted).map(|(a, b)| add(a, b)).collect(),
             ..self
         }
     }
@@ -105,13 +108,17 @@ impl Pilot {
                 freedom: freedoms[first_of_least(&errors[best])],
             }
         };
+        let settled = |(k, scout): (usize, Scout)| {
+            let curves = Vec::from_iter(pilots.iter().map(|pilot| &pilot.scouted[k]));
+            (scout.name.into(), (scout.settle)(&curves))
+        };
         let best = best_of(&|_| true);
         Settings {
             best,
             plain: best_of(&|base| !base.borrows && !base.is_banded),
             other: best_of(&|base| base.is_raw != best.base.is_raw),
             guarded: best_of(&|base| !base.is_raw),
-            mixtures: mixtures(&Vec::from_iter(pilots.iter().map(|pilot| &pilot.bands))),
+            scouted: scouts().enumerate().map(settled).collect(),
             are_independent,
         }
     }

@@ -8,14 +8,14 @@ use twolayer_model::{Model, Record};
 use twolayer_resampling::{Folds, MIN_ROWS, Resampling};
 
 use super::juries::Juries;
-use super::outcome::{Outcome, Scored};
+use super::outcome::{Depth, Outcome, Scored};
 use super::penalty::{least_error, natural_range};
 use crate::constants::{MAX_PLS_RANK, RANK_PENALTIES, STOPS};
 use crate::curves::{first_of_least, totals};
 use crate::error::Result;
 use crate::fold::Reduction;
 use crate::learned::Learned;
-use crate::plan::{Plan, Recipe};
+use crate::plan::{Plan, Recipe, Refit};
 use crate::single::criterion::{Training, noise_variance};
 use crate::single::latent::Latent;
 use crate::single::{LeftOut, Prepared, Rule, Single, in_units};
@@ -89,9 +89,10 @@ impl<'s, 'a> Setup<'s, 'a> {
             |folds| folds.structure().is_independent(),
         );
         let is_missing =
-            |&row: &usize| study.weights[row] > 0.0 && !study.y.row(row).is_all_finite();
+            |&row: &usize| study.weights[row] > 0.0 && (0..study.n_outputs()).any(|j| study.y.at(row, j).is_nan());
         let is_by_rows = is_independent
             && !resampling.wants_folds()
+            && !study.features.lacks_numbers()
             && !(study.has_gaps && study.rows.iter().any(is_missing));
         let visited = folds.ok().filter(|_| {
             !(is_by_rows && methods.iter().all(|method| matches!(method, Method::Ridge { .. })))
@@ -136,7 +137,8 @@ fn cells(prepared: &Prepared<'_>) -> usize {
 
 impl<'a> Search<'_, 'a> {
     /// Chooses a method's settings, and fits all rows with them.
-    pub(crate) fn tune(&self, method: &Method, validates: bool) -> Result<Outcome> {
+    pub(crate) fn tune(&self, method: &Method, depth: Depth) -> Result<Outcome> {
+        let validates = depth >= Depth::Validated;
         let (Setup { study, is_by_rows, .. }, tried, mut learned) =
             (self.setup, self.try_method(method)?, Learned::default());
         let (best, mut record) = (tried.best().0, Record::default());
@@ -168,12 +170,9 @@ impl<'a> Search<'_, 'a> {
                 .map(|(held_out, is_flattered)| validated(held_out, false, is_flattered)),
             None => None,
         };
-        let plan = Plan::new(
-            study,
-            Recipe::Single { single: best, is_scaled: self.last.is_scaled },
-            learned,
-        );
-        Ok(Outcome { plan, model: solution.into_model(&self.last.fold)?, record, validated })
+        let recipe = Recipe::Single { single: best, is_scaled: self.last.is_scaled };
+        let model = Refit::new(&recipe, &self.last.fold, solution, &learned)?.into_model(depth)?;
+        Ok(Outcome { plan: Plan::new(study, recipe, learned), model, record, validated })
     }
 
     /// The model of all rows with these settings.

@@ -3,9 +3,9 @@
 use faer::{Mat, MatMut};
 use twolayer_assess::HeldOut;
 use twolayer_linalg::{
-    column, column_mut, for_each_part, multiply_add, product, row_squares, select_rows, zeros,
+    column, column_mut, for_each_part, gram, multiply_add, product, row_squares, zeros,
 };
-use twolayer_spectral::Route;
+use twolayer_spectral::{Route, SPARSE_ROWS, Source};
 
 use super::prepared::Prepared;
 use super::ridge::{Equations, inverse_slack};
@@ -61,6 +61,16 @@ impl LeftOut {
         Ok((solution, LeftOut::new(values, totals(&squares))))
     }
 
+    /// The weighted sum of the squared errors, with each output in these units.
+    pub(crate) fn squared_errors(&self, fold: &Fold<'_>, units: &[f64]) -> f64 {
+        let of_output = |(j, unit): (usize, &f64)| {
+            let (y, predicted) = (fold.study.y.column(j), column(&self.held_out.values, j));
+            let squares = fold.rows.iter().map(|&row| fold.study.weights[row] * ((y[row] - predicted[row]) / unit).powi(2));
+            squares.filter(|square| !square.is_nan()).sum::<f64>()
+        };
+        units.iter().enumerate().map(of_output).sum()
+    }
+
     /// From a prediction for each row of the data, and the training rows' weighted sums of squares.
     fn new(values: Mat<f64>, mut squares: Vec<f64>) -> Self {
         squares.retain(|square| !square.is_nan());
@@ -98,14 +108,24 @@ fn left_out_in_one_pass(
     equations: &Equations<'_, '_>,
     fit: &Mat<f64>,
 ) -> Result<LeftOut> {
-    let (study, sample, leverages) = (fold.study, &fold.sample, equations.leverages_of_rows());
-    let ((n, m), d) = (study.y.shape(), study.n_features());
+    let (study, sample) = (fold.study, &fold.sample);
+    let ((n, m), d, is_sparse) = (study.y.shape(), study.n_features(), sample.moments().is_sparse());
+    let inverse = is_sparse.then(|| gram(equations.root_of_inverse().transpose()));
+    let of_dense = (!is_sparse).then(|| equations.leverages_of_rows());
+    // The fit of some freed rows, their leverages, and their coordinates in the level.
+    let read = |rows: &[usize]| match (sample.real_sparse_rows(rows).zip(inverse.as_ref()), &of_dense) {
+        (Some(((x, coordinates), inverse)), _) => (x.times(fit.subrows(0, d)), x.forms(inverse), coordinates),
+        (None, leverages) => {
+            let ((x, coordinates), leverages) = (sample.real_rows(rows), leverages.as_ref().expect("the rows are dense"));
+            (product(x.as_ref(), fit.subrows(0, d)), leverages(x), coordinates)
+        }
+    };
     // The level and the fit of the freed rows add up to the whole fit.
     let removed = fold.bare_targets(&Fill::default(), &fold.all_outputs()).removed;
     let (mut values, centre) = (zeros(n, m + 1), sample.moments().output_centre());
     for_each_part(
         values.as_mut().transpose_mut(),
-        (BATCH_CELLS / (d + m)).max(192),
+        if is_sparse { SPARSE_ROWS } else { (BATCH_CELLS / (d + m)).max(192) },
         |all, part| {
             let rows =
                 Vec::from_iter(all.clone().filter(|row| fold.rows.binary_search(row).is_ok()));
@@ -114,11 +134,9 @@ fn left_out_in_one_pass(
             if rows.is_empty() || study.watch.check().is_err() {
                 return;
             }
-            let (x, coordinates) = sample.real_rows(&rows);
-            let (mut fitted, y) =
-                (product(x.as_ref(), fit.subrows(0, d)), select_rows(study.y, &rows));
+            let ((mut fitted, leverages, coordinates), y) = (read(&rows), study.y.rows(&rows));
             multiply_add(fitted.as_mut(), coordinates.as_ref(), removed.as_ref(), 1.0);
-            let pairs = leverages(x).into_iter().zip(row_squares(coordinates.as_ref())).zip(&rows);
+            let pairs = leverages.into_iter().zip(row_squares(coordinates.as_ref())).zip(&rows);
             let factors = Vec::from_iter(pairs.map(|((own, of_level), &row)| {
                 inverse_slack(study.weights[row] * (own + of_level))
             }));

@@ -10,6 +10,7 @@ mod ridge_with_gaps;
 mod rule;
 
 pub(crate) use left_out::LeftOut;
+pub(crate) use pls::Normal;
 pub(crate) use prepared::{Prepared, in_units};
 pub(crate) use ridge::directions;
 pub(crate) use rule::{Rule, Single};

@@ -15,7 +15,7 @@ pub(crate) struct Components {
     /// How many were asked for. There are fewer if fewer give the least-squares fit.
     pub(super) asked: usize,
     /// The solution of the normal equations that gives each one's scores.
-    pub(super) solutions: Mat<f64>,
+    pub(crate) solutions: Mat<f64>,
     /// What each adds to each output.
     pub(super) loadings: Mat<f64>,
     /// What the solutions belong to, unless it is the fold's spectrum.
@@ -23,12 +23,12 @@ pub(crate) struct Components {
 }
 
 /// The matrix A of the normal equations, as a product with it.
-pub(super) struct Normal<'n> {
-    pub(super) times: &'n dyn Fn(&Mat<f64>) -> Mat<f64>,
+pub(crate) struct Normal<'n> {
+    pub(crate) times: &'n dyn Fn(&Mat<f64>) -> Mat<f64>,
     /// Whether it is XXᵀ, and not XᵀX.
-    pub(super) is_dual: bool,
+    pub(crate) is_dual: bool,
     /// The size below which its eigenvalues are rounding.
-    pub(super) floor: f64,
+    pub(crate) floor: f64,
 }
 
 impl Normal<'_> {
@@ -39,7 +39,7 @@ impl Normal<'_> {
     }
 
     /// At most so many components, from the right side of the equations.
-    pub(super) fn components(&self, right: &Mat<f64>, asked: usize) -> Result<Components> {
+    pub(crate) fn components(&self, right: &Mat<f64>, asked: usize) -> Result<Components> {
         let (size, scale) = (right.nrows(), right.norm_max().max(f64::MIN_POSITIVE));
         let mut rest = right * Scale(scale.recip());
         let trace = |matrix: &Mat<f64>| matrix.diagonal().column_vector().sum();

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use faer::{Mat, Scale};
 use twolayer_estimators::FitError;
 use twolayer_linalg::{
-    column_squares, multiply_add, product, reciprocals, row_squares, scale_rows, scaled_columns,
+    column_squares, copy, multiply_add, product, reciprocals, row_squares, scale_rows, scaled_columns,
     scaled_rows, select_columns, triangular_product,
 };
 use twolayer_spectral::{Detail, Directions, Frame, LeaveOneOut, Outputs, Sample, Spectrum};
@@ -284,17 +284,22 @@ impl<'p, 'a> Equations<'p, 'a> {
         )
     }
 
+    /// The M for which the leverage of a freed row x of unit weight is `‖xM‖²`, off the dual route.
+    pub(super) fn root_of_inverse(&self) -> Mat<f64> {
+        self.coefficients(&match &self.form {
+            Form::Factored { whitener, .. } => copy(whitener.transpose()),
+            Form::Decomposed(spectrum) => {
+                let roots = Vec::from_iter(self.inverses(spectrum).into_iter().map(f64::sqrt));
+                scaled_columns(Mat::identity(roots.len(), roots.len()).as_ref(), &roots)
+            }
+        })
+    }
+
     /// What gives the leverages of any freed rows of unit weight, off the dual route.
     pub(super) fn leverages_of_rows(&self) -> impl Fn(Mat<f64>) -> Vec<f64> + Sync {
         let map = match &self.form {
             Form::Factored { .. } => Mat::new(),
-            Form::Decomposed(spectrum) => {
-                let roots = Vec::from_iter(self.inverses(spectrum).into_iter().map(f64::sqrt));
-                self.coefficients(&scaled_columns(
-                    Mat::identity(roots.len(), roots.len()).as_ref(),
-                    &roots,
-                ))
-            }
+            Form::Decomposed(_) => self.root_of_inverse(),
         };
         move |x: Mat<f64>| match &self.form {
             Form::Factored { frame, whitener, .. } => match frame.units().unwrap_or_default() {

@@ -57,7 +57,7 @@ impl Single {
                 }
             },
             Rule::Latent(kind, count) => {
-                let rotations = learned.matrix(&fold.own_name("rotations"), || {
+                let rotations = learned.matrix(&fold.own_name(Self::ROTATIONS), || {
                     kind.factors(prepared, count, self.total_penalty)?.rotations()
                 })?;
                 let [scores, tested] = fold.sample.times(rotations.as_ref());
@@ -82,6 +82,8 @@ impl Single {
         }
     }
 
+    /// Under this name, a method with components leaves their rotations.
+    pub(crate) const ROTATIONS: &'static str = "rotations";
     /// Under this name, training leaves the number of steps that it took and the R at which it ended.
     pub(crate) const REACHED: &'static str = "reached";
 

@@ -1,0 +1,120 @@
+//! The null of `yᵀAy` over the signs of independent units, through its first three moments.
+//!
+//! Only pairs of rows from units that are apart count, since their errors are independent whatever
+//! their variances. Freeing y of the level would still bias that sum. So A becomes `A + QZᵀ + ZQᵀ`,
+//! where Q is the basis of the level, and Z makes those pairs blind to it. The statistic is then the
+//! same for residuals as for the true errors, and its mean is exactly zero.
+
+use faer::{Mat, MatRef, Scale};
+use twolayer_linalg::{
+    batches, column, column_dots, copy, gram, multiply_add, multiply_into, product, stack, zeros,
+};
+
+use super::tails::pearson_tail;
+use super::units::Units;
+use super::{NoTest, Tested};
+
+/// Beyond this leverage of the level within near units, residuals say too little of the errors.
+const MAX_LEVERAGE: f64 = 0.4;
+const MAX_STEPS: usize = 200;
+/// So many outputs share the products with each unit's rows.
+const TOGETHER: usize = 16;
+
+pub(super) struct Flips<'u> {
+    units: &'u Units,
+    /// Pᵀ, Qᵀ and Zᵀ, one under the other, where `A = PPᵀ`.
+    sides: Mat<f64>,
+    /// The number of columns of Q.
+    held: usize,
+    /// The share of `‖QQᵀ‖²` that lies within near units.
+    leverage: f64,
+}
+
+impl<'u> Flips<'u> {
+    pub(super) fn new(root: Mat<f64>, level: MatRef<'_, f64>, units: &'u Units) -> Tested<Self> {
+        let (n, held) = level.shape();
+        let leverage = inner(&copy(level), &near_part(units, level, level, level)) / held as f64;
+        if leverage > MAX_LEVERAGE {
+            return Err(NoTest::TooLittleLeft { held, rows: n });
+        }
+        // Z solves apart(QZᵀ + ZQᵀ)Q = near(A)Q, whose left side is symmetric, by conjugate gradients.
+        let apply = |z: &Mat<f64>| {
+            let whole = product(level, product(z.transpose(), level).as_ref()) + z;
+            whole - near_part(units, level, z.as_ref(), level) - near_part(units, z.as_ref(), level, level)
+        };
+        let mut rest = near_part(units, root.as_ref(), root.as_ref(), level);
+        let (mut z, mut direction, mut square) = (zeros(n, held), rest.clone(), rest.squared_norm_l2());
+        let enough = 1e-16 * square;
+        for _ in 0..MAX_STEPS {
+            let image = apply(&direction);
+            let step = square / inner(&direction, &image);
+            if square <= enough || !(step > 0.0 && step.is_finite()) {
+                break;
+            }
+            z += &direction * Scale(step);
+            rest -= image * Scale(step);
+            let before = std::mem::replace(&mut square, rest.squared_norm_l2());
+            direction = &rest + direction * Scale(square / before);
+        }
+        Ok(Self { units, sides: stack(&[root.transpose(), level.transpose(), z.transpose()]), held, leverage })
+    }
+
+    /// For freed outputs, which are zero where they are missing.
+    pub(super) fn p_values(&self, y: &Mat<f64>) -> Vec<f64> {
+        let (count, mut p_values) = (self.units.count(), Vec::new());
+        for outputs in batches(y.ncols(), TOGETHER) {
+            let of_unit = |places: &std::ops::Range<usize>| product(self.sides.get(.., places.clone()), y.get(places.clone(), outputs.clone()));
+            let by_unit = Vec::from_iter(self.units.places.iter().map(of_unit));
+            let mut sums = zeros(self.sides.nrows(), count);
+            for (k, j) in outputs.enumerate() {
+                by_unit.iter().enumerate().for_each(|(unit, own)| sums.col_as_slice_mut(unit).copy_from_slice(column(own, k)));
+                p_values.push(self.p_value(&sums, column(y, j)));
+            }
+        }
+        p_values
+    }
+
+    /// From one output, and each unit's product of it with the sides.
+    fn p_value(&self, sums: &Mat<f64>, y: &[f64]) -> f64 {
+        let is_observed = |values: &[f64]| values.iter().any(|&value| value != 0.0);
+        let n_units = self.units.places.iter().filter(|&places| is_observed(&y[places.clone()])).count();
+        let n_rows = y.iter().filter(|&&value| value != 0.0).count();
+        if n_rows == 0 {
+            return 1.0;
+        }
+        let of_rows = self.held as f64 / n_rows as f64;
+        let leverage = of_rows.max(self.leverage * self.units.count() as f64 / n_units as f64);
+        if leverage > MAX_LEVERAGE {
+            return f64::NAN;
+        }
+        let (of_root, rest) = sums.split_at_row(sums.nrows() - 2 * self.held);
+        let (of_level, of_correction) = rest.split_at_row(self.held);
+        let mut pairs = gram(of_root);
+        multiply_add(pairs.as_mut(), of_level.transpose(), of_correction, 1.0);
+        multiply_add(pairs.as_mut(), of_correction.transpose(), of_level, 1.0);
+        (0..pairs.ncols()).for_each(|unit| pairs.col_as_slice_mut(unit)[self.units.near(unit)].fill(0.0));
+        let (variance, third) = (2.0 * pairs.squared_norm_l2(), 8.0 * inner(&gram(pairs.as_ref()), &pairs));
+        // Residuals are smaller than errors, and each pair holds two of them.
+        let statistic = pairs.sum() * (1.0 - leverage) * (1.0 - of_rows).sqrt();
+        pearson_tail(statistic, variance, third).max(0.5f64.powi(n_units as i32 - 1))
+    }
+}
+
+/// `near(left · rightᵀ) · columns`, where `near` keeps only the entries within near units.
+fn near_part(units: &Units, left: MatRef<'_, f64>, right: MatRef<'_, f64>, columns: MatRef<'_, f64>) -> Mat<f64> {
+    let mut out = zeros(left.nrows(), columns.ncols());
+    for (unit, places) in units.places.iter().enumerate() {
+        let near = units.span(units.near(unit));
+        let (own, right, columns) = (left.get(places.clone(), ..), right.get(near.clone(), ..), columns.get(near, ..));
+        let part = out.get_mut(places.clone(), ..);
+        match places.len() < columns.ncols() {
+            true => multiply_into(part, product(own, right.transpose()).as_ref(), columns, 1.0),
+            false => multiply_into(part, own, product(right.transpose(), columns).as_ref(), 1.0),
+        }
+    }
+    out
+}
+
+fn inner(a: &Mat<f64>, b: &Mat<f64>) -> f64 {
+    column_dots(a.as_ref(), b.as_ref()).iter().sum()
+}

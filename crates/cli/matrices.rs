@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use twolayer::data::{DataError, Spectrum, Truth};
 use twolayer::faer::Mat;
-use twolayer::files::{Fault, FileError};
+use twolayer::files::{Comparison, Fault, FileError};
 use twolayer::simulation::TruthRecord;
 use twolayer::{ReadOptions, Table};
 
@@ -41,9 +41,9 @@ pub fn read_matrix(path: &Path) -> Result<Mat<f64>> {
 /// Further rows of `table`. Where both have names, they must be the same, in the same order.
 pub fn read_rows_like(path: &Path, table: &Table) -> Result<Mat<f64>> {
     let further = read_table(path)?;
-    let mut pairs =
-        further.names().unwrap_or_default().iter().zip(table.names().unwrap_or_default());
-    if let Some((found, expected)) = pairs.find(|(found, expected)| found != expected) {
+    let [found, expected] = [&further, table].map(|table| table.names().unwrap_or_default());
+    if let Some(place) = Comparison::of(found, expected).first_difference() {
+        let (found, expected) = (&found[place], &expected[place]);
         bail!(
             "{} has the column {found:?} where {} has {expected:?}",
             path.display(),

@@ -1,6 +1,7 @@
 """The labels of rows, the names of columns, and the order of time."""
 
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -55,11 +56,43 @@ def test_the_same_labels_in_another_order_are_refused_with_remedies_that_work(da
         lambda: twolayer.evaluate(model, x, turned),
         lambda: twolayer.report(model, x, turned),
         lambda: twolayer.dask.fit(Ridge(), x, turned),
+        lambda: twolayer.train(x, turned),
     ]:
         with pytest.raises(ValueError, match=r"another order.*\.loc\[.*set_axis"):
             call()
     assert_allclose(Ridge(0.1).fit(x, turned.loc[x.index]).coef_, model.coef_)
     assert_allclose(Ridge(0.1).fit(x, y.set_axis(index[::-1]).set_axis(x.index)).coef_, model.coef_)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_misplaced"),
+    [
+        (["7", "8", "9"], ["7.0", "8.0", "9.0"], False),
+        (["7", "8", "9"], ["7.0", "9.0", "8.0"], True),
+        (["1.1", "1.10", "1.2"], ["1.10", "1.1", "1.2"], True),
+        (["caf\xe9", "b", "c"], ["cafe\u0301", "b", "c"], False),
+        (["caf\xe9", "b", "c"], ["b", "cafe\u0301", "c"], True),
+    ],
+)
+def test_the_command_and_python_agree_on_labels_and_names(
+    data, command, tmp_path, first, second, is_misplaced
+):
+    x = pd.DataFrame(data[0][:3, :3], first, first).rename_axis("id")
+    y = pd.DataFrame(data[1][:3], second, list("uvw")).rename_axis("id")
+    renamed = x.set_axis(second, axis=1)
+    for name, table in {"x": x, "y": y, "paired": y.set_axis(x.index), "renamed": renamed}.items():
+        table.to_csv(tmp_path / f"{name}.csv")
+    for line, call in [
+        ("fit x.csv y.csv --method ridge --lambda 1 -o model", lambda: Ridge(1).fit(x, y)),
+        (
+            "train x.csv paired.csv --optimiser descent --held-out renamed.csv paired.csv",
+            lambda: twolayer.train(x, y.values, optimiser="descent", held_out=(renamed, y.values)),
+        ),
+    ]:
+        stderr = command(*line.split(), check=False).stderr
+        assert ("error" in stderr) == is_misplaced, stderr
+        with pytest.raises(ValueError, match="order") if is_misplaced else nullcontext():
+            call()
 
 
 def test_an_index_that_was_reset_or_shifted_passes(data):

@@ -1,8 +1,7 @@
 """The labels of rows and the names of columns, of any type."""
 
 import numbers
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,13 +22,6 @@ def text(label: Any) -> str:
 
 def _texts(labels: Iterable[Any]) -> list[str]:
     return [text(label) for label in labels]
-
-
-def _first_misplaced(found: Sequence[str], expected: Sequence[str]) -> int | None:
-    """Where two lists first differ, if they are the same labels in another order."""
-    if found == expected or Counter(found) != Counter(expected):
-        return None
-    return next(place for place, label in enumerate(found) if label != expected[place])
 
 
 @dataclass(frozen=True)
@@ -59,21 +51,22 @@ class Names:
     def check(self, found: "Names", subject: str) -> None:
         """Refuses other names than these, in scikit-learn's words. 900.0 is the name 900."""
         given, fitted = found.texts, self.texts
-        if given != fitted and _first_misplaced(given, fitted) is None:
-            if self.is_default or found.is_default:
-                return
-            given, fitted = _native.canonical_keys(given), _native.canonical_keys(fitted)
         if given == fitted:
             return
         message = f"The {subject.lower()} names should match those that were passed during fit.\n"
-        if (place := _first_misplaced(given, fitted)) is not None:
+        if (place := _native.first_misplaced(given, fitted)) is not None:
             raise ValueError(
                 f"{message}{subject} names must be in the same order as they were in fit.\n"
                 f"Column {place + 1} is {given[place]!r}, and was {fitted[place]!r}."
             )
+        if self.is_default or found.is_default:
+            return
+        unseen, missing = _native.unmatched_labels(given, fitted)
+        if not unseen and not missing:
+            return
         for heading, names in [
-            ("unseen at fit time", Counter(given) - Counter(fitted)),
-            ("seen at fit time, yet now missing", Counter(fitted) - Counter(given)),
+            ("unseen at fit time", {given[place] for place in unseen}),
+            ("seen at fit time, yet now missing", {fitted[place] for place in missing}),
         ]:
             shown = sorted(names)[:SHOWN_NAMES] + ["..."] * (len(names) > SHOWN_NAMES)
             if shown:
@@ -105,7 +98,7 @@ def check_rows(**arguments: Any) -> None:
         if len(index) != len(first) or index.equals(first):
             continue
         found, expected = _texts(index), _texts(first)
-        row = _first_misplaced(found, expected)
+        row = _native.first_misplaced(found, expected)
         if row is None or _callers.is_permutation_test():
             continue
         by_label = f"pass {name}.loc[{first_name}.index] to pair the rows by label"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from twolayer import _cells, _convert, _native
+from twolayer import _cells, _convert, _labels, _native
 from twolayer._convert import Array, TwolayerWarning
 from twolayer._papers import Simulated, as_json, real, truth_parts
 
@@ -91,6 +91,10 @@ def train(
         raise ValueError(f"truth is a {type(truth).__name__}; pass what simulate() returned")
     if held_out is not None and len(held_out) != 2:
         raise ValueError("held_out must be a pair, (X, Y)")
+    pair = () if held_out is None else held_out
+    for subject, table, further in zip(("Feature", "Output"), (X, Y), pair, strict=False):
+        if (names := _labels.Names.of(table)) and (found := _labels.Names.of(further)):
+            names.check(found, subject)
     settings = as_json(
         optimiser=optimiser,
         steps=None if steps is None else _convert.count(steps, "steps"),
@@ -125,6 +129,7 @@ def train(
 
 
 def _rows(X: Any, Y: Any) -> tuple[Array, Array]:
+    _labels.check_rows(X=X, Y=Y)
     return _cells.matrix(X, "X"), _cells.outputs(Y)[0]
 
 

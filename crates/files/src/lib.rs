@@ -4,6 +4,7 @@ mod categories;
 mod cell;
 mod cell_texts;
 mod columns;
+mod comparison;
 mod copies;
 mod csv_writer;
 mod data;
@@ -45,6 +46,7 @@ mod workbook;
 
 pub use cell::DecimalMark;
 pub use columns::select_columns;
+pub use comparison::Comparison;
 pub use csv_writer::{write_csv, write_flagged_csv};
 pub use dataset::{Dataset, Outputs};
 pub use encoding_rs::Encoding;

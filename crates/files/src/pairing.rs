@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::cell::is_number;
 use crate::columns::folded;
+use crate::comparison::Comparison;
 use crate::error::Fault;
 use crate::grid::{Gap, Grid};
 use crate::labels::{Labels, is_index_heading};
-use crate::spelling::{composed, key};
 
 /// How the rows of two files are paired.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -59,24 +60,9 @@ impl<'a> Keys<'a> {
         Self(pairs)
     }
 
-    /// One text for each row of a file. Numbers are spelled alike, unless that would make two
-    /// labels one, as it would 1.1 and 1.10.
-    fn texts(&self) -> [Vec<String>; 2] {
-        let spelled = |as_numbers: bool| {
-            [0, 1].map(|file| {
-                let text = |row: usize| {
-                    let cells = self.0.iter().map(|pair| &pair[file].values[row]);
-                    cells
-                        .map(|cell| if as_numbers { key(cell) } else { composed(cell) })
-                        .collect::<Vec<_>>()
-                        .join(" / ")
-                };
-                (0..self.0[0][file].values.len()).map(text).collect::<Vec<_>>()
-            })
-        };
-        let (plain, keys) = (spelled(false), spelled(true));
-        let merges = |file: usize| distinct(&keys[file]) < distinct(&plain[file]);
-        if keys != plain && (merges(0) || merges(1)) { plain } else { keys }
+    fn compared(&self) -> Comparison {
+        let levels = self.0.iter().map(|pair| pair.map(|labels| &labels.values[..]));
+        Comparison::of_levels(&Vec::from_iter(levels))
     }
 
     fn are_in_order(&self) -> bool {
@@ -84,13 +70,12 @@ impl<'a> Keys<'a> {
     }
 
     pub(crate) fn are_distinct(&self, file: usize) -> bool {
-        let texts = &self.texts()[file];
-        distinct(texts) == texts.len()
+        self.compared().is_distinct(file)
     }
 
     /// The number of different labels that both files have.
     pub(crate) fn shared(&self) -> usize {
-        let [x, y] = self.texts().map(HashSet::<String>::from_iter);
+        let [x, y] = self.compared().texts.map(HashSet::<String>::from_iter);
         x.intersection(&y).count()
     }
 
@@ -101,15 +86,15 @@ impl<'a> Keys<'a> {
 
     /// The first row whose labels differ, and the two labels.
     pub(crate) fn first_mismatch(&self) -> Option<(usize, [String; 2])> {
-        let [x, y] = (!self.are_in_order()).then(|| self.texts())?;
-        let row = x.iter().zip(&y).position(|(a, b)| a != b)?;
-        Some((row, [x[row].clone(), y[row].clone()]))
+        let comparison = (!self.are_in_order()).then(|| self.compared())?;
+        let row = comparison.first_difference()?;
+        Some((row, comparison.texts.map(|mut texts| texts.swap_remove(row))))
     }
 
     /// Each row of the first file with its row in the second. Rows without one are left out if
     /// `may_lack`.
     pub(crate) fn matches(&self, may_lack: bool) -> Result<Vec<(usize, usize)>, Fault> {
-        let [x, y] = self.texts();
+        let [x, y] = self.compared().texts;
         let mut rows_of_y = HashMap::new();
         for labels in [&x, &y] {
             rows_of_y.clear();
@@ -146,23 +131,14 @@ pub(crate) fn default_index(
     other: &[Labels],
     pairing: Pairing,
 ) -> Option<Labels> {
-    let rows = grid.shape.0;
+    let values = || Vec::from_iter((0..grid.shape.0).map(|row| row.to_string()));
     let is_shuffled = |labels: &Labels| {
-        let numbers = labels.values.iter().map(|label| label.parse::<usize>().ok());
-        numbers.collect::<Option<Vec<_>>>().is_some_and(|mut numbers| {
-            let is_in_order = numbers.is_sorted();
-            numbers.sort_unstable();
-            !is_in_order && numbers.into_iter().eq(0..rows)
-        })
+        labels.values.iter().all(|label| is_number(label))
+            && Comparison::of(&labels.values, &values()).first_misplaced().is_some()
     };
     let matters = || pairing.is_by_label() || other.iter().any(is_shuffled);
-    let values = || (0..rows).map(|row| row.to_string()).collect();
     (grid.has_default_index && identifiers.is_empty() && matters())
         .then(|| Labels { heading: String::new(), values: values() })
-}
-
-fn distinct(texts: &[String]) -> usize {
-    texts.iter().collect::<HashSet<_>>().len()
 }
 
 /// The row of Y for each row of X, if Y is short by its empty rows and X has none among its own.

@@ -41,6 +41,18 @@ mod _native {
         labels.check_order(runs.as_deref()).err().map(|fall| fall.to_string())
     }
 
+    /// Where two lists first differ, if they are the same labels in another order.
+    #[pyfunction]
+    fn first_misplaced(first: Vec<String>, second: Vec<String>) -> Option<usize> {
+        twolayer::files::Comparison::of(&first, &second).first_misplaced()
+    }
+
+    /// For each of two lists, the places of the labels that the other lacks.
+    #[pyfunction]
+    fn unmatched_labels(first: Vec<String>, second: Vec<String>) -> (Vec<usize>, Vec<usize>) {
+        twolayer::files::Comparison::of(&first, &second).unmatched().into()
+    }
+
     /// The spelling under which the command would compare each level.
     #[pyfunction]
     fn canonical_keys(levels: Vec<String>) -> Vec<String> {

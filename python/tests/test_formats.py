@@ -137,6 +137,23 @@ def test_periods_are_no_counts(table, fit, refusal):
     table.assign(month=months).to_parquet("t.parquet")
     assert '"month" is stored as periods' in refusal("t.parquet --targets u,v")
     assert_allclose(fit("t.parquet --targets u,v --categorical month"), expected(table, months))
+    assert twolayer.load("model").feature_names_[3] == "month=2031-01"
+    counts = Ridge(0.1 * ROWS).fit(np.c_[table[INPUTS], months.asi8], table[OUTPUTS]).coef_
+    assert_allclose(fit("t.parquet --targets u,v --keep month"), counts)
+
+
+@pytest.mark.parametrize("step", ["Y", "Q-MAR", "M", "2M", "W", "W-WED", "D", "h", "min", "s"])
+def test_an_index_of_periods_has_the_labels_of_its_csv(table, fit, command, step):
+    periods = pd.period_range(end="1970-01-01", periods=10, freq=step)
+    table.index = pd.period_range(periods[0], periods=ROWS, freq=step)
+    table.to_parquet("t.parquet")
+    assert_allclose(fit("t.parquet --targets u,v"), expected(table))
+    assert read_predictions(command, "t.parquet").iloc[:, 0].tolist() == list(map(str, table.index))
+
+
+def test_lags_refuse_periods_that_fall(table, refusal):
+    table.set_axis(pd.period_range("2031-01", periods=ROWS, freq="M")[::-1]).to_parquet("t.parquet")
+    assert "row 2 (2033-05) comes after 2033-06" in refusal("t.parquet --targets u,v --lags 0,1")
 
 
 def test_a_type_that_arrow_lacks_can_be_left_out(table, fit):

@@ -10,6 +10,7 @@ use arrow_array::{Array, PrimitiveArray, downcast_integer_array, downcast_tempor
 use arrow_schema::{DataType, TimeUnit};
 use chrono::NaiveTime;
 
+use super::pandas::period;
 use crate::cell::number;
 use crate::error::Fault;
 use crate::grid::Grid;
@@ -64,6 +65,21 @@ impl Target<'_> {
             }
             _ => rows.try_for_each(|row| self.set_text(row, text(array, row).trim()))
         }
+    }
+
+    /// Gives pandas' periods their texts. Their numbers stay the counts since 1970.
+    pub(super) fn spell_periods(
+        &mut self,
+        array: &dyn Array,
+        frequency: &str,
+    ) -> Result<(), Fault> {
+        let counts = array.as_primitive_opt::<Int64Type>().into_iter().flatten();
+        for (row, count) in (self.first_row..).zip(counts) {
+            if let Some(text) = count.and_then(|count| period(count, frequency)) {
+                self.grid.spell(row, self.column, &text)?;
+            }
+        }
+        Ok(())
     }
 
     fn cell(&mut self, row: usize) -> &mut f64 {

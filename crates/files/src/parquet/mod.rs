@@ -23,7 +23,8 @@ const BATCH_CELLS: usize = 1 << 20;
 struct Column {
     name: String,
     data_type: DataType,
-    is_period: bool,
+    /// The frequency, if it holds pandas' periods.
+    frequency: Option<String>,
 }
 
 /// Reads every column, with those of pandas' index first.
@@ -54,7 +55,11 @@ pub(crate) fn read_parquet(bytes: Vec<u8>) -> Result<Grid, Fault> {
         }
         let arrays = arrays_of(batch.columns());
         for ((array, column), &place) in arrays.iter().zip(&columns).zip(&places) {
-            Target { grid: &mut grid, column: place, first_row }.fill(array, &column.data_type)?;
+            let mut target = Target { grid: &mut grid, column: place, first_row };
+            target.fill(array, &column.data_type)?;
+            if let Some(frequency) = &column.frequency {
+                target.spell_periods(array, frequency)?;
+            }
         }
         first_row += batch.num_rows();
     }
@@ -73,8 +78,8 @@ fn columns_of(fields: &Fields, prefix: &str) -> Vec<Column> {
         match field.data_type() {
             DataType::Struct(inner) => columns.extend(columns_of(inner, &format!("{name}."))),
             other => {
-                let is_period = field.extension_type_name() == Some("pandas.period");
-                columns.push(Column { name, data_type: other.clone(), is_period });
+                let frequency = pandas::frequency(field);
+                columns.push(Column { name, data_type: other.clone(), frequency });
             }
         }
     }
@@ -141,7 +146,7 @@ fn empty_grid(
 fn declared(column: &Column, pandas: &Pandas) -> Option<Declared> {
     match column.data_type {
         DataType::Dictionary(..) => Some(Declared::Levels),
-        _ if column.is_period => Some(Declared::Periods),
+        _ if column.frequency.is_some() => Some(Declared::Periods),
         _ if pandas.categorical.contains(&column.name) => Some(Declared::Levels),
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => Some(Declared::Text),
         _ => None,

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use arrow_schema::Field;
+use chrono::{DateTime, Weekday};
 use parquet::file::metadata::FileMetaData;
 use serde_json::Value;
 
@@ -57,5 +59,39 @@ impl RangeIndex {
     /// Whether it is the 0, 1, 2, … that pandas gives to rows without labels.
     pub(super) fn is_default(&self) -> bool {
         self.start == 0 && self.step == 1 && self.name.is_empty()
+    }
+}
+
+/// The frequency of a column of periods, such as `M` or `W-SUN`.
+pub(super) fn frequency(field: &Field) -> Option<String> {
+    field.extension_type_name().filter(|&name| name == "pandas.period")?;
+    let about = field.extension_type_metadata().unwrap_or_default();
+    let about: Value = serde_json::from_str(about).unwrap_or_default();
+    Some(about["freq"].as_str().unwrap_or_default().into())
+}
+
+/// A period as pandas writes it in CSV, from its count since 1970. Business days and fractions of
+/// a second have no text here.
+pub(super) fn period(count: i64, frequency: &str) -> Option<String> {
+    const DAY: i64 = 86_400;
+    let shown = |steps: i64, seconds: i64, form: &str| {
+        Some(DateTime::from_timestamp(steps.checked_mul(seconds)?, 0)?.format(form).to_string())
+    };
+    let (unit, end) = frequency.split_once('-').unwrap_or((frequency, ""));
+    match unit.trim_start_matches(char::is_numeric) {
+        "Y" | "A" => Some(count.checked_add(1970)?.to_string()),
+        "Q" => Some(format!("{}Q{}", 1970 + count.div_euclid(4), count.rem_euclid(4) + 1)),
+        "M" => Some(format!("{}-{:02}", 1970 + count.div_euclid(12), count.rem_euclid(12) + 1)),
+        "W" => {
+            // Week 0 ends on the Sunday four days before 1970, or so many days after that.
+            let after_sunday = i64::from(end.parse::<Weekday>().ok()?.num_days_from_sunday());
+            let first_day = count.checked_mul(7)?.checked_add(after_sunday - 10)?;
+            Some(format!("{}/{}", shown(first_day, DAY, "%F")?, shown(first_day + 6, DAY, "%F")?))
+        }
+        "D" => shown(count, DAY, "%F"),
+        "h" | "H" => shown(count, 3600, "%F %R"),
+        "min" | "T" => shown(count, 60, "%F %R"),
+        "s" | "S" => shown(count, 1, "%F %T"),
+        _ => None,
     }
 }

@@ -13,6 +13,7 @@ use crate::memory::check_memory;
 use crate::output::write_doubles;
 use crate::spelling::INEXACT;
 
+const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit on the length of a header.
 const MAX_HEADER_BYTES: usize = 10_000;
 const CHUNK_BYTES: usize = 1 << 18;
@@ -155,6 +156,12 @@ pub(crate) fn read_npy(
             }
         }
     }
+    // `numpy.save` can append to an open file, and the later arrays must not be lost unsaid.
+    let mut next = Vec::new();
+    stream.take(MAGIC.len() as u64).read_to_end(&mut next)?;
+    if next == MAGIC {
+        return Err(Fault::Array("it holds several arrays; join them, and save that one".into()));
+    }
     Ok(grid)
 }
 
@@ -202,6 +209,12 @@ fn read_header(stream: &mut impl Read) -> Result<(NpyHeader, u64), Fault> {
     // npyz multiplies the sides unchecked. With at most 19 digits in all, they cannot overflow.
     if bytes[10..].iter().filter(|byte| byte.is_ascii_digit()).count() > 20 {
         return Err(damaged(&"it claims more than 1e17 values"));
+    }
+    // Python 2 wrote shapes such as (12L, 3L).
+    for place in 11..end {
+        if bytes[place] == b'L' && bytes[place - 1].is_ascii_digit() {
+            bytes[place] = b' ';
+        }
     }
     Ok((NpyHeader::from_reader(bytes.as_slice()).map_err(|error| damaged(&error))?, end as u64))
 }

@@ -111,6 +111,12 @@ fn memory_order_and_archives_are_honoured() {
 }
 
 #[test]
+fn a_shape_may_be_written_as_python_2_did() {
+    let table = read(&npy("|u1", "False", "(2L, 2L)", &[1, 2, 3, 4])).unwrap();
+    assert_eq!(table.values().unwrap(), faer::mat![[1.0, 2.0], [3.0, 4.0]]);
+}
+
+#[test]
 fn flags_are_written_as_booleans() {
     let mut archive = Vec::new();
     write_npz(&mut archive, &[("outside", Array::Flags(&[true, false, true]))]).unwrap();

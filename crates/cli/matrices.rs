@@ -32,10 +32,11 @@ fn read_every_row(path: &Path, options: ReadOptions) -> Result<Table, FileError>
         }
         read => read,
     }
+    .map_err(FileError::without_options)
 }
 
 pub fn read_matrix(path: &Path) -> Result<Mat<f64>> {
-    Ok(read_table(path)?.values()?.to_owned())
+    Ok(read_table(path)?.values().map_err(FileError::without_options)?.to_owned())
 }
 
 /// Further rows of `table`. Where both have names, they must be the same, in the same order.
@@ -50,7 +51,7 @@ pub fn read_rows_like(path: &Path, table: &Table) -> Result<Mat<f64>> {
             table.path().display()
         );
     }
-    Ok(further.values()?.to_owned())
+    Ok(further.values().map_err(FileError::without_options)?.to_owned())
 }
 
 /// A spectrum that is written out after `flag`, or is the one row or column of a file.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 use twolayer::faer::Mat;
-use twolayer::files::{Dataset, OutputFile, check_memory};
+use twolayer::files::{Dataset, FileError, OutputFile, check_memory};
 use twolayer::model::digits;
 use twolayer::text::aligned;
 use twolayer::training::{Optimiser, Task, Trained, Training, TrainingError};
@@ -110,6 +110,10 @@ impl Options {
         if let Some((category, names)) = data.x.categories().first().zip(data.x.names()) {
             let name = &names[category.column];
             bail!("train takes no categories, such as {name:?}; leave it out with --ignore");
+        }
+        if let Err(FileError { path, fault }) = data.x.values() {
+            let advice = "train takes no categories, so leave the column out with --ignore";
+            bail!(FileError { path, fault: fault.instead_of("--categorical", advice) });
         }
         Ok(data)
     }

@@ -114,10 +114,10 @@ impl Simulation {
         let refuse = |why: String| Err(SimulationError::Option(why));
         let usual = match self.setting {
             _ if self.decay.is_some() && self.setting != Setting::Paper => {
-                return refuse("--decay is only for --setting paper".into());
+                return refuse("a decay is only for the setting \"paper\"".into());
             }
             _ if self.true_rank.is_some() && self.setting != Setting::Fukumizu => {
-                return refuse("--true-rank is only for --setting fukumizu".into());
+                return refuse("a true rank is only for the setting \"fukumizu\"".into());
             }
             _ if self.own_spectra().count() > 0 && self.setting != Setting::Paper => {
                 return refuse("spectra of your own are only for the setting \"paper\"".into());
@@ -144,7 +144,7 @@ impl Simulation {
         match self.sizes[1].is_none() || d == own {
             true => Ok([n, own, m]),
             false => refuse(format!(
-                "this example has {own} features at {n} samples; leave out --features"
+                "this example has {own} features at {n} samples; leave out the number of features"
             )),
         }
     }

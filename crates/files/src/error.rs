@@ -140,9 +140,30 @@ pub enum Fault {
     NewerModel(u64),
     #[error("it is also an input of this command, and would be lost; choose another name")]
     WouldOverwrite,
+    #[error("{cause}; {advice}")]
+    Readvised { cause: String, advice: &'static str },
+}
+
+impl FileError {
+    /// The refusal of a file that the user's options for reading do not reach, such as one of
+    /// weights. It advises none of them.
+    pub fn without_options(self) -> Self {
+        let advice = "save this file as plain CSV: one line of names, then only the values that are needed, with decimal points";
+        self.fault.instead_of("--", advice).at(&self.path)
+    }
 }
 
 impl Fault {
+    /// The fault with other advice, if its own names an option that would not help here.
+    pub fn instead_of(self, option: &str, advice: &'static str) -> Self {
+        match self.to_string().rsplit_once("; ") {
+            Some((cause, usual)) if usual.contains(option) => {
+                Self::Readvised { cause: cause.into(), advice }
+            }
+            _ => self,
+        }
+    }
+
     pub(crate) fn damaged(format: &'static str, why: impl ToString) -> Self {
         Self::Damaged { format, why: why.to_string() }
     }

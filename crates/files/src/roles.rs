@@ -229,7 +229,7 @@ impl Table {
                 _ => {
                     // An identifier is the likeliest cause of one column too many.
                     if let Err(doubt @ Fault::Identifier(_)) = self.checked(|_| true) {
-                        return Err(doubt);
+                        return Err(doubt.instead_of("--keep", "leave it out with --ignore"));
                     }
                     return Err(Fault::ColumnCount {
                         found: self.grid.shape.1,

@@ -88,7 +88,9 @@ impl Table {
 
     fn side_keys(&self, path: &Path, array: &str, pairing: Pairing) -> Result<Grid, FileError> {
         let options = ReadOptions { encoding: self.options.encoding, ..ReadOptions::default() };
-        let mut grid = Document::open(path)?.words(array, &options, self.rows_in_file())?;
+        let mut grid = Document::open(path)?
+            .words(array, &options, self.rows_in_file())
+            .map_err(FileError::without_options)?;
         within(path, || {
             let mut identifiers = Vec::new();
             if grid.shape.1 == 2 && grid.samples != Samples::OfArray && are_distinct(&grid, &[0]) {
@@ -109,8 +111,9 @@ impl Table {
         };
         // As outputs are, these are never read as the codes of categories.
         let purpose = Purpose { is_outputs: true, ..Purpose::default() };
-        let Table { grid, identifiers, .. } =
-            self.companion(&document, array, &options, purpose)?;
+        let Table { grid, identifiers, .. } = self
+            .companion(&document, array, &options, purpose)
+            .map_err(FileError::without_options)?;
         within(path, || self.aligned(grid, &identifiers, self.pairing))
     }
 
@@ -134,17 +137,23 @@ impl Table {
         let keys = keys.filter(|_| pairing != Pairing::Position);
         let rows: Vec<usize> = match (keys, &self.joined) {
             (Some(keys), _) if pairing.is_by_label() => {
-                keys.matches(false)?.iter().map(|pair| pair.1).collect()
+                let advice = "add one for each sample";
+                let pairs = keys.matches(false).map_err(|it| it.instead_of("--join", advice))?;
+                pairs.iter().map(|pair| pair.1).collect()
             }
             _ if found != expected => {
                 let hint = "both need one row per sample";
                 return Err(Fault::RowCount { found, expected, other, hint });
             }
             (_, Some((_, rows))) => rows.clone(),
-            (keys, None) => match keys.and_then(|keys| keys.first_mismatch()) {
+            (keys, None) => match keys.as_ref().and_then(Keys::first_mismatch) {
                 Some((row, [expected, found])) => {
-                    let hint =
-                        "put its rows in that order, or use --pair-by label or --pair-by position";
+                    let hint = match keys.is_some_and(|keys| keys.matches(false).is_ok()) {
+                        true => {
+                            "put its rows in that order, or use --pair-by label or --pair-by position"
+                        }
+                        false => "if the rows belong together all the same, use --pair-by position",
+                    };
                     return Err(Fault::LabelMismatch {
                         row: row + 1,
                         found,

@@ -161,6 +161,9 @@ impl Table {
             && self.identifiers.is_empty()
             && self.grid.samples != Samples::OfArray;
         match (self.is_outputs, may_label) {
+            _ if is_number(text) && self.options.decimal.is_some() => {
+                "; give the decimal mark with --decimal, and write X and Y with the same one"
+            }
             _ if is_number(text) => "; give the decimal mark with --decimal",
             _ if text.is_empty() || self.kept.contains(&self.grid.places[column]) => "",
             (true, true) => {

@@ -30,7 +30,7 @@ pub enum ModelError {
     NewLevel { row: usize, name: String, level: String },
     /// The model holds no held-out residuals.
     #[error(
-        "this model has no intervals, since it is of format 1 or had too few rows to validate; fit it again"
+        "this model has no intervals, since it is of format 1, was fitted on Dask or had too few rows to validate; fit it again, on one machine and with enough rows"
     )]
     NotCalibrated,
     /// A level of confidence is out of range.

@@ -77,20 +77,27 @@ def test_the_same_labels_in_another_order_are_refused_with_remedies_that_work(da
 def test_the_command_and_python_agree_on_labels_and_names(
     data, command, tmp_path, first, second, is_misplaced
 ):
-    x = pd.DataFrame(data[0][:3, :3], first, first).rename_axis("id")
-    y = pd.DataFrame(data[1][:3], second, list("uvw")).rename_axis("id")
-    renamed = x.set_axis(second, axis=1)
-    for name, table in {"x": x, "y": y, "paired": y.set_axis(x.index), "renamed": renamed}.items():
-        table.to_csv(tmp_path / f"{name}.csv")
+    x, y = (pd.DataFrame(values[:3, :3], list("pqr"), list("uvw")) for values in data)
+    tables = {
+        "x": x.set_axis(first),
+        "y": y.set_axis(second),
+        "named": x.set_axis(first, axis=1),
+        "renamed": x.set_axis(second, axis=1),
+        "outputs": y,
+    }
+    for name, table in tables.items():
+        table.to_csv(tmp_path / name, index_label="id")
+    held_out = tables["renamed"], y
     for line, call in [
-        ("fit x.csv y.csv --method ridge --lambda 1 -o model", lambda: Ridge(1).fit(x, y)),
+        ("fit x y --labels yes -o model", lambda: Ridge().fit(tables["x"], tables["y"])),
         (
-            "train x.csv paired.csv --optimiser descent --held-out renamed.csv paired.csv",
-            lambda: twolayer.train(x, y.values, optimiser="descent", held_out=(renamed, y.values)),
+            "train named outputs --optimiser descent --held-out renamed outputs",
+            lambda: twolayer.train(tables["named"], y, optimiser="descent", held_out=held_out),
         ),
     ]:
-        stderr = command(*line.split(), check=False).stderr
-        assert ("error" in stderr) == is_misplaced, stderr
+        result = command(*line.split(), check=False)
+        assert result.returncode == is_misplaced, result.stderr
+        assert ("is labelled" in result.stderr or "has the column" in result.stderr) == is_misplaced
         with pytest.raises(ValueError, match="order") if is_misplaced else nullcontext():
             call()
 

@@ -1,6 +1,7 @@
 """The labels of rows, the names of columns, and the order of time."""
 
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -55,11 +56,50 @@ def test_the_same_labels_in_another_order_are_refused_with_remedies_that_work(da
         lambda: twolayer.evaluate(model, x, turned),
         lambda: twolayer.report(model, x, turned),
         lambda: twolayer.dask.fit(Ridge(), x, turned),
+        lambda: twolayer.train(x, turned),
     ]:
         with pytest.raises(ValueError, match=r"another order.*\.loc\[.*set_axis"):
             call()
     assert_allclose(Ridge(0.1).fit(x, turned.loc[x.index]).coef_, model.coef_)
     assert_allclose(Ridge(0.1).fit(x, y.set_axis(index[::-1]).set_axis(x.index)).coef_, model.coef_)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_misplaced"),
+    [
+        (["7", "8", "9"], ["7.0", "8.0", "9.0"], False),
+        (["7", "8", "9"], ["7.0", "9.0", "8.0"], True),
+        (["1.1", "1.10", "1.2"], ["1.10", "1.1", "1.2"], True),
+        (["caf\xe9", "b", "c"], ["cafe\u0301", "b", "c"], False),
+        (["caf\xe9", "b", "c"], ["b", "cafe\u0301", "c"], True),
+    ],
+)
+def test_the_command_and_python_agree_on_labels_and_names(
+    data, command, tmp_path, first, second, is_misplaced
+):
+    x, y = (pd.DataFrame(values[:3, :3], list("pqr"), list("uvw")) for values in data)
+    tables = {
+        "x": x.set_axis(first),
+        "y": y.set_axis(second),
+        "named": x.set_axis(first, axis=1),
+        "renamed": x.set_axis(second, axis=1),
+        "outputs": y,
+    }
+    for name, table in tables.items():
+        table.to_csv(tmp_path / name, index_label="id")
+    held_out = tables["renamed"], y
+    for line, call in [
+        ("fit x y --labels yes -o model", lambda: Ridge().fit(tables["x"], tables["y"])),
+        (
+            "train named outputs --optimiser descent --held-out renamed outputs",
+            lambda: twolayer.train(tables["named"], y, optimiser="descent", held_out=held_out),
+        ),
+    ]:
+        result = command(*line.split(), check=False)
+        assert result.returncode == is_misplaced, result.stderr
+        assert ("is labelled" in result.stderr or "has the column" in result.stderr) == is_misplaced
+        with pytest.raises(ValueError, match="order") if is_misplaced else nullcontext():
+            call()
 
 
 def test_an_index_that_was_reset_or_shifted_passes(data):

@@ -2,7 +2,10 @@
 
 use clap::{Parser, Subcommand};
 
-use super::{egen, evaluate, fit, inspect, learning_curve, predict, risks, score, simulate, train};
+use super::{
+    egen, evaluate, fit, inspect, learning_curve, predict, risks, score, significance, simulate,
+    train, transform,
+};
 
 /// Multi-output linear regression with a learned first layer
 #[derive(Parser)]
@@ -22,10 +25,14 @@ pub enum Command {
     Fit(fit::Options),
     /// Predict the outputs of new rows
     Predict(predict::Options),
+    /// Give the scores of rows on a model's factors
+    Transform(transform::Options),
     /// Score a model on a test set
     Score(score::Options),
     /// Compare a method with the usual baselines, by nested cross-validation
     Evaluate(evaluate::Options),
+    /// Test how many factors there are, and which outputs, blocks and inputs matter
+    Significance(significance::Options),
     /// Show what a model has learned
     Inspect(inspect::Options),
     /// Write one of the papers' problems, with its truth

@@ -1,11 +1,14 @@
 //! `twolayer evaluate`.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use twolayer::Method;
 use twolayer::files::OutputFile;
 
 use super::job::{Job, SplitName};
-use super::output::{Spinner, print_beside, say_each_note, text_file};
+use super::known::{known_outputs, with_worth};
+use super::output::{MATRIX_FORMATS, Spinner, print_beside, say_each_note, text_file};
 use super::usage::misuse;
 
 #[derive(clap::Args)]
@@ -17,11 +20,20 @@ pub struct Options {
     /// What to compare with: any of ridge, reduced-rank, pls, pcr and mean, or none [default: all]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     baselines: Vec<String>,
+    /// Also say what it is worth to know these outputs of a new row, or a random "half" of them
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    known: Vec<String>,
+    /// Write each row's held-out prediction to a .csv or .npy file
+    #[arg(long, value_name = "FILE")]
+    predictions: Option<PathBuf>,
     #[command(flatten)]
     job: Job,
 }
 
-pub fn run(Options { repeats, baselines, job }: &Options, typed: &str) -> Result<()> {
+pub fn run(
+    Options { repeats, baselines, known, predictions, job }: &Options,
+    typed: &str,
+) -> Result<()> {
     if *repeats > 1 && job.rows.split.is_some_and(|split| split != SplitName::Random) {
         return misuse("--repeats needs --split random; ordered folds do not vary");
     }
@@ -30,28 +42,30 @@ pub fn run(Options { repeats, baselines, job }: &Options, typed: &str) -> Result
         Ok(named) => named,
         Err(error) => return misuse(error.to_string()),
     };
-    let (loaded, repeats) = (job.load(None)?, *repeats as usize);
+    let (loaded, repeats) =
+        (job.load(&[(predictions.as_deref(), &MATRIX_FORMATS)])?, *repeats as usize);
     // Each method keeps its predictions of every repeat.
     let (data, tuner) = (job.data(&loaded, [2, (1 + baselines.len()) * repeats])?, &loaded.tuner);
     let folds = tuner.folds(&data, job.rows.folds.unwrap_or(5) as usize, repeats)?;
+    let names = Vec::from_iter((0..data.y().ncols()).map(|j| data.schema().output_name(j)));
+    let known = known_outputs(known, &names)?;
+    let worth = known
+        .map(|known| tuner.evaluate_known(&data, &folds, &known, &Spinner::new().monitor()))
+        .transpose()?;
     let evaluation =
         tuner.evaluate_against(&data, &folds, &baselines, &Spinner::new().monitor())?;
     say_each_note(&evaluation.notes);
-    let predictions = job
-        .predictions
-        .iter()
-        .map(|path| loaded.predictions(path, evaluation.predictions.as_ref()));
+    let tables =
+        predictions.iter().map(|path| loaded.predictions(path, evaluation.predictions.as_ref()));
     let report = job.report.iter().map(|path| {
         text_file(path, &loaded.report(&data, typed).of_evaluation(&evaluation, &folds))
     });
-    predictions
+    tables
         .chain(report)
         .collect::<Result<Vec<_>>>()?
         .into_iter()
         .try_for_each(OutputFile::commit)?;
-    let text = match job.json {
-        true => format!("{:#}", twolayer::text::evaluation_json(&evaluation, &folds, tuner.seed)),
-        false => twolayer::text::evaluation(&evaluation, &folds),
-    };
-    print_beside(&[job.predictions.as_ref(), job.report.as_ref()], &text)
+    let json = job.json.then(|| twolayer::text::evaluation_json(&evaluation, &folds, tuner.seed));
+    let text = with_worth(json, twolayer::text::evaluation(&evaluation, &folds), worth, &names);
+    print_beside(&[predictions.as_ref(), job.report.as_ref()], &text)
 }

@@ -8,6 +8,7 @@ use serde_json::json;
 use twolayer::estimators::Profile;
 use twolayer::faer::Mat;
 use twolayer::files::{Labels, OutputFile};
+use twolayer::linalg::stack;
 use twolayer::model::{counted, digits, listed, printable};
 use twolayer::text::aligned;
 use twolayer::{Model, ModelFile};
@@ -30,14 +31,27 @@ pub struct Options {
     /// Write the intercepts and coefficients, in the data's units, to a .csv or .npy file
     #[arg(long, value_name = "FILE")]
     coefficients: Option<PathBuf>,
+    /// Write the loadings of each input and then of each output on the factors likewise, with PLS's VIP
+    #[arg(long, value_name = "FILE")]
+    loadings: Option<PathBuf>,
+    /// Write the first layer likewise: what takes centred inputs to the factors' scores
+    #[arg(long, value_name = "FILE")]
+    rotations: Option<PathBuf>,
     /// Draw the model's spectrum to an .svg or .png file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
 }
 
-pub fn run(Options { model, json, coefficients, plot }: &Options) -> Result<()> {
+pub fn run(
+    Options { model, json, coefficients, loadings, rotations, plot }: &Options,
+) -> Result<()> {
     check_outputs(
-        &[(coefficients.as_deref(), &MATRIX_FORMATS), (plot.as_deref(), &["svg", "png"])],
+        &[
+            (coefficients.as_deref(), &MATRIX_FORMATS),
+            (loadings.as_deref(), &MATRIX_FORMATS),
+            (rotations.as_deref(), &MATRIX_FORMATS),
+            (plot.as_deref(), &["svg", "png"]),
+        ],
         &[model],
     )?;
     let ModelFile { model, record } = ModelFile::load(model)?;
@@ -48,10 +62,13 @@ pub fn run(Options { model, json, coefficients, plot }: &Options) -> Result<()> 
     }
     let (profile, names) = (model.profile(record.n_samples)?, model.features.names());
     let files = coefficients.iter().map(|path| coefficients_file(path, &model, &names));
+    let files = files.chain(loadings.iter().map(|path| loadings_file(path, &model, &names)));
+    let files = files.chain(rotations.iter().map(|path| rotations_file(path, &model, &names)));
     let files = files.chain(plot.iter().map(|path| plot_file(path, &profile)));
     files.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(OutputFile::commit)?;
 
-    let (schema, outputs) = (model.schema(), [coefficients.as_ref(), plot.as_ref()]);
+    let (schema, outputs) =
+        (model.schema(), [coefficients, loadings, rotations, plot].map(Option::as_ref));
     let mut ranked: Vec<(&String, f64)> =
         names.iter().zip(profile.importances.iter().copied()).collect();
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -61,6 +78,12 @@ pub fn run(Options { model, json, coefficients, plot }: &Options) -> Result<()> 
             (json!(schema.input_names), json!(schema.output_names));
         (all["spectrum"], all["spectrum_complete"]) =
             (json!(profile.spectrum), json!(profile.complete));
+        all["factors"] = json!(
+            model
+                .factors
+                .as_ref()
+                .map(|factors| json!({"count": factors.count(), "held_out": factors.curve}))
+        );
         all["effective_rank"] = json!(profile.effective_rank());
         all["importances"] =
             ranked.iter().map(|(name, size)| json!({"input": name, "importance": size})).collect();
@@ -77,7 +100,7 @@ pub fn run(Options { model, json, coefficients, plot }: &Options) -> Result<()> 
     ];
     let [d, m, n] = sizes.map(|(count, noun)| counted(count, noun));
     let rank = format!(
-        "{}{}, effectively {:.1}{}",
+        "the coefficients have {}{} singular values, effectively {:.1}{}",
         profile.spectrum.len(),
         if profile.complete { "" } else { " or more" },
         profile.effective_rank(),
@@ -87,7 +110,7 @@ pub fn run(Options { model, json, coefficients, plot }: &Options) -> Result<()> 
         .into_iter();
     let lines = lines
         .chain(record.describe())
-        .chain([("Rank", vec![rank]), ("Spectrum", vec![spectrum.join(", ")])]);
+        .chain([("Factors", factors(&model)), ("Spectrum", vec![rank, spectrum.join(", ")])]);
     let rows = ranked.iter().take(SHOWN).map(|&(name, size)| vec![name.clone(), digits(size)]);
     let table = aligned(
         &[vec!["input".into(), "importance".into()]].into_iter().chain(rows).collect::<Vec<_>>(),
@@ -95,6 +118,45 @@ pub fn run(Options { model, json, coefficients, plot }: &Options) -> Result<()> 
     let meaning =
         "Importance is by how many standard deviations the outputs move, for one of the input.";
     print_beside(&outputs, &format!("{}\n{table}{meaning}", headed(lines)))
+}
+
+/// How many factors the model keeps, and how many of them held-out rows need.
+fn factors(model: &Model) -> Vec<String> {
+    let Some(factors) = &model.factors else { return Vec::new() };
+    let Some(curve) = &factors.curve else {
+        return vec![format!("{} kept; `significance` tests how many are real", factors.count())];
+    };
+    let mut shown = Vec::from_iter(curve.r2.iter().take(SHOWN).map(|r2| format!("{r2:.3}")));
+    shown.extend((curve.r2.len() > SHOWN).then(|| "…".into()));
+    let first = format!(
+        "{} enough for the best held-out R², within its error; {} kept",
+        curve.enough,
+        factors.count()
+    );
+    [first]
+        .into_iter()
+        .chain(
+            (!shown.is_empty()).then(|| format!("R² with 1, 2, … of them: {}", shown.join(", "))),
+        )
+        .collect()
+}
+
+fn rotations_file(path: &Path, model: &Model, features: &[String]) -> Result<OutputFile> {
+    let (factors, labels) =
+        (model.factors()?, Labels { heading: "input".into(), values: features.into() });
+    matrix_file(path, &factors.names(), Some(&labels), factors.rotations.as_ref())
+}
+
+fn loadings_file(path: &Path, model: &Model, features: &[String]) -> Result<OutputFile> {
+    let (factors, mut names) = (model.factors()?, model.factors()?.names());
+    let mut loadings = stack(&[factors.input_loadings.as_ref(), factors.output_loadings.as_ref()]);
+    names.extend((!factors.vip.is_empty()).then(|| "vip".into()));
+    loadings.resize_with(loadings.nrows(), names.len(), |j, _| {
+        factors.vip.get(j).copied().unwrap_or(f64::NAN)
+    });
+    let labels =
+        Labels { heading: "column".into(), values: [features, &model.output_names()].concat() };
+    matrix_file(path, &names, Some(&labels), loadings.as_ref())
 }
 
 fn design(model: &Model) -> Vec<String> {

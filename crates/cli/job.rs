@@ -1,4 +1,4 @@
-//! The data, their design and the method, as `fit` and `evaluate` both take them.
+//! The data, their design and the method, as `fit`, `evaluate` and `significance` take them.
 
 use std::path::{Path, PathBuf};
 
@@ -13,15 +13,12 @@ use twolayer::{Data, Dataset, Folds, Resampling, Split, Step, Tuner};
 use super::method::MethodOptions;
 use super::order::{check_order_for_forward_split, check_order_for_lags};
 use super::output::{
-    MATRIX_FORMATS, REPORT_FORMATS, check_outputs, matrix_file, names_or_numbered, row_labels, say,
+    REPORT_FORMATS, Wanted, check_outputs, matrix_file, names_or_numbered, row_labels, say,
 };
 use super::source::Source;
 
 #[derive(Args)]
 pub struct Job {
-    /// Write each row's held-out prediction to a .csv or .npy file
-    #[arg(long, value_name = "FILE")]
-    pub predictions: Option<PathBuf>,
     /// Write a page with charts to an .html file
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
@@ -113,8 +110,8 @@ pub struct Loaded {
 }
 
 impl Job {
-    /// Checks the outputs, which are `model` and the job's own, and reads the data.
-    pub fn load(&self, model: Option<&Path>) -> Result<Loaded> {
+    /// Checks the outputs, which are these and the report, and reads the data.
+    pub fn load(&self, outputs: &[Wanted<'_>]) -> Result<Loaded> {
         let Rows { split, groups, fold_ids, weights, seed, .. } = &self.rows;
         let side: Vec<&str> =
             [groups, fold_ids, weights].into_iter().flatten().map(String::as_str).collect();
@@ -124,12 +121,7 @@ impl Job {
             .into_iter()
             .chain(side.iter().copied().filter_map(side_file))
             .collect();
-        let outputs = [
-            (model, &[][..]),
-            (self.predictions.as_deref(), &MATRIX_FORMATS),
-            (self.report.as_deref(), &REPORT_FORMATS),
-        ];
-        check_outputs(&outputs, &inputs)?;
+        check_outputs(&[outputs, &[(self.report.as_deref(), &REPORT_FORMATS)]].concat(), &inputs)?;
         let method = self.method.method()?;
         let dataset = self.source.read(&side, &self.design.categorical, &self.design.covariates)?;
 
@@ -209,6 +201,11 @@ impl Loaded {
                 path.display()
             ));
         }
+        self.outputs_file(path, values)
+    }
+
+    /// A file with the rows and the columns of the outputs.
+    pub fn outputs_file(&self, path: &Path, values: MatRef<'_, f64>) -> Result<OutputFile> {
         let names = names_or_numbered(self.dataset.y.names(), 'y', values.ncols());
         matrix_file(path, &names, self.dataset.x.labels(), values)
     }

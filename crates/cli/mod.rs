@@ -6,6 +6,7 @@ mod evaluate;
 mod fit;
 mod inspect;
 mod job;
+mod known;
 mod learning_curve;
 mod matrices;
 mod method;
@@ -16,9 +17,11 @@ mod risks;
 mod saved;
 mod score;
 mod signals;
+mod significance;
 mod simulate;
 mod source;
 mod train;
+mod transform;
 mod usage;
 
 use std::ffi::OsString;
@@ -51,6 +54,8 @@ fn run(Arguments { command, threads }: Arguments, typed: &str) -> Result<()> {
     match command {
         Command::Fit(options) => fit::run(&options, typed),
         Command::Predict(options) => predict::run(&options),
+        Command::Transform(options) => transform::run(&options),
+        Command::Significance(options) => significance::run(&options, typed),
         Command::Score(options) => score::run(&options, typed),
         Command::Evaluate(options) => evaluate::run(&options, typed),
         Command::Inspect(options) => inspect::run(&options),

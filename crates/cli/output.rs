@@ -105,9 +105,12 @@ pub fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
+/// A file that may be asked for, and the extensions that it may have.
+pub type Wanted<'a> = (Option<&'a Path>, &'a [&'a str]);
+
 /// Checks, before any work, that each output has one of its extensions or none, and can be written
 /// without loss.
-pub fn check_outputs(outputs: &[(Option<&Path>, &[&str])], inputs: &[&Path]) -> Result<()> {
+pub fn check_outputs(outputs: &[Wanted<'_>], inputs: &[&Path]) -> Result<()> {
     let mut earlier = Vec::new();
     for (path, formats) in outputs.iter().filter_map(|(path, formats)| Some(((*path)?, formats))) {
         if path.extension().is_some()

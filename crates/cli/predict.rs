@@ -2,100 +2,97 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use twolayer::ModelFile;
-use twolayer::faer::Mat;
+use anyhow::Result;
+use twolayer::faer::{Mat, MatRef};
 use twolayer::files::{Array, Labels, OutputFile, write_flagged_csv, write_npz};
-use twolayer::model::Interval;
 
-use super::output::{MATRIX_FORMATS, check_outputs, has_extension, matrix_file, say};
-use super::saved;
-use super::source::Reading;
+use super::output::{MATRIX_FORMATS, has_extension, matrix_file, say};
+use super::saved::{self, NewRows};
 use super::usage::finite;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A model from `twolayer fit`
-    model: PathBuf,
-    /// The inputs. Columns are matched by name if both they and the model have names
-    x: PathBuf,
-    /// A .csv or .npy file to write; with --interval, .csv or .npz [default: CSV on standard output]
+    /// A .csv or .npy file to write; with --interval or --distances, .csv or .npz [default: CSV on standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Add bounds that hold a new value with this probability, such as 0.9, and flag unfamiliar rows
     #[arg(long, value_name = "LEVEL", value_parser = finite)]
     interval: Option<f64>,
-    /// For a model with lags: a file or a column with each row's group
-    #[arg(long, value_name = "FILE|COLUMN")]
-    groups: Option<String>,
+    /// Add each row's T² and Q, as multiples of their limits
+    #[arg(long)]
+    distances: bool,
     #[command(flatten)]
-    reading: Reading,
+    rows: NewRows,
 }
 
-pub fn run(options: &Options) -> Result<()> {
-    let (output, side) = (
-        options.output.as_deref().unwrap_or(Path::new("-")),
-        Vec::from_iter(options.groups.as_deref()),
-    );
-    let formats = if options.interval.is_some() { ["csv", "npz"] } else { MATRIX_FORMATS };
-    let inputs = [options.model.as_path(), &options.x]
-        .into_iter()
-        .chain(side.iter().copied().filter_map(twolayer::files::side_file));
-    check_outputs(&[(options.output.as_deref(), &formats)], &inputs.collect::<Vec<_>>())?;
-    let file = ModelFile::load(&options.model)?;
-    let model = &file.model;
-    if options.groups.is_some() {
-        saved::require_lags(model)?;
-    }
-    let table = options.reading.read_inputs(&options.x, model, &side)?;
-    let groups =
-        side.first().map(|groups| table.keys(groups, "groups").context("--groups")).transpose()?;
-    let runs = groups.as_ref().map(twolayer::tuning::numbered);
-    saved::check_runs(&file, &table, runs.as_deref())?;
-    let (inputs, names) = (table.inputs()?.with_runs(runs.as_deref()), model.output_names());
+/// All that is written of the rows.
+struct Found {
+    predictions: Mat<f64>,
+    /// The lower and the upper bounds, and whether each row is unlike the training rows.
+    interval: Option<([Mat<f64>; 2], Vec<bool>)>,
+    distances: Option<Mat<f64>>,
+}
+
+pub fn run(Options { output, interval, distances, rows }: &Options) -> Result<()> {
+    let formats = if interval.is_some() || *distances { ["csv", "npz"] } else { MATRIX_FORMATS };
+    let loaded = rows.load(&[(output.as_deref(), &formats)], None)?;
+    let (model, inputs) = (&loaded.file.model, loaded.inputs()?);
     let n_rows = inputs.x.nrows();
-    saved::check_room(model, n_rows, options.interval.is_some())?;
-    let (written, novelty) = match options.interval {
+    saved::check_room(model, n_rows, interval.is_some())?;
+    let distances = distances.then(|| model.distances(inputs)).transpose()?;
+    let (found, novelty) = match interval {
         Some(level) => {
-            let interval = model.interval(inputs, level)?;
-            (interval_file(output, &names, table.labels(), &interval)?, model.novelty(inputs)?)
+            let bounded = model.interval(inputs, *level)?;
+            let interval = Some(([bounded.lower, bounded.upper], bounded.outside));
+            (Found { predictions: bounded.prediction, interval, distances }, model.novelty(inputs)?)
         }
         None => {
-            let mut predictions = Mat::zeros(n_rows, names.len());
+            let mut predictions = Mat::zeros(n_rows, model.n_outputs());
             let novelty = model.predict_into(inputs, predictions.as_mut())?;
-            (matrix_file(output, &names, table.labels(), predictions.as_ref())?, novelty)
+            (Found { predictions, interval: None, distances }, novelty)
         }
     };
-    written.commit()?;
-    saved::warn_of_novelty(&novelty, model, &table, n_rows);
-    if let Some(warning) = options.interval.and(file.record.interval_warning(model.schema())) {
+    let path = output.as_deref().unwrap_or(Path::new("-"));
+    found.file(path, &model.output_names(), loaded.table.labels())?.commit()?;
+    saved::warn_of_novelty(&novelty, model, &loaded.table, n_rows);
+    if let Some(warning) = interval.and(loaded.file.record.interval_warning(model.schema())) {
         say(&format!("warning: {warning}"));
     }
     Ok(())
 }
 
-fn interval_file(
-    path: &Path,
-    outputs: &[String],
-    labels: Option<&Labels>,
-    interval: &Interval,
-) -> Result<OutputFile> {
-    let parts = [
-        ("prediction", &interval.prediction),
-        ("lower", &interval.lower),
-        ("upper", &interval.upper),
-    ];
-    if has_extension(path, "npz") {
-        let arrays = parts.into_iter().map(|(name, part)| (name, Array::Matrix(part.as_ref())));
-        let arrays: Vec<_> = arrays.chain([("outside", Array::Flags(&interval.outside))]).collect();
-        return Ok(OutputFile::filled(path, |file| write_npz(file, &arrays))?);
+impl Found {
+    fn file(&self, path: &Path, outputs: &[String], labels: Option<&Labels>) -> Result<OutputFile> {
+        if self.interval.is_none() && self.distances.is_none() {
+            return matrix_file(path, outputs, labels, self.predictions.as_ref());
+        }
+        let bounds =
+            self.interval.iter().flat_map(|(bounds, _)| ["lower", "upper"].into_iter().zip(bounds));
+        let parts = Vec::from_iter([("prediction", &self.predictions)].into_iter().chain(bounds));
+        let flags = self.interval.as_ref().map(|(_, outside)| ("outside", outside.as_slice()));
+        if has_extension(path, "npz") {
+            let matrices =
+                parts.into_iter().chain(self.distances.iter().map(|all| ("distances", all)));
+            let arrays = matrices.map(|(name, part)| (name, Array::Matrix(part.as_ref())));
+            let arrays = Vec::from_iter(
+                arrays.chain(flags.map(|(name, flags)| (name, Array::Flags(flags)))),
+            );
+            return Ok(OutputFile::filled(path, |file| write_npz(file, &arrays))?);
+        }
+        let mut columns: Vec<(String, MatRef<'_, f64>)> = Vec::new();
+        for (j, output) in outputs.iter().enumerate() {
+            let named = ["", "_lower", "_upper"].into_iter().zip(&parts);
+            columns
+                .extend(named.map(|(end, part)| (format!("{output}{end}"), part.1.subcols(j, 1))));
+        }
+        if let Some(all) = &self.distances {
+            columns.extend([("T2".into(), all.subcols(0, 1)), ("Q".into(), all.subcols(1, 1))]);
+        }
+        let cells =
+            Mat::from_fn(self.predictions.nrows(), columns.len(), |i, k| columns[k].1[(i, 0)]);
+        let names = Vec::from_iter(columns.into_iter().map(|column| column.0));
+        Ok(OutputFile::filled(path, |file| {
+            write_flagged_csv(file, &names, labels, cells.as_ref(), flags)
+        })?)
     }
-    let names =
-        outputs.iter().flat_map(|name| ["", "_lower", "_upper"].map(|end| format!("{name}{end}")));
-    let (names, flags) = (Vec::from_iter(names), Some(("outside", interval.outside.as_slice())));
-    let cells =
-        Mat::from_fn(interval.outside.len(), names.len(), |i, k| parts[k % 3].1[(i, k / 3)]);
-    Ok(OutputFile::filled(path, |file| {
-        write_flagged_csv(file, &names, labels, cells.as_ref(), flags)
-    })?)
 }

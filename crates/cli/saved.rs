@@ -1,13 +1,67 @@
 //! A saved model, and what it needs of new rows.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context, Result};
-use twolayer::files::{Expected, check_memory};
+use twolayer::files::{Expected, check_memory, side_file};
 use twolayer::model::Novelty;
-use twolayer::{Model, ModelFile, Table};
+use twolayer::{Inputs, Model, ModelFile, Table};
 
 use super::order::check_order_for_lags;
-use super::output::{row_labels, say};
+use super::output::{Wanted, check_outputs, row_labels, say};
+use super::source::Reading;
 use super::usage::misuse;
+
+/// A model and rows for it, as `predict` and `transform` take them.
+#[derive(clap::Args)]
+pub struct NewRows {
+    /// A model from `twolayer fit`
+    model: PathBuf,
+    /// The inputs. Columns are matched by name if both they and the model have names
+    x: PathBuf,
+    /// For a model with lags: a file or a column with each row's group
+    #[arg(long, value_name = "FILE|COLUMN")]
+    groups: Option<String>,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+/// What [`NewRows`] name.
+pub struct Loaded {
+    pub file: ModelFile,
+    pub table: Table,
+    runs: Option<Vec<usize>>,
+}
+
+impl NewRows {
+    /// Checks the outputs, which must not replace these files or one more, and reads the model and the rows.
+    pub fn load(&self, outputs: &[Wanted<'_>], more: Option<&Path>) -> Result<Loaded> {
+        let side = Vec::from_iter(self.groups.as_deref());
+        let inputs = [self.model.as_path(), &self.x].into_iter().chain(more);
+        check_outputs(
+            outputs,
+            &Vec::from_iter(inputs.chain(side.iter().copied().filter_map(side_file))),
+        )?;
+        let file = ModelFile::load(&self.model)?;
+        if self.groups.is_some() {
+            require_lags(&file.model)?;
+        }
+        let table = self.reading.read_inputs(&self.x, &file.model, &side)?;
+        let groups = side
+            .first()
+            .map(|groups| table.keys(groups, "groups").context("--groups"))
+            .transpose()?;
+        let runs = groups.as_ref().map(twolayer::tuning::numbered);
+        check_runs(&file, &table, runs.as_deref())?;
+        Ok(Loaded { file, table, runs })
+    }
+}
+
+impl Loaded {
+    pub fn inputs(&self) -> Result<Inputs<'_>> {
+        Ok(self.table.inputs()?.with_runs(self.runs.as_deref()))
+    }
+}
 
 /// Refuses `--groups` for a model that has no use for them.
 pub fn require_lags(model: &Model) -> Result<()> {

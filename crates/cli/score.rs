@@ -7,6 +7,7 @@ use twolayer::ModelFile;
 use twolayer::files::side_file;
 use twolayer::report::Report;
 
+use super::known::{known_outputs, with_worth};
 use super::output::{REPORT_FORMATS, check_outputs, print_beside, row_labels, text_file};
 use super::saved;
 use super::source::Source;
@@ -27,12 +28,15 @@ pub struct Options {
     /// A file or a column with each row's weight
     #[arg(long, value_name = "FILE|COLUMN")]
     weights: Option<String>,
+    /// Also say what it is worth to know these outputs of a new row, or a random "half" of them
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    known: Vec<String>,
     #[command(flatten)]
     source: Source,
 }
 
 pub fn run(
-    Options { model, json, report, groups, weights, source }: &Options,
+    Options { model, json, report, groups, weights, known, source }: &Options,
     typed: &str,
 ) -> Result<()> {
     let side: Vec<&str> = [groups, weights].into_iter().flatten().map(String::as_str).collect();
@@ -67,6 +71,8 @@ pub fn run(
     let n_rows = data.y().nrows();
     saved::check_room(model, n_rows, false)?;
     let (scores, predictions) = model.score(&data)?;
+    let worth =
+        known_outputs(known, &names)?.map(|known| model.worth(&data, &known)).transpose()?;
     saved::warn_of_novelty(&model.novelty(data.inputs())?, model, &dataset.x, n_rows);
     if let Some(path) = report {
         let labels = row_labels(&dataset.x);
@@ -74,9 +80,7 @@ pub fn run(
         text_file(path, &page.of_score((model, &file.record), (&scores, &predictions))?)?
             .commit()?;
     }
-    let text = match json {
-        true => format!("{:#}", twolayer::text::scores_json(&scores, &names)),
-        false => twolayer::text::scores(&scores, &names),
-    };
+    let json = json.then(|| twolayer::text::scores_json(&scores, &names));
+    let text = with_worth(json, twolayer::text::scores(&scores, &names), worth, &names);
     print_beside(&[report.as_ref()], &text)
 }

@@ -27,7 +27,9 @@ pub use twolayer_files as files;
 pub use twolayer_files::{Dataset, ModelFile, ReadOptions, Table};
 pub use twolayer_linalg as linalg;
 pub use twolayer_model as model;
-pub use twolayer_model::{Category, Data, FeatureMap, Inputs, Model, Record, Schema, Scores, Step};
+pub use twolayer_model::{
+    Category, Data, FeatureMap, Inputs, KnownOutputs, Model, Record, Schema, Scores, Step,
+};
 pub use twolayer_optim as optim;
 pub use twolayer_resampling as resampling;
 pub use twolayer_rmt as rmt;
@@ -36,8 +38,8 @@ pub use twolayer_spectral::Summary;
 pub use twolayer_theory as theory;
 pub use twolayer_tuning as tuning;
 pub use twolayer_tuning::{
-    Evaluation, Folds, Method, Monitor, Plan, Preprocessing, Progress, Resampling, Split, Tuned,
-    Tuner, UNWATCHED,
+    Evaluation, Folds, Method, Monitor, Plan, Preprocessing, Progress, Resampling, Significance,
+    Split, Tuned, Tuner, UNWATCHED,
 };
 pub use {faer, rand};
 

@@ -25,8 +25,9 @@ from twolayer._estimators import (
     expected_failed_checks,
     load,
 )
-from twolayer._evaluate import Evaluation, Report, evaluate, report
+from twolayer._evaluate import Evaluation, evaluate, report
 from twolayer._native import VERSION as __version__
+from twolayer._pages import Report
 from twolayer._papers import (
     LargestEigenvalue,
     MarchenkoPastur,
@@ -39,6 +40,7 @@ from twolayer._papers import (
     simulate,
     wishart_eigenvalue_means,
 )
+from twolayer._significance import Significance, significance
 from twolayer._training import learning_curve, train
 
 __all__ = [
@@ -54,6 +56,7 @@ __all__ = [
     "ReducedRank",
     "Report",
     "Ridge",
+    "Significance",
     "Simulated",
     "TracyWidom",
     "TwolayerWarning",
@@ -67,6 +70,7 @@ __all__ = [
     "load",
     "predicted_risks",
     "report",
+    "significance",
     "simulate",
     "train",
     "wishart_eigenvalue_means",

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from twolayer import _callers, _cells, _convert, _fitted, _labels, _native
+from twolayer import _callers, _cells, _convert, _fitted, _known, _labels, _native
 from twolayer._columns import Columns, Design
-from twolayer._convert import Array, Inputs, TwolayerWarning
+from twolayer._convert import Array, Inputs, Numbers, Runner, TwolayerWarning
 from twolayer._fitted import Layout
 from twolayer._labels import Names
+from twolayer._source import Source
 
 Self = TypeVar("Self", bound="Estimator")
 
@@ -28,11 +29,12 @@ ONE_RUN = (
 
 @dataclass
 class Training:
-    """Data that are ready to fit, with the label of each row's group."""
+    """Data that are ready to fit, with the label of each row's group, and the arrays of X and y."""
 
     job: _native.Job
     layout: Layout
     groups: Any
+    arrays: list[Any]
 
 
 class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -85,6 +87,9 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         λ and the rank, where the method has them.
     cv_predictions_ : ndarray or None
         Each training row's held-out prediction.
+    filled_ : ndarray
+        The training outputs, with each gap predicted from its row's inputs and other outputs.
+        It holds the y that `fit` was given, so no file or pickle keeps it.
     """
 
     blocks: Any
@@ -108,6 +113,17 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
     _categorical: list[int]
     _is_linear: bool
     _lags: list[int] | None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if state.pop("_data", None):
+            state["_model"] = self._best_known()
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(_fitted.upgraded(state))
@@ -154,10 +170,10 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         settings = self._settings(design.schema(layout.outputs))
         self._check_order(X, rows.groups)
         weights = _cells.weights(sample_weight, len(outputs))
-        pairs = _convert.pairs(self.cv, rows.x, outputs[:, 0] if is_flat else outputs, groups)
+        pairs = _convert.pairs(self.cv, table, outputs[:, 0] if is_flat else outputs, groups)
         screening = _convert.Screening(bool(self.as_given), _labels.row_labels(X))
         job = _native.Job(settings, rows, outputs, weights, pairs, screening)
-        return Training(job, layout, groups)
+        return Training(job, layout, groups, [rows.x, outputs])
 
     def _check_order(self, X: Any, runs: list[int] | None) -> None:
         if self.split == "forward" and (fall := _labels.first_fall_in_time(X, None)):
@@ -171,8 +187,8 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like or data frame of shape (n_samples, n_inputs)
-            The inputs.
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_inputs)
+            The inputs. NaN or a null is a gap, which is filled from the row's other inputs.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             The outputs. NaN or a null is a missing cell.
         sample_weight : array-like of shape (n_samples,), optional
@@ -185,8 +201,9 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self
         """
         training = self._training(X, y, sample_weight, groups)
-        model, held_out, notes = training.job.fit(_convert.runner(self.n_jobs, self.verbose))
+        model, held_out, notes, tuning = training.job.fit(self._runner())
         attributes = _fitted.attributes(model, training.layout)
+        attributes["_data"] = Source(training.job, tuning, training.arrays)
         if held_out is not None:
             attributes["cv_predictions_"] = held_out[:, 0] if training.layout.is_flat else held_out
         self._adopt(attributes)
@@ -195,7 +212,7 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _adopt(self, attributes: dict[str, Any]) -> None:
         """Replaces all that an earlier fit left."""
-        optional = ("_remote", "feature_names_in_")
+        optional = ("_remote", "_data", "feature_names_in_")
         kept = {name: value for name, value in self.__dict__.items() if name not in optional}
         self.__dict__ = kept | attributes
 
@@ -216,12 +233,35 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             self._model = self.__dict__.pop("_remote").gather()
         return self._model
 
+    def _runner(self) -> Runner:
+        return _convert.runner(self.n_jobs, self.verbose)
+
+    def _source(self, wanted: str) -> Source:
+        """The data of the fit, for an attribute that is worked out when it is asked for."""
+        self._check_fitted()
+        source: Source | None = self.__dict__.get("_data")
+        if source is None:
+            raise AttributeError(
+                f"{wanted} needs the data of the fit, which this copy of the model lacks; fit again"
+            )
+        return source
+
+    def _best_known(self) -> _native.Model:
+        """The model to save or to show: with the held-out R² of its factors, if that is at hand."""
+        model, source = self._local(), self.__dict__.get("_data")
+        return source.best_known(model, _convert.runner(self.n_jobs)) if source else model
+
+    def _known_values(self, known: Any, X: Any) -> Numbers | None:
+        if known is None:
+            return None
+        return _known.values(known, X, self._layout.outputs, self.record_["n_outputs"])
+
     def _rows(self, X: Any, groups: Any) -> Inputs:
         """New rows, as the model takes them."""
         self._check_fitted()
         columns = self._layout.columns
         is_plain = not self._categorical and columns.groups is None
-        if is_plain and _cells.are_doubles(X) and self._lags is None:
+        if is_plain and _cells.is_readable(X) and self._lags is None:
             self._check_columns(X, columns)
             return Inputs(X, [], None)
 
@@ -303,6 +343,12 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return cast("int | None", self._recorded("rank"))
 
     @property
+    def filled_(self) -> Array:
+        source, held_out = self._source("filled_"), self.__dict__["cv_predictions_"]
+        held_out = None if held_out is None else held_out.reshape(len(held_out), -1)
+        return self._shaped(source.filled(self._model, held_out, self._runner()))
+
+    @property
     def feature_names_(self) -> list[str]:
         """The name of each feature, such as ``site=north`` or ``dose lag 2``."""
         return self._local().feature_names()
@@ -331,33 +377,41 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         is_plain = not self._categorical and not self._lags and self._layout.columns.aside is None
         return not is_plain and _callers.is_feature_selector()
 
-    def predict(self, X: Any, groups: Any = None) -> Any:
+    def predict(self, X: Any, groups: Any = None, *, known: Any = None) -> Any:
         """Predict each row, with a warning if some are unlike the training rows, or all have drifted.
 
         Parameters
         ----------
-        X : array-like or data frame of shape (n_samples, n_inputs)
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_inputs)
             The inputs.
         groups : array-like of shape (n_samples,), optional
             For a model with lags, the run of each row.
+        known : array-like or data frame of shape (n_samples, n_outputs), optional
+            The outputs that were measured on these rows, with NaN for the others. They come back
+            as they are, and inform the rest. A frame needs only some of the outputs' columns.
 
         Returns
         -------
         ndarray of shape (n_samples,) or (n_samples, n_outputs)
         """
         rows = self._rows(X, groups)
-        if "_remote" in self.__dict__:
+        if "_remote" in self.__dict__ and known is None:
             return self.__dict__["_remote"].predict(rows)
         predictions, messages = self._local().predict(
-            rows, lambda: _labels.row_labels(X), _convert.runner(self.n_jobs)
+            rows,
+            self._known_values(known, X),
+            lambda: _labels.row_labels(X),
+            _convert.runner(self.n_jobs),
         )
         _convert.warn(messages, stacklevel=2)
         return self._shaped(predictions)
 
     def predict_interval(
-        self, X: Any, level: float = 0.9, groups: Any = None
+        self, X: Any, level: float = 0.9, groups: Any = None, *, known: Any = None
     ) -> tuple[Array, Array]:
         """Bounds that hold a new observation with the probability `level`.
+
+        `X`, `groups` and `known` are as for `predict`. Known outputs narrow the others' bounds.
 
         Returns
         -------
@@ -373,7 +427,9 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         0.8
         """
         rows = self._rows(X, groups)
-        lower, upper = self._local().interval(rows, level, _convert.runner(self.n_jobs))
+        lower, upper = self._local().interval(
+            rows, level, self._known_values(known, X), _convert.runner(self.n_jobs)
+        )
         if warning := self._local().interval_warning():
             _convert.warn([warning], stacklevel=2)
         return self._shaped(lower), self._shaped(upper)
@@ -382,10 +438,25 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Whether each row is unlike the training rows."""
         rows = self._rows(X, groups)
         found = self._local().outside(rows, _convert.runner(self.n_jobs))
-        return np.isin(np.arange(len(rows.x)), found)
+        return np.isin(np.arange(rows.x.shape[0]), found)
+
+    def distances(self, X: Any, groups: Any = None) -> Array:
+        """Each row's T² and Q as multiples of their limits, in two columns.
+
+        T² is how far the row lies along the main directions of the training inputs, and Q how far
+        away from them. Beyond one, it is `outside`.
+        """
+        rows = self._rows(X, groups)
+        return self._local().distances(rows, _convert.runner(self.n_jobs))
 
     def _score(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, page: _convert.Page | None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        known: Any = None,
+        page: _convert.Page | None = None,
     ) -> str:
         _labels.check_rows(X=X, y=y, sample_weight=sample_weight, groups=groups)
         rows = self._rows(X, groups)
@@ -394,26 +465,37 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             self._layout.outputs.check(names, "Output")
         outputs = _cells.outputs(y)[0]
         data = rows, outputs, _cells.weights(sample_weight, len(outputs))
-        text, messages = self._local().score(
-            data, lambda: _labels.row_labels(X), page, _convert.runner(self.n_jobs)
+        which = _known.columns(known, self._layout.outputs, self.record_["n_outputs"])
+        text, messages = (self._best_known() if page else self._local()).score(
+            data, which, lambda: _labels.row_labels(X), page, _convert.runner(self.n_jobs)
         )
         _convert.warn(messages, stacklevel=3)
         return text
 
     def scores(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, known: Any = None
     ) -> dict[str, Any]:
-        """Each output's scores on a test set, as ``twolayer score --json`` prints them."""
-        return dict(json.loads(self._score(X, y, sample_weight, groups, None)))
+        """Each output's scores on a test set, as ``twolayer score --json`` prints them.
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
-        """R² over the observed cells, averaged over the outputs that vary; NaN if none does."""
-        mean = json.loads(self._score(X, y, sample_weight, groups, None))["mean_r2"]
+        `known` names some outputs, or is "half" for a random half of each row's. The entry "known"
+        then says how well the others are predicted without those and with them.
+        """
+        return dict(json.loads(self._score(X, y, sample_weight, groups, known)))
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, known: Any = None
+    ) -> float:
+        """R² over the observed cells, averaged over the outputs that vary; NaN if none does.
+
+        With `known`, as for `scores`, it is that of the other outputs given those.
+        """
+        scores = json.loads(self._score(X, y, sample_weight, groups, known))
+        mean = scores.get("known", scores)["mean_r2"]
         return float("nan" if mean is None else mean)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, which `load` and the command both open."""
-        model = self._local()
+        model = self._best_known()
         model.save(path, json.dumps(self._layout.to_record(self.record_["n_outputs"])))
 
 

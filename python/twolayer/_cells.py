@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_array
 
 from twolayer import _native
-from twolayer._convert import Array, Inputs
+from twolayer._convert import Array, Compressed, Inputs, Numbers
 
 
 class Kind(enum.Enum):
@@ -37,10 +38,16 @@ def is_series(data: Any) -> bool:
     return hasattr(data, "to_numpy") and hasattr(data, "name") and len(data.shape) == 1
 
 
-def are_doubles(data: Any) -> bool:
+def _is_real(dtype: Any) -> bool:
+    """Whether the native module reads numbers of this type."""
+    is_number = isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+    return is_number and dtype.itemsize <= 8 and bool(dtype.isnative)
+
+
+def is_readable(data: Any) -> bool:
     """Whether this is a matrix that the native module can read as it is."""
     is_matrix = type(data) is np.ndarray and data.ndim == 2 and data.size > 0
-    return is_matrix and data.dtype == np.float64 and data.flags.aligned
+    return is_matrix and _is_real(data.dtype) and data.flags.aligned
 
 
 def categorical_columns(table: Any) -> list[int]:
@@ -76,10 +83,11 @@ def mixed_array(data: Any) -> Any:
     return np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
 
 
-def _doubles(data: Any, name: str, may_be_flat: bool) -> Array:
+def _stored(data: Any, name: str, may_be_flat: bool) -> Numbers:
+    """An array in the type that it has, if that is real, and otherwise in doubles."""
     # scikit-learn's check takes longer than a small fit.
     is_flat = may_be_flat and type(data) is np.ndarray and data.ndim == 1
-    if are_doubles(data[:, None] if is_flat else data):
+    if is_readable(data[:, None] if is_flat else data):
         return np.asarray(data)
     if hasattr(data, "isna") and hasattr(data, "to_numpy"):
         has_gaps = np.asarray(data.isna()).any()
@@ -90,9 +98,9 @@ def _doubles(data: Any, name: str, may_be_flat: bool) -> Array:
     if getattr(getattr(data, "dtype", None), "kind", "") in ("m", "M"):
         raise _times_error(name)
     try:
-        checked: Array = check_array(
+        checked: Numbers = check_array(
             data,
-            dtype=np.float64,
+            dtype=None if _is_real(getattr(data, "dtype", None)) else np.float64,
             ensure_all_finite=False,
             ensure_2d=not may_be_flat,
             input_name=name,
@@ -122,18 +130,23 @@ def _check_quantities(series: Any, name: str, advice: str) -> None:
         )
 
 
-def _numbers(cells: Any, name: str, advice: str = "") -> Array:
-    """One column as doubles."""
+def _numbers(cells: Any, name: str, advice: str = "") -> Numbers:
+    """One column as numbers."""
     if Kind.of(cells.dtype) is Kind.TIMES:
         raise _times_error(name)
     try:
-        return _doubles(cells, "the column", may_be_flat=True)
+        return _stored(cells, "the column", may_be_flat=True)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} is not numeric; {advice}{error}") from None
 
 
 def matrix(data: Any, name: str, may_be_flat: bool = False) -> Array:
     """Quantities as doubles, with NaN for a null or a mask. An array of doubles is not copied."""
+    return quantities(data, name, may_be_flat).astype(np.float64, copy=False)
+
+
+def quantities(data: Any, name: str, may_be_flat: bool = False) -> Numbers:
+    """As `matrix`, but an array of any real type stays as it is."""
     if is_series(data) and may_be_flat:
         name = name if data.name in (None, "") else f"{data.name!r} in {name}"
         _check_quantities(data, name, "")
@@ -141,27 +154,24 @@ def matrix(data: Any, name: str, may_be_flat: bool = False) -> Array:
     if is_frame(data) and not _is_numeric(data):
         columns = [matrix(column(data, j), name, True) for j in range(data.shape[1])]
         return np.column_stack(columns)
-    return _doubles(data, name, may_be_flat)
+    return _stored(data, name, may_be_flat)
 
 
 def _is_missing(cell: Any) -> bool:
     return not isinstance(cell, str) and str(cell) in ("None", "nan", "NaN", "<NA>", "NaT")
 
 
-def _codes(cells: Sequence[Any], name: str) -> tuple[list[int], list[str]]:
-    """A number for each cell, and the level that each number stands for.
+def _codes(cells: Sequence[Any]) -> tuple[list[int | None], list[str]]:
+    """A number for each cell that is not missing, and the level that each number stands for.
 
     Text is a level as it is written. A number has one spelling, whatever its type.
     """
-    for row, cell in enumerate(cells):
-        if _is_missing(cell):
-            raise ValueError(f"{name} is missing in row {row + 1}")
     keys = _native.canonical_keys([str(cell) for cell in cells])
     levels: dict[str, int] = {}
-    codes = []
+    codes: list[int | None] = []
     for cell, key in zip(cells, keys, strict=True):
         level = unicodedata.normalize("NFC", cell.strip()) if isinstance(cell, str) else key
-        codes.append(levels.setdefault(level, len(levels)))
+        codes.append(None if _is_missing(cell) else levels.setdefault(level, len(levels)))
     return codes, list(levels)
 
 
@@ -176,19 +186,39 @@ def groups(labels: Any) -> list[int] | None:
     array = mixed_array(labels).ravel()
     if array.dtype.kind in "iub":
         return list(np.unique(array, return_inverse=True)[1].tolist())
-    return _codes(array.tolist(), "the group")[0]
+    codes = _codes(array.tolist())[0]
+    if None in codes:
+        raise ValueError(f"the group is missing in row {codes.index(None) + 1}")
+    return [code for code in codes if code is not None]
 
 
 def table(X: Any, may_hold_levels: bool) -> Any:
-    """A frame as it is, and anything else as an array of two dimensions."""
+    """A frame or a sparse matrix as it is, and anything else as an array of two dimensions."""
     if is_frame(X):
         return X
+    if sparse.issparse(X):
+        if X.ndim != 2:
+            raise ValueError(f"X must have two dimensions, but its shape is {X.shape}")
+        return X
     if not may_hold_levels:
-        return matrix(X, "X")
+        return quantities(X, "X")
     array = mixed_array(X)
     if array.ndim != 2:
         raise ValueError(f"X must be dense, with two dimensions, but its shape is {array.shape}")
     return array
+
+
+def _compressed(matrix: Any) -> Compressed:
+    """Compressed rows and columns are read where they lie. Any other form becomes the first."""
+    matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
+    if matrix.dtype.kind == "c":
+        raise ValueError("Complex data not supported")
+    dtype = None if _is_real(matrix.dtype) else np.float64
+    starts, indices = (
+        np.require(part, requirements="AC") for part in (matrix.indptr, matrix.indices)
+    )
+    values = np.require(matrix.data, dtype, requirements="A")[:, None]
+    return Compressed(matrix.shape, matrix.format == "csr", starts, indices, values)
 
 
 def inputs(
@@ -199,26 +229,34 @@ def inputs(
     After training, it is the model that says which columns are numbers.
     """
     is_whole = len(used) == table.shape[1] and not categorical
+    if sparse.issparse(table):
+        if not is_whole:
+            raise ValueError(
+                "a sparse X can hold no column of levels or of groups; "
+                "give each level a column of its own, and pass the groups as an argument"
+            )
+        return Inputs(_compressed(table), [], None)
     if is_whole and (_is_numeric(table) if is_frame(table) else table.dtype.kind in "fiub"):
-        return Inputs(_doubles(table, "X", may_be_flat=False), [], None)
+        return Inputs(_stored(table, "X", may_be_flat=False), [], None)
     advice = "if it holds levels, name it in categorical=; "
-    rows = Inputs(np.empty((len(table), len(used)), order="F"), [], None)
+    values, categories = np.empty((len(table), len(used)), order="F"), []
     for place, position in enumerate(used):
         cells = column(table, position)
         name = f"input {cells.name if is_frame(table) else f'x{position + 1}'!r}"
         if place in categorical:
-            rows.x[:, place], levels = _codes(_listed(cells), name)
-            rows.categories.append((place, levels))
+            codes, levels = _codes(_listed(cells))
+            values[:, place] = np.array(codes, dtype=float)
+            categories.append((place, levels))
             continue
         if is_training and is_frame(table):
             _check_quantities(cells, name, advice)
-        rows.x[:, place] = _numbers(cells, name, advice if is_training else "")
-    return rows
+        values[:, place] = _numbers(cells, name, advice if is_training else "")
+    return Inputs(values, categories, None)
 
 
-def outputs(y: Any) -> tuple[Array, bool]:
+def outputs(y: Any) -> tuple[Numbers, bool]:
     """The outputs as a matrix, and whether they had one dimension."""
-    array = matrix(y, "y", may_be_flat=True)
+    array = quantities(y.toarray() if sparse.issparse(y) else y, "y", may_be_flat=True)
     return (array[:, None], True) if array.ndim == 1 else (array, False)
 
 

@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 Array = NDArray[np.float64]
+# An array of any real type, which the native module reads where it lies.
+Numbers = NDArray[Any]
 Pairs = list[tuple[NDArray[np.uintp], NDArray[np.uintp]]]
 
 
@@ -24,10 +26,21 @@ class TwolayerWarning(UserWarning):
 
 
 @dataclass
+class Compressed:
+    """The arrays of a sparse matrix in compressed rows or columns. `values` is one column."""
+
+    shape: tuple[int, int]
+    is_by_rows: bool
+    starts: NDArray[np.integer]
+    indices: NDArray[np.integer]
+    values: Numbers
+
+
+@dataclass
 class Inputs:
     """Rows of inputs. A categorical column holds the codes of its levels."""
 
-    x: Array
+    x: Numbers | Compressed
     categories: list[tuple[int, list[str]]]
     groups: list[int] | None
 
@@ -99,7 +112,7 @@ def pairs(cv: Any, x: Any, y: Any, labels: Any) -> Pairs | None:
         return None
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(f"cv is {cv!r}; it must be a number, a splitter or a list of index pairs")
-    rows = np.arange(len(x), dtype=np.uintp)
+    rows = np.arange(np.shape(x)[0], dtype=np.uintp)
     try:
         folds = cv.split(x, y, labels) if hasattr(cv, "split") else cv
         return [(rows[training].ravel(), rows[test].ravel()) for training, test in folds]

@@ -9,7 +9,9 @@ import numpy as np
 from twolayer import _convert, _fitted, _native
 from twolayer._base import Estimator
 from twolayer._columns import Columns
+from twolayer._convert import Array
 from twolayer._fitted import Layout
+from twolayer._linear import Linear
 
 
 def _penalties(value: Any) -> list[float]:
@@ -56,7 +58,7 @@ class _Blend(Estimator):
         return {"name": self._name}
 
 
-class Auto(_Blend):
+class Auto(_Blend, Linear):
     """A cross-validated blend of learned first layers. It is linear, and has no settings.
 
     See Also
@@ -95,7 +97,7 @@ class Nonlinear(_Blend):
     _name = "nonlinear"
 
 
-class Ridge(Estimator):
+class Ridge(Linear):
     """Ridge regression, which minimises the mean squared error plus λ times the squared norm.
 
     Parameters
@@ -144,7 +146,7 @@ class Ridge(Estimator):
         return {"name": "ridge", "penalties": _penalties(self.penalty)}
 
 
-class ReducedRank(Estimator):
+class ReducedRank(Linear):
     """Ridge among coefficient matrices of limited rank.
 
     Parameters
@@ -201,7 +203,7 @@ class ReducedRank(Estimator):
         }
 
 
-class Criterion(Estimator):
+class Criterion(Linear):
     """Langevin training on Suzuki's criterion R(W), stopped by cross-validation.
 
     Parameters
@@ -250,7 +252,7 @@ class Criterion(Estimator):
         return {"name": "criterion", "penalty": _penalty(self.penalty)}
 
 
-class _Latent(Estimator):
+class _Latent(Linear):
     _name: str
     rank: int | None
 
@@ -302,6 +304,12 @@ class PLS(_Latent):
     """
 
     _name = "pls"
+
+    @property
+    def vip_(self) -> Array:
+        """Wold's variable importance in projection of each feature. Its mean square is one."""
+        vip = self._factors("vip")[:, 0]
+        return vip if len(vip) else np.zeros(self.record_["n_features"])
 
 
 class PCR(_Latent):
@@ -383,4 +391,5 @@ def expected_failed_checks(estimator: Estimator) -> dict[str, str]:
     """
     reason = "it estimates the noise from the number of rows, which a weight does not change"
     applies = not isinstance(estimator, _Blend | Criterion)
-    return {} if applies else {"check_sample_weight_equivalence_on_dense_data": reason}
+    checks = (f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse"))
+    return {} if applies else dict.fromkeys(checks, reason)

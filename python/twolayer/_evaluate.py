@@ -1,34 +1,17 @@
 """Nested cross-validation, and reports."""
 
-import html
 import json
 import numbers
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
 
-from twolayer import _cells, _convert, _labels
+from twolayer import _cells, _convert, _known, _pages
 from twolayer._base import Estimator
 from twolayer._convert import Array
-
-
-@dataclass(repr=False, eq=False)
-class Report:
-    """A page that needs no network and no script. A notebook shows it."""
-
-    html: str
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page."""
-        Path(path).write_text(self.html, encoding="utf-8")
-
-    def _repr_html_(self) -> str:
-        style = "width:100%;height:50rem;border:0"
-        return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
+from twolayer._pages import Report
 
 
 @dataclass(repr=False, eq=False)
@@ -71,6 +54,7 @@ def evaluate(
     cv: Any = 5,
     repeats: int = 1,
     baselines: str | Sequence[str] | None = None,
+    known: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
 ) -> Evaluation:
@@ -89,6 +73,8 @@ def evaluate(
     baselines : list of str, optional
         What to compare with: any of "ridge", "reduced-rank", "pls", "pcr" and "mean". The default
         is all of them, and an empty list scores the estimator alone.
+    known : list of str or int, or "half", optional
+        Also say what it is worth to know these outputs of a new row, or a random half of them.
 
     Examples
     --------
@@ -114,11 +100,13 @@ def evaluate(
     names = [baselines] if isinstance(baselines, str) else baselines
     names = None if names is None else [str(name) for name in names]
     options += [f"baselines={names}"] * (names is not None)
-    command = _command("evaluate", estimator, options + _given(sample_weight, groups))
+    options += [f"known={known!r}"] * (known is not None)
+    command = _pages.command("evaluate", estimator, options + _pages.given(sample_weight, groups))
     (record, text, page), predictions, messages = training.job.evaluate(
         folds,
         names,
-        _page(command, X, training.groups),
+        _known.columns(known, training.layout.outputs, training.arrays[1].shape[1]),
+        _pages.page(command, X, training.groups),
         _convert.runner(estimator.n_jobs, estimator.verbose),
     )
     predictions = predictions[:, 0] if training.layout.is_flat else predictions
@@ -142,26 +130,11 @@ def report(
     estimator._check_fitted()
     table = _cells.table(X, may_hold_levels=True)
     labels = estimator._layout.columns.expected_of(table).group_labels(table, groups)
-    page = _page(_command("report", estimator, _given(sample_weight, groups)), X, labels)
-    return Report(estimator._score(X, y, sample_weight, groups, page))
+    page = _pages.page(
+        _pages.command("report", estimator, _pages.given(sample_weight, groups)), X, labels
+    )
+    return Report(estimator._score(X, y, sample_weight, groups, page=page))
 
 
 def _shown(cv: Any) -> str:
     return str(cv) if isinstance(cv, numbers.Integral) or hasattr(cv, "split") else "cv"
-
-
-def _given(sample_weight: Any, groups: Any) -> list[str]:
-    arguments = {"sample_weight": sample_weight, "groups": groups}
-    return [f"{name}={name}" for name, value in arguments.items() if value is not None]
-
-
-def _command(function: str, estimator: Estimator, options: list[str]) -> str:
-    """The call that made a page."""
-    return f"twolayer.{function}({', '.join([repr(estimator), 'X', 'y', *options])})"
-
-
-def _page(command: str, X: Any, groups: Any) -> _convert.Page:
-    names = None if groups is None else [str(name) for name in _cells.mixed_array(groups).ravel()]
-    if names is not None and len(names) != len(X):
-        raise ValueError(f"there are {len(names)} group labels for {len(X)} rows")
-    return _convert.Page(command, _labels.row_labels(X), names)

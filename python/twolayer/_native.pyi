@@ -5,7 +5,7 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
-from twolayer._convert import Array, Inputs, Page, Pairs, Runner, Screening
+from twolayer._convert import Array, Inputs, Numbers, Page, Pairs, Runner, Screening
 from twolayer._training import Task
 
 VERSION: str
@@ -28,13 +28,25 @@ class Model:
     def validation_warnings(self) -> list[str]: ...
     def interval_warning(self) -> str | None: ...
     def predict(
-        self, rows: Inputs, labels: Callable[[], list[str] | None], runner: Runner
+        self,
+        rows: Inputs,
+        known: Numbers | None,
+        labels: Callable[[], list[str] | None],
+        runner: Runner,
     ) -> tuple[Array, list[str]]: ...
+    def factors(self, part: str) -> Array: ...
+    def factor_names(self) -> list[str]: ...
+    def factor_r2(self) -> list[float] | None: ...
+    def transform(self, rows: Inputs, runner: Runner) -> Array: ...
+    def distances(self, rows: Inputs, runner: Runner) -> Array: ...
     def outside(self, rows: Inputs, runner: Runner) -> list[int]: ...
-    def interval(self, rows: Inputs, level: float, runner: Runner) -> list[Array]: ...
+    def interval(
+        self, rows: Inputs, level: float, known: Numbers | None, runner: Runner
+    ) -> list[Array]: ...
     def score(
         self,
-        data: tuple[Inputs, Array, list[float] | None],
+        data: tuple[Inputs, Numbers, list[float] | None],
+        known: list[int] | str | None,
         labels: Callable[[], list[str] | None],
         page: Page | None,
         runner: Runner,
@@ -42,21 +54,38 @@ class Model:
     ) -> tuple[str, list[str]]: ...
 
 @final
+class Tuning:
+    @property
+    def is_quick(self) -> bool: ...
+
+@final
+class Significance:
+    def __new__(cls, job: Job, level: float) -> Significance: ...
+    def with_tests(self, wanted: str, runner: Runner) -> tuple[Significance, str, str]: ...
+    def coefficient_stderrs(self, runner: Runner) -> Array | None: ...
+    def report(self, page: Page, runner: Runner) -> str: ...
+
+@final
 class Job:
     def __new__(
         cls,
         settings: str,
         rows: Inputs,
-        y: Array,
+        y: Numbers,
         weights: list[float] | None,
         pairs: Pairs | None,
         screening: Screening,
     ) -> Job: ...
-    def fit(self, runner: Runner) -> tuple[Model, Array | None, list[str]]: ...
+    def fit(self, runner: Runner) -> tuple[Model, Array | None, list[str], Tuning]: ...
+    def measure_factors(self, model: Model, tuning: Tuning, runner: Runner) -> Model: ...
+    def filled(
+        self, model: Model, tuning: Tuning, held_out: Array | None, runner: Runner
+    ) -> Array: ...
     def evaluate(
         self,
         folds: tuple[int, int, Pairs | None],
         baselines: list[str] | None,
+        known: list[int] | str | None,
         page: Page,
         runner: Runner,
         /,

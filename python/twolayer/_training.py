@@ -130,7 +130,7 @@ def train(
 
 def _rows(X: Any, Y: Any) -> tuple[Array, Array]:
     _labels.check_rows(X=X, Y=Y)
-    return _cells.matrix(X, "X"), _cells.outputs(Y)[0]
+    return _cells.matrix(X, "X"), _cells.outputs(Y)[0].astype(float, copy=False)
 
 
 def learning_curve(

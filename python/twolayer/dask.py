@@ -262,7 +262,7 @@ def _merge(*parts: list[str | None]) -> list[str | None]:
 
 
 def _predict(model: _native.Model, x: Any, groups: list[int] | None) -> Array:
-    return model.predict(Inputs(_aligned(x), [], groups), lambda: None, Runner(1))[0]
+    return model.predict(Inputs(_aligned(x), [], groups), None, lambda: None, Runner(1))[0]
 
 
 @dataclass
@@ -288,7 +288,7 @@ class _Remote:
         return self._joined(lambda model: np.array(model.intercepts()), ())
 
     def predict(self, rows: Inputs) -> Any:
-        return self._joined(_predict, (len(rows.x),), delayed(rows.x), rows.groups)
+        return self._joined(_predict, (rows.x.shape[0],), delayed(rows.x), rows.groups)
 
     def gather(self) -> _native.Model:
         return _native.Model.side_by_side(compute(*self.models))

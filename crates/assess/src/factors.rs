@@ -44,7 +44,8 @@ impl Fitted<'_, '_> {
     /// # Errors
     /// If the fitted values overflow.
     pub fn singular_factors(&self, rank: Option<usize>) -> Result<Factors, ModelError> {
-        let (coefficients, gains) = (self.model.coefficients(), reciprocals(&self.model.output_std_devs));
+        let (coefficients, gains) =
+            (self.model.coefficients(), reciprocals(&self.model.output_std_devs));
         let (d, m) = coefficients.shape();
         let count = match (rank, d.min(m).min(self.sample.dof())) {
             (Some(rank), most) => rank.min(most).min(MOST_COMPONENTS),
@@ -52,7 +53,9 @@ impl Fitted<'_, '_> {
             _ => LEADING_FACTORS,
         };
         // From mixtures of the standardised outputs to those of the features, and back.
-        let slopes = |mixtures: &Mat<f64>| product(coefficients, scaled_rows(mixtures.as_ref(), &gains).as_ref());
+        let slopes = |mixtures: &Mat<f64>| {
+            product(coefficients, scaled_rows(mixtures.as_ref(), &gains).as_ref())
+        };
         let span_of = |directions: &Mat<f64>| {
             let mut images = product(coefficients.transpose(), directions.as_ref());
             scale_rows(images.as_mut(), &gains);
@@ -65,12 +68,21 @@ impl Fitted<'_, '_> {
         let mut span = Mat::identity(m, if m <= ALL_FACTORS { m } else { 0 });
         if m > ALL_FACTORS {
             // One step of subspace iteration, which is exact if the fit has no higher rank.
-            span = span_of(&pulled_back(&gaussian(self.sample.heights()[0], count, &mut stream(0, 0))));
+            span = span_of(&pulled_back(&gaussian(
+                self.sample.heights()[0],
+                count,
+                &mut stream(0, 0),
+            )));
             span = span_of(&pulled_back(&thin_svd(self.scores(&slopes(&span)).as_ref())?.left));
         }
         let rotations = slopes(&span);
         let svd = thin_svd(self.scores(&rotations).as_ref())?;
-        let kept = svd.values.iter().take(count).take_while(|&&value| value > LEAST_SIZE * svd.values[0]).count();
+        let kept = svd
+            .values
+            .iter()
+            .take(count)
+            .take_while(|&&value| value > LEAST_SIZE * svd.values[0])
+            .count();
         let mut axes = copy(svd.right.subcols(0, kept));
         let signs = signs(&product(span.as_ref(), axes.as_ref()));
         scale_columns(axes.as_mut(), &signs);
@@ -92,18 +104,21 @@ impl Fitted<'_, '_> {
         }
         let qr = Qr::new(scaled_rows(rotations, &reciprocals(scales)));
         let (weights, triangle) = (qr.apply_q(Mat::identity(count, count).as_ref()), qr.r());
-        let gains = signs(&weights).into_iter().enumerate().map(|(k, sign)| sign / triangle[(k, k)]);
+        let gains =
+            signs(&weights).into_iter().enumerate().map(|(k, sign)| sign / triangle[(k, k)]);
         let rotations = scaled_columns(rotations, &Vec::from_iter(gains));
         let scores = self.scores(&rotations);
         let mut factors = self.described(rotations, scores);
         if have_vip {
             // VIP² = d Σₖ wₖ² SSₖ / Σₖ SSₖ, where SSₖ is what component k explains of the outputs.
-            let sizes = column_norms(factors.output_loadings.as_ref()).into_iter().zip(&factors.std_devs);
+            let sizes =
+                column_norms(factors.output_loadings.as_ref()).into_iter().zip(&factors.std_devs);
             let sizes = Vec::from_iter(sizes.map(|(norm, std_dev)| norm * std_dev));
             let total = faer::ColRef::from_slice(&sizes).norm_l2().max(f64::MIN_POSITIVE);
             let shares = Vec::from_iter(sizes.iter().map(|size| size / total));
             let squares = row_squares(scaled_columns(weights.as_ref(), &shares).as_ref());
-            factors.vip = squares.iter().map(|square| (scales.len() as f64 * square).sqrt()).collect();
+            factors.vip =
+                squares.iter().map(|square| (scales.len() as f64 * square).sqrt()).collect();
         }
         factors
     }
@@ -121,7 +136,10 @@ impl Fitted<'_, '_> {
         let root = self.sample.unpenalised().weight().sqrt();
         Factors {
             rotations: self.beyond_covariates(rotations),
-            output_loadings: product(self.model.coefficients().transpose(), input_loadings.as_ref()),
+            output_loadings: product(
+                self.model.coefficients().transpose(),
+                input_loadings.as_ref(),
+            ),
             input_loadings,
             std_devs: norms.iter().map(|norm| norm / root).collect(),
             vip: Vec::new(),
@@ -140,7 +158,8 @@ impl Fitted<'_, '_> {
 
 /// For each column, the sign that makes its largest entry positive.
 fn signs(matrix: &Mat<f64>) -> Vec<f64> {
-    let largest = |k: usize| column(matrix, k).iter().copied().max_by(|a, b| a.abs().total_cmp(&b.abs()));
+    let largest =
+        |k: usize| column(matrix, k).iter().copied().max_by(|a, b| a.abs().total_cmp(&b.abs()));
     (0..matrix.ncols()).map(|k| largest(k).map_or(1.0, f64::signum)).collect()
 }
 
@@ -170,14 +189,18 @@ pub fn factor_curve(
     let mut parts = Vec::from_iter(folds.iter().map(|fold| (fold.rows, fold.level.clone())));
     let mut losses = vec![Losses::new(y, weights, &HeldOut::of_parts(y.nrows(), &parts))];
     for k in 0..count {
-        for (fold, (_, predictions)) in folds.iter().zip(&mut parts).filter(|(fold, _)| k < fold.scores.ncols()) {
+        for (fold, (_, predictions)) in
+            folds.iter().zip(&mut parts).filter(|(fold, _)| k < fold.scores.ncols())
+        {
             let (scores, loadings) = (fold.scores.subcols(k, 1), fold.loadings.subcols(k, 1));
             twolayer_linalg::multiply_add(predictions.as_mut(), scores, loadings.transpose(), 1.0);
         }
         losses.push(Losses::new(y, weights, &HeldOut::of_parts(y.nrows(), &parts)));
     }
-    let best = losses.iter().min_by(|a, b| a.total().total_cmp(&b.total())).expect("there is a level");
-    let is_enough = |own: &Losses| own.total() - best.total() <= own.stderr_against(best, units).max(1e-9);
+    let best =
+        losses.iter().min_by(|a, b| a.total().total_cmp(&b.total())).expect("there is a level");
+    let is_enough =
+        |own: &Losses| own.total() - best.total() <= own.stderr_against(best, units).max(1e-9);
     FactorCurve {
         r2: losses[1..].iter().map(|own| own.mean_r2().unwrap_or(0.0)).collect(),
         stderrs: losses[1..].iter().map(|own| own.stderr(units)).collect(),

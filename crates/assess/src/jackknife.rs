@@ -43,7 +43,9 @@ impl Jackknife {
     /// With t training rows of n, the variance between them is times t/(n − t): for K folds, K − 1.
     pub fn finish(self, folds: &Folds, n_features: usize) -> (Mat<f64>, Option<Mat<f64>>) {
         let Self { count, mut means, mut squares } = self;
-        [&mut means, &mut squares].into_iter().for_each(|all| all.truncate(n_features, all.ncols()));
+        [&mut means, &mut squares]
+            .into_iter()
+            .for_each(|all| all.truncate(n_features, all.ncols()));
         let sizes = (0..folds.per_repeat()).map(|fold| folds.training_rows(fold).len() as f64);
         let training = sizes.sum::<f64>() / folds.per_repeat() as f64;
         let factor = training / (folds.rows().len() as f64 - training) / count;

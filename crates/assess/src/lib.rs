@@ -9,8 +9,8 @@ mod trust;
 
 pub use factors::{Components, Fitted, HeldOutScores, factor_curve};
 pub use faer;
-pub use significance::{NoTest, RankTest, Tested, Tests, q_values};
 pub use held_out::HeldOut;
 pub use jackknife::Jackknife;
 pub use losses::Losses;
+pub use significance::{NoTest, RankTest, Tested, Tests, q_values};
 pub use trust::Validated;

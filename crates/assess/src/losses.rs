@@ -34,7 +34,7 @@ pub struct Losses {
 impl Losses {
     /// Over the cells that are both observed and predicted, with each row counted by its weight.
     pub fn new<'y>(y: impl Into<Dense<'y>>, weights: &[f64], held_out: &HeldOut) -> Self {
- let y: Dense<'_> = y.into();
+        let y: Dense<'_> = y.into();
         let (HeldOut { rows, values }, m) = (held_out, y.ncols());
         let own_weights = Vec::from_iter(rows.iter().map(|&row| weights[row]));
         let width = (BATCH_CELLS / rows.len().max(1)).max(LEAST_BATCH);
@@ -47,8 +47,7 @@ impl Losses {
                 [(); 3].map(|()| zeros()),
             );
             for first in parts[k].clone().step_by(width) {
-                let mut observed =
-                    y.panel(rows, first..parts[k].end.min(first + width));
+                let mut observed = y.panel(rows, first..parts[k].end.min(first + width));
                 for j in 0..observed.ncols() {
                     part.add_output(
                         column_mut(&mut observed, j),
@@ -216,8 +215,13 @@ impl Losses {
 
 impl HeldOut {
     /// The mean R² of these predictions, if it is clearly lower than that of the others on the same rows.
-    pub fn r2_if_below<'y>(&self, others: &Self, y: impl Into<Dense<'y>>, weights: &[f64]) -> Option<f64> {
- let y: Dense<'_> = y.into();
+    pub fn r2_if_below<'y>(
+        &self,
+        others: &Self,
+        y: impl Into<Dense<'y>>,
+        weights: &[f64],
+    ) -> Option<f64> {
+        let y: Dense<'_> = y.into();
         let (rows, mut shared) = (self.scored_rows(weights), vec![0.0; weights.len()]);
         rows.iter().for_each(|&row| shared[row] = weights[row]);
         let [worse, better] = [self, others].map(|side| Losses::new(y, &shared, side));

@@ -2,7 +2,9 @@
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{column, reciprocals, spread};
-use twolayer_model::{Covariance, ErrorCovariance, Calibration, Domain, Model, ModelError, Residuals};
+use twolayer_model::{
+    Calibration, Covariance, Domain, ErrorCovariance, Model, ModelError, Residuals,
+};
 use twolayer_resampling::{Folds, Split};
 use twolayer_spectral::{Dense, Source};
 
@@ -91,7 +93,8 @@ impl Validated<'_> {
         let is_scored = |&row: &usize| self.weights[row] > 0.0 && !self.held_out[(row, 0)].is_nan();
         let rows = Vec::from_iter((0..self.weights.len()).filter(is_scored));
         let rows = evenly(&rows, Covariance::rows_needed(self.y.ncols()));
-        rows.first().map(|_| ErrorCovariance::new(self.y, self.held_out, &rows, &model.output_std_devs))
+        rows.first()
+            .map(|_| ErrorCovariance::new(self.y, self.held_out, &rows, &model.output_std_devs))
     }
 
     /// The rows that count, in two halves that share no unit, or in two halves of the only unit;
@@ -116,8 +119,7 @@ impl Validated<'_> {
         let (factors, mut inside, mut outside) =
             (reciprocals(&model.output_std_devs), 0.0, f64::MIN_POSITIVE);
         for j in (0..factors.len()).step_by(factors.len().div_ceil(COMPARED_OUTPUTS)) {
-            let [y, held_out] =
-                [self.y, self.held_out.into()].map(|all| all.panel(rows, j..j + 1));
+            let [y, held_out] = [self.y, self.held_out.into()].map(|all| all.panel(rows, j..j + 1));
             let cells = column(&y, 0).iter().zip(column(&held_out, 0)).zip(column(&fitted, j));
             for ((y, held_out), fitted) in
                 cells.filter(|((y, held_out), _)| !(*y - *held_out).is_nan())

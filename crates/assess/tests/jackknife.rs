@@ -9,9 +9,9 @@ use twolayer_resampling::Folds;
 fn it_is_the_grouped_jackknife_even_far_from_zero() {
     let folds = Folds::from_ids((0..20).map(|row| row % 5)).unwrap();
     let fits = [0, 1, 2, 3, 4].map(|k| gaussian(3, 2, &mut stream(0, k)) + Mat::full(3, 2, 1e6));
-    let mut jackknife = Jackknife::new(3, 2);
+    let mut jackknife = Jackknife::new(2);
     fits.iter().for_each(|fit| jackknife.add(fit.as_ref()));
-    let (means, stderrs) = jackknife.finish(&folds);
+    let (means, stderrs) = jackknife.finish(&folds, 1);
 
     let mean = |i, j| fits.iter().map(|fit| fit[(i, j)]).sum::<f64>() / 5.0;
     let scatter = |i, j| fits.iter().map(|fit| (fit[(i, j)] - mean(i, j)).powi(2)).sum::<f64>();
@@ -23,7 +23,7 @@ fn it_is_the_grouped_jackknife_even_far_from_zero() {
 #[test]
 fn leaving_each_row_out_of_a_mean_gives_its_usual_standard_error() {
     let values = [1.0, 4.0, 2.0, 8.0, 5.0];
-    let mut jackknife = Jackknife::new(1, 1);
+    let mut jackknife = Jackknife::new(1);
     for left_out in values {
         jackknife.add(Mat::full(1, 1, (20.0 - left_out) / 4.0).as_ref());
     }

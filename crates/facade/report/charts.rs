@@ -5,16 +5,34 @@ use twolayer_plot::{Axis, Chart, Colour, Legend, Series, Style};
 /// A chart draws about this many points, and then this many of the most extreme.
 const POINTS: usize = 700;
 const EXTREMES: usize = 100;
+const LABEL_LENGTH: usize = 10;
 
 /// Evenly spaced points and those of the greatest `size`, in their order.
 pub(super) fn thinned(points: &[(f64, f64)], size: impl Fn(&(f64, f64)) -> f64) -> Vec<(f64, f64)> {
+    thinned_to(points, POINTS, size)
+}
+
+/// As [`thinned`], with about so many that are evenly spaced.
+pub(super) fn thinned_to(
+    points: &[(f64, f64)],
+    count: usize,
+    size: impl Fn(&(f64, f64)) -> f64,
+) -> Vec<(f64, f64)> {
     let mut order = Vec::from_iter(0..points.len());
     order.sort_by(|&a, &b| size(&points[b]).total_cmp(&size(&points[a])));
-    order.truncate(EXTREMES);
-    order.extend((0..points.len()).step_by(points.len().div_ceil(POINTS).max(1)));
+    order.truncate(EXTREMES * count / POINTS);
+    order.extend((0..points.len()).step_by(points.len().div_ceil(count).max(1)));
     order.sort_unstable();
     order.dedup();
     order.into_iter().map(|k| points[k]).collect()
+}
+
+/// A user's label, cut to what fits on an axis or in a legend.
+pub(super) fn short_label(label: &str) -> String {
+    let mut characters =
+        label.chars().filter(|c| !matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'));
+    let start: String = characters.by_ref().take(LABEL_LENGTH).collect();
+    if characters.next().is_some() { start + "…" } else { start }
 }
 
 pub(super) fn series(

@@ -14,7 +14,7 @@ const LISTED: usize = 15;
 
 /// The features that lie along an axis, each with its position: those whose names are numbers in
 /// order, or else those that a filter for spectra has treated.
-fn axis(model: &Model, names: &[String]) -> Option<Vec<(usize, f64)>> {
+pub(super) fn axis(model: &Model, names: &[String]) -> Option<Vec<(usize, f64)>> {
     let number = |name: &str| {
         name.trim_end_matches(|c: char| !c.is_ascii_digit())
             .parse::<f64>()

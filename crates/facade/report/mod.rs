@@ -1,6 +1,8 @@
-//! One HTML page on a fit, an evaluation or a test set.
+//! One HTML page on a fit, an evaluation, a test set or the tests of significance.
 
 mod charts;
+mod discoveries;
+mod factors;
 mod inputs;
 mod outputs;
 mod rows;
@@ -10,11 +12,15 @@ use twolayer_model::{
     Apart, BlendPart, BlockShares, Data, Model, ModelError, Record, Scores, counted,
 };
 use twolayer_plot::Page;
-use twolayer_tuning::{Evaluation, Folds, Monitor, Tuned, TuningError};
+use twolayer_spectral::Source;
+use twolayer_tuning::{Evaluation, Folds, Monitor, Significance, Tuned, Tuner, TuningError};
 
 /// The blocks' shares of a model are measured on at most this many rows, and cells of features.
 const SHARE_ROWS: usize = 4096;
 const SHARE_CELLS: usize = 1 << 23;
+/// The page of a fit tests the rank at this level, unless that would take more bytes than this.
+const RANK_LEVEL: f64 = 0.05;
+const RANK_BYTES: f64 = 1e9;
 
 /// The data that a report is about.
 #[derive(Debug, Clone, Copy)]
@@ -30,7 +36,8 @@ pub struct Report<'a> {
 }
 
 impl Report<'_> {
-    /// The page of a fit. It refits each fold, to show how much the coefficients vary.
+    /// The page of a fit. It refits each fold, to show how much the coefficients vary and what
+    /// the first few factors predict.
     ///
     /// # Errors
     /// If the fit is not one to these data, or the monitor breaks.
@@ -68,7 +75,16 @@ impl Report<'_> {
                     &scores,
                 );
                 self.rows(&mut page, held_out.as_ref(), &scores, &record.wild_rows);
-                let stderrs = tuned.plan.coefficient_stderrs(self.data, folds, monitor)?;
+                let is_affordable = tuned.model.factors.is_some()
+                    && Tuner::memory_for_tests(self.data) < RANK_BYTES;
+                let rank = is_affordable.then(|| tuned.rank_test(self.data)).transpose()?;
+                self.fitted_factors(
+                    &mut page,
+                    tuned,
+                    rank.as_ref().map(|test| (test, RANK_LEVEL)),
+                    monitor,
+                )?;
+                let stderrs = tuned.coefficient_stderrs(self.data, monitor)?;
                 inputs::section(&mut page, &tuned.model, stderrs.as_ref(), &scores);
             }
             _ => {
@@ -80,6 +96,44 @@ impl Report<'_> {
         learned(&mut page, Some(record), &record.blend);
         blocks(&mut page, &self.block_shares(&tuned.model)?, "on the training rows");
         Ok(self.finish(page))
+    }
+
+    /// The page of some tests, with the factors of the fit that goes with them.
+    ///
+    /// # Errors
+    /// As [`Report::of_fit`].
+    pub fn of_significance(
+        &self,
+        found: &Significance,
+        tuned: &Tuned,
+        monitor: Monitor<'_>,
+    ) -> Result<String, TuningError> {
+        let mut page = Page::new(&format!("twolayer significance: {}", self.sizes()));
+        crate::text::findings(found)
+            .into_iter()
+            .for_each(|(heading, line)| page.lead(&format!("{heading}: {line}.")));
+        notes(&mut page, None, &found.notes);
+        discoveries::sections(&mut page, found, self.data.schema());
+        self.fitted_factors(
+            &mut page,
+            tuned,
+            found.rank.as_ref().map(|test| (test, found.level)),
+            monitor,
+        )?;
+        learned(&mut page, Some(&tuned.record), &tuned.record.blend);
+        Ok(self.finish(page))
+    }
+
+    fn fitted_factors(
+        &self,
+        page: &mut Page,
+        tuned: &Tuned,
+        rank: Option<factors::RankAt<'_>>,
+        monitor: Monitor<'_>,
+    ) -> Result<(), TuningError> {
+        let has_curve = tuned.model.factors.is_some() && tuned.folds.is_some();
+        let curve = has_curve.then(|| tuned.factor_curve(self.data, monitor)).transpose()?;
+        Ok(self.factors(page, &tuned.model, curve.as_ref(), rank)?)
     }
 
     /// The page of a nested cross-validation on these folds.
@@ -174,6 +228,12 @@ impl Report<'_> {
         notes(&mut page, None, &novelty.warnings(n, model.schema(), self.labels));
         outputs::section(&mut page, "Predictions", (self.data, predictions.as_ref()), scores);
         self.rows(&mut page, predictions.as_ref(), scores, &[]);
+        self.factors(
+            &mut page,
+            model,
+            model.factors.as_ref().and_then(|factors| factors.curve.as_ref()),
+            None,
+        )?;
         inputs::section(&mut page, model, None, scores);
         learned(&mut page, Some(record), &record.blend);
         blocks(&mut page, &self.block_shares(model)?, "on the test rows");
@@ -220,10 +280,8 @@ impl Report<'_> {
         let (all, mut shares) = (self.data.relative_weights(), BlockShares::default());
         let most = (SHARE_CELLS / model.n_features()).clamp(256, SHARE_ROWS);
         let rows = Vec::from_iter((0..all.len()).step_by(all.len().div_ceil(most)));
-        let (x, y) = (
-            model.features.apply_to(self.data.inputs(), &rows)?,
-            twolayer_linalg::select_rows(self.data.y(), &rows),
-        );
+        let (x, y) =
+            (model.features.apply_to(self.data.inputs(), &rows)?, self.data.y().rows(&rows));
         let (predictions, weights) =
             (model.predict_rows(x.as_ref())?, Vec::from_iter(rows.iter().map(|&row| all[row])));
         shares.add(model, (x, y.as_ref()), &weights, predictions.as_ref());

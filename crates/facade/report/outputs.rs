@@ -77,7 +77,7 @@ fn against_measured(
     (data, predictions): (&Data<'_>, MatRef<'_, f64>),
     output: usize,
 ) -> Chart {
-    let pairs = data.y().col(output).iter().copied().zip(predictions.col(output).iter().copied());
+    let pairs = data.y().column(output).into_iter().zip(predictions.col(output).iter().copied());
     let pairs: Vec<(f64, f64)> = pairs.filter(|(y, predicted)| !(y + predicted).is_nan()).collect();
     let ends =
         pairs.iter().fold([f64::MAX, f64::MIN], |[low, high], (y, _)| [low.min(*y), high.max(*y)]);

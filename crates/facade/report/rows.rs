@@ -4,11 +4,13 @@ use std::collections::HashMap;
 
 use faer::MatRef;
 use twolayer_model::{Data, Scores, counted, digits};
-use twolayer_plot::{Colour, Page, Style};
+use twolayer_plot::{Axis, Chart, Colour, Page, Style};
 
-use super::charts::{chart, series, thinned};
+use super::charts::{chart, series, short_label, thinned};
 
 const LISTED: usize = 12;
+/// The labels of so many groups fit under a chart. Of more, the worst are drawn.
+const DRAWN_GROUPS: usize = 12;
 
 pub(super) fn section(
     page: &mut Page,
@@ -41,7 +43,7 @@ pub(super) fn section(
         series(Style::Points, Colour::Blue, points(&usual)),
         series(Style::Points, Colour::Vermilion, points(&suspects)),
     ];
-    let mut charts = vec![chart("By row. Squares are suspect.".into(), ["row", unit], both)];
+    let by_row = [chart("By row. Squares are suspect.".into(), ["row", unit], both)];
 
     let (mut numbers, mut by_group) = (HashMap::new(), Vec::<(&String, f64, f64)>::new());
     for (&(_, size, _), name) in
@@ -51,18 +53,25 @@ pub(super) fn section(
         by_group.resize(by_group.len().max(k + 1), (name, 0.0, 0.0));
         (by_group[k].1, by_group[k].2) = (by_group[k].1 + size, by_group[k].2 + 1.0);
     }
-    let means: Vec<(f64, f64)> =
-        by_group.iter().zip(1..).map(|(own, k)| (f64::from(k), own.1 / own.2)).collect();
-    let drawn = series(Style::Points, Colour::Blue, thinned(&means, |point| point.1.abs()));
-    charts.extend((!means.is_empty()).then(|| {
-        chart(
-            "By group: the mean of its rows.".into(),
-            ["group, in order of appearance", unit],
-            vec![drawn],
-        )
-    }));
     page.heading("Residuals");
-    page.charts(charts);
+    page.charts(by_row);
+    let mean = |group: &(&String, f64, f64)| group.1 / group.2;
+    if by_group.len() > DRAWN_GROUPS {
+        by_group.sort_by(|a, b| mean(b).abs().total_cmp(&mean(a).abs()));
+    }
+    if !by_group.is_empty() {
+        let drawn = &by_group[..by_group.len().min(DRAWN_GROUPS)];
+        let labels = Vec::from_iter(drawn.iter().map(|group| short_label(group.0)));
+        let points =
+            series(Style::Points, Colour::Blue, (1..).map(f64::from).zip(drawn.iter().map(mean)));
+        let which = if drawn.len() < by_group.len() {
+            format!("The worst {} of {} groups", drawn.len(), by_group.len())
+        } else {
+            "By group".into()
+        };
+        let chart = chart(format!("{which}: the mean of its rows."), ["", unit], vec![points]);
+        page.wide_chart(Chart { x: Axis::named("group", &labels), ..chart });
+    }
 
     suspects.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
     page.paragraph(&match suspects.len() {
@@ -80,7 +89,7 @@ pub(super) fn section(
             name,
             digits(size),
             Page::name(&data.schema().output_name(j)),
-            digits(data.y()[(i, j)]),
+            digits(data.y().at(i, j)),
             digits(predictions[(i, j)]),
         ]
     };
@@ -90,16 +99,11 @@ pub(super) fn section(
             suspects.iter().take(LISTED).map(suspect),
         );
     }
-    let mut order = Vec::from_iter(0..means.len());
-    order.sort_by(|&a, &b| means[b].1.abs().total_cmp(&means[a].1.abs()));
-    let group = |&k: &usize| {
-        vec![
-            format!("{}: {}", k + 1, Page::name(by_group[k].0)),
-            format!("{:.2}", means[k].1),
-            by_group[k].2.to_string(),
-        ]
+    by_group.sort_by(|a, b| mean(b).abs().total_cmp(&mean(a).abs()));
+    let row = |group: &(&String, f64, f64)| {
+        vec![Page::name(group.0), format!("{:.2}", mean(group)), group.2.to_string()]
     };
-    if !order.is_empty() {
-        page.table(&["worst groups", unit, "rows"], order.iter().take(LISTED / 2).map(group));
+    if !by_group.is_empty() {
+        page.table(&["worst groups", unit, "rows"], by_group.iter().take(LISTED / 2).map(row));
     }
 }

@@ -8,9 +8,9 @@ impl Table {
     /// The table as rows of inputs.
     ///
     /// # Errors
-    /// As [`Table::values`].
+    /// As [`Table::values_with_gaps`].
     pub fn inputs(&self) -> Result<Inputs<'_>, FileError> {
-        Ok(Inputs::from(self.values()?).with_categories(self.categories()))
+        Ok(Inputs::from(self.values_with_gaps()?).with_categories(self.categories()))
     }
 }
 
@@ -18,7 +18,7 @@ impl Dataset {
     /// The data with their names and categories.
     ///
     /// # Errors
-    /// If a cell is no number, an input is missing, or a value is out of range.
+    /// If a cell is no number, or a value is out of range.
     pub fn data(&self) -> Result<Data<'_>, FileError> {
         let names = |table: &Table| table.names().map(<[String]>::to_vec);
         let schema = Schema::default().with_names(names(&self.x), names(&self.y));
@@ -34,7 +34,7 @@ impl Dataset {
     pub fn input_columns(&self, wanted: &[String]) -> Result<Vec<usize>, FileError> {
         let numbered = || {
             self.x
-                .values()
+                .values_with_gaps()
                 .map(|x| (0..x.ncols()).map(|j| Schema::default().input_name(j)).collect())
         };
         let names: Vec<String> =

@@ -3,9 +3,7 @@
 use std::ops::Range;
 
 use faer::{Mat, MatRef};
-use twolayer_linalg::{
-    LANES, batches, column, column_mut, dot, ln_product, spread, zeros,
-};
+use twolayer_linalg::{LANES, batches, column, column_mut, dot, ln_product, spread, zeros};
 use twolayer_spectral::{Dense, Source};
 
 use crate::Distances;
@@ -210,7 +208,8 @@ impl Cells {
         outputs: Range<usize>,
         per_scale: &[f64],
     ) -> impl Iterator<Item = Self> {
-        let [y, predicted] = [all.y, all.predictions.into()].map(|matrix| matrix.panel(all.rows, outputs.clone()));
+        let [y, predicted] =
+            [all.y, all.predictions.into()].map(|matrix| matrix.panel(all.rows, outputs.clone()));
         (0..outputs.len()).map(move |j| {
             let mut predictions = column(&predicted, j).to_vec();
             let cells = column(&y, j).iter().zip(&predictions).zip(per_scale);

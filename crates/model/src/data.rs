@@ -61,7 +61,10 @@ impl<'a> Inputs<'a> {
         let used = |category: &Category| {
             let codes = self.x.column(category.column);
             let levels = BTreeSet::from_iter(codes.into_iter().map(|code| category.level(code)));
-            Category { column: category.column, levels: levels.into_iter().map(String::from).collect() }
+            Category {
+                column: category.column,
+                levels: levels.into_iter().map(String::from).collect(),
+            }
         };
         let mut categories = Vec::from_iter(self.categories.iter().map(used));
         categories.sort_by_key(|category| category.column);
@@ -72,8 +75,9 @@ impl<'a> Inputs<'a> {
         let n = self.x.nrows();
         check_count("run labels", self.runs.map_or(n, <[usize]>::len), n)?;
         for Category { column, levels } in self.categories {
-            let is_code =
-                |&code: &f64| code.is_nan() || (code.fract() == 0.0 && (0.0..levels.len() as f64).contains(&code));
+            let is_code = |&code: &f64| {
+                code.is_nan() || (code.fract() == 0.0 && (0.0..levels.len() as f64).contains(&code))
+            };
             if *column >= self.x.ncols() || !self.x.column(*column).iter().all(is_code) {
                 let problem = format!("does not hold the codes of {} levels", levels.len());
                 return Err(ModelError::Role {
@@ -113,7 +117,16 @@ impl<'a> Data<'a> {
         inputs.check_labels()?;
         let has_gaps = y.check("y")?;
         let schema = Schema::default();
-        Ok(Self { inputs, y, has_gaps, has_input_gaps, weights: None, schema, labels: None, is_as_given: false })
+        Ok(Self {
+            inputs,
+            y,
+            has_gaps,
+            has_input_gaps,
+            weights: None,
+            schema,
+            labels: None,
+            is_as_given: false,
+        })
     }
 
     /// With a weight for each row, or none. Only their ratios matter, and a row of weight zero is absent.
@@ -179,7 +192,8 @@ impl<'a> Data<'a> {
 
     /// The most features that the inputs make, counted without making them.
     pub fn n_features(&self) -> usize {
-        let levels: usize = self.inputs.categories.iter().map(|own| own.levels.len().saturating_sub(1)).sum();
+        let levels: usize =
+            self.inputs.categories.iter().map(|own| own.levels.len().saturating_sub(1)).sum();
         (self.inputs.x.ncols() + levels)
             .saturating_mul(self.schema.lags().map_or(1, <[usize]>::len))
     }

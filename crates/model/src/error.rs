@@ -47,7 +47,9 @@ pub enum ModelError {
     #[error("to tell what known outputs are worth, at least one must be known and one not")]
     NothingToInform,
     /// A linear model was saved without its factors.
-    #[error("this model holds no factors, since it was saved by an earlier release or fitted in parts; fit it again")]
+    #[error(
+        "this model holds no factors, since it was saved by an earlier release or fitted in parts; fit it again"
+    )]
     NoFactors,
     /// A model with kernels was asked for factors.
     #[error("a nonlinear model has no factors")]

@@ -56,11 +56,14 @@ impl Factors {
     pub fn suits(&self, n_features: usize, n_outputs: usize) -> bool {
         let matrices = [&self.rotations, &self.input_loadings, &self.output_loadings];
         let curve = self.curve.iter().flat_map(|curve| curve.r2.iter().chain(&curve.stderrs));
-        matrices.map(Mat::shape) == [n_features, n_features, n_outputs].map(|rows| (rows, self.count()))
+        matrices.map(Mat::shape)
+            == [n_features, n_features, n_outputs].map(|rows| (rows, self.count()))
             && matrices.iter().all(|matrix| matrix.is_all_finite())
             && [0, n_features].contains(&self.vip.len())
             && self.std_devs.iter().chain(&self.vip).chain(curve).all(|value| value.is_finite())
-            && self.curve.iter().all(|curve| curve.r2.len() == curve.stderrs.len() && curve.enough <= curve.r2.len())
+            && self.curve.iter().all(|curve| {
+                curve.r2.len() == curve.stderrs.len() && curve.enough <= curve.r2.len()
+            })
     }
 }
 
@@ -72,7 +75,9 @@ impl Model {
     pub fn factors(&self) -> Result<&Factors> {
         match &self.factors {
             Some(factors) => Ok(factors),
-            None if self.kernels.is_empty() && self.gradient_sizes.is_empty() => Err(ModelError::NoFactors),
+            None if self.kernels.is_empty() && self.gradient_sizes.is_empty() => {
+                Err(ModelError::NoFactors)
+            }
             None => Err(ModelError::Nonlinear),
         }
     }
@@ -88,7 +93,12 @@ impl Model {
     }
 
     /// These rows of some features, less the training means, times a matrix.
-    pub fn centred_times(&self, features: &dyn Source, rows: &[usize], matrix: &Mat<f64>) -> Mat<f64> {
+    pub fn centred_times(
+        &self,
+        features: &dyn Source,
+        rows: &[usize],
+        matrix: &Mat<f64>,
+    ) -> Mat<f64> {
         let blocks = Vec::from_iter(batches(rows.len(), (BLOCK_CELLS / self.n_features()).max(16)));
         let parts = spread(blocks.len(), |k| {
             let mut x = features.rows(&rows[blocks[k].clone()]);

@@ -62,7 +62,14 @@ impl FeatureMap {
                 None => columns.push((input, Column::Value)),
             }
         }
-        Ok(Self { roles: schema.roles(n_inputs)?, schema, categories, lag_fill, columns, gap_fill: None })
+        Ok(Self {
+            roles: schema.roles(n_inputs)?,
+            schema,
+            categories,
+            lag_fill,
+            columns,
+            gap_fill: None,
+        })
     }
 
     /// The map of these data.
@@ -119,7 +126,9 @@ impl FeatureMap {
     /// # Errors
     /// If it has no fill for them.
     pub fn indicating(mut self, inputs: Vec<usize>) -> Result<Self> {
-        let is_filled = |&j: &usize| self.gap_fill.is_some() && j < self.n_inputs() && self.category(j).is_none();
+        let is_filled = |&j: &usize| {
+            self.gap_fill.is_some() && j < self.n_inputs() && self.category(j).is_none()
+        };
         if !inputs.iter().all(is_filled) {
             return Err(ModelError::Inconsistent("marks of missing inputs"));
         }
@@ -139,7 +148,11 @@ impl FeatureMap {
 
     /// The inputs whose absence is a feature.
     pub fn indicated(&self) -> Vec<usize> {
-        self.columns.iter().filter(|column| column.1 == Column::Absence).map(|column| column.0).collect()
+        self.columns
+            .iter()
+            .filter(|column| column.1 == Column::Absence)
+            .map(|column| column.0)
+            .collect()
     }
 
     pub(crate) fn without_output_names(&self) -> Self {
@@ -204,7 +217,9 @@ impl FeatureMap {
             let (input, kind) = self.columns[column];
             let mut name = self.schema.input_name(input);
             match (kind, self.category(input)) {
-                (Column::Level(level), Some(category)) => name += &format!("={}", category.levels[level]),
+                (Column::Level(level), Some(category)) => {
+                    name += &format!("={}", category.levels[level])
+                }
                 (Column::Absence, _) => name += " is missing",
                 _ if steps.is_empty() || self.roles[input].is_none() => {}
                 _ => name += &format!(" after {steps}"),
@@ -231,7 +246,9 @@ impl FeatureMap {
 
     pub(crate) fn check_fill(&self) -> bool {
         let needed = self.schema.lags().map_or(0, |_| self.columns.len());
-        self.lag_fill.len() == needed && self.lag_fill.iter().all(|mean| mean.is_finite()) && self.gap_fill.iter().all(|fill| fill.suits(self.n_inputs()))
+        self.lag_fill.len() == needed
+            && self.lag_fill.iter().all(|mean| mean.is_finite())
+            && self.gap_fill.iter().all(|fill| fill.suits(self.n_inputs()))
     }
 
     pub(crate) fn steps_along_rows(&self) -> impl Iterator<Item = &Step> {
@@ -251,7 +268,9 @@ impl FeatureMap {
             return Err(first_step.refusal("every input is a covariate or a category"));
         }
         let Stored::Dense(x) = x else {
-            return Err(first_step.refusal("it would fill every cell of sparse inputs; give them as a dense matrix"));
+            return Err(first_step.refusal(
+                "it would fill every cell of sparse inputs; give them as a dense matrix",
+            ));
         };
         let mut out = x.to_doubles();
         for (k, members) in blocks.iter().enumerate().filter(|(_, members)| !members.is_empty()) {
@@ -262,7 +281,9 @@ impl FeatureMap {
             };
             let block = self
                 .steps_along_rows()
-                .try_fold(select_columns(out.as_ref(), members), |x, step| spectra::apply(step, x, &name))?;
+                .try_fold(select_columns(out.as_ref(), members), |x, step| {
+                    spectra::apply(step, x, &name)
+                })?;
             for (values, &input) in block.col_iter().zip(members) {
                 out.col_mut(input).copy_from(values);
             }

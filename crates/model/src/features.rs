@@ -56,7 +56,8 @@ impl<'a> Features<'a> {
     pub fn of_data(data: &Data<'a>, runs: Option<&'a [usize]>) -> Result<Self> {
         let inputs = data.inputs().with_runs(data.inputs().runs.or(runs));
         let sizes = [inputs.x.ncols(), data.y().ncols()];
-        let map = FeatureMap::new(data.schema().clone(), sizes, inputs.used_categories(), Vec::new())?;
+        let map =
+            FeatureMap::new(data.schema().clone(), sizes, inputs.used_categories(), Vec::new())?;
         let gaps = data.has_input_gaps().then(|| InputGaps::find(inputs.x)).transpose()?;
         if let Some(gaps) = &gaps {
             gaps.check_inputs(&map).and(gaps.check_rows(data.labels()))?;
@@ -69,7 +70,9 @@ impl<'a> Features<'a> {
         }
         match features.earlier.is_empty() && !features.lacks_numbers() {
             true => Ok(features),
-            false => features.learned_on(&Vec::from_iter(0..inputs.x.nrows()), &data.relative_weights()),
+            false => {
+                features.learned_on(&Vec::from_iter(0..inputs.x.nrows()), &data.relative_weights())
+            }
         }
     }
 
@@ -93,7 +96,11 @@ impl<'a> Features<'a> {
         Ok(Self { filling: features.filling_of(map)?, ..features })
     }
 
-    fn of_checked(map: Cow<'a, FeatureMap>, inputs: Inputs<'a>, gaps: Option<InputGaps>) -> Result<Self> {
+    fn of_checked(
+        map: Cow<'a, FeatureMap>,
+        inputs: Inputs<'a>,
+        gaps: Option<InputGaps>,
+    ) -> Result<Self> {
         let of_category = |known: &crate::Category| Ok((known.column, map.levels(known, inputs)?));
         let levels = map.categories().iter().map(of_category).collect::<Result<_>>()?;
         let treated = map.treated(inputs.x)?;
@@ -195,7 +202,10 @@ impl<'a> Features<'a> {
     fn before_lags(&self, filling: &Filling, weights: &[f64]) -> Standard {
         let layout = Vec::from_iter((0..self.map.n_columns()).map(|column| (column, None)));
         let layout = if self.layout.is_empty() { &[][..] } else { &layout };
-        Standard::of_source(&Filled { features: self, filling: filling.clone(), layout }, Some(weights))
+        Standard::of_source(
+            &Filled { features: self, filling: filling.clone(), layout },
+            Some(weights),
+        )
     }
 
     /// For each feature, the standard deviation of its column before lags, given every row's weight.
@@ -221,7 +231,9 @@ impl<'a> Features<'a> {
 
     /// The first fill that is learned chooses the number of factors for the others.
     fn gap_fill(&self, rows: &[usize], weights: &[f64]) -> Result<Option<Arc<GapFill>>> {
-        let Some(gaps) = self.gaps.as_ref().filter(|_| self.lacks_numbers()) else { return Ok(None) };
+        let Some(gaps) = self.gaps.as_ref().filter(|_| self.lacks_numbers()) else {
+            return Ok(None);
+        };
         let rows = Vec::from_iter(rows.iter().copied().filter(|&row| weights[row] > 0.0));
         let key = BuildHasherDefault::<DefaultHasher>::default().hash_one(&rows);
         let known = || self.fills.lock().unwrap_or_else(PoisonError::into_inner);
@@ -242,7 +254,8 @@ impl<'a> Features<'a> {
     /// If a decomposition fails.
     pub fn filling_of(&self, map: &FeatureMap) -> Result<Filling> {
         let gaps = map.shared_gap_fill().zip(self.gaps.as_ref());
-        let gaps = gaps.map(|(covariance, gaps)| GapFill::new(covariance, self.x, gaps).map(Arc::new));
+        let gaps =
+            gaps.map(|(covariance, gaps)| GapFill::new(covariance, self.x, gaps).map(Arc::new));
         Ok(Filling { lags: map.lag_fill().to_vec(), gaps: gaps.transpose()? })
     }
 
@@ -274,7 +287,13 @@ impl Filled<'_> {
     }
 
     /// Writes those of some features that have one lag, at their places.
-    fn write(&self, rows: &[usize], lag: Option<usize>, places: &[(usize, usize)], out: &mut Mat<f64>) {
+    fn write(
+        &self,
+        rows: &[usize],
+        lag: Option<usize>,
+        places: &[(usize, usize)],
+        out: &mut Mat<f64>,
+    ) {
         let Features { map, earlier, levels, .. } = self.features;
         let origin = |&row: &usize| lag.map_or(Some(row), |k| earlier[k][row]);
         let origins = Vec::from_iter(rows.iter().map(|row| origin(row).unwrap_or(*row)));
@@ -282,21 +301,28 @@ impl Filled<'_> {
             (_, Column::Level(_)) => None,
             (input, _) => Some(input),
         });
-        let (read, mut next) = (self.features.values().columns(&origins, &Vec::from_iter(numbers)), 0..);
+        let (read, mut next) =
+            (self.features.values().columns(&origins, &Vec::from_iter(numbers)), 0..);
         let mut next_read = || column(&read, next.next().unwrap_or_default());
         for &(place, number) in places {
             let values = column_mut(out, place);
             match map.column(number) {
                 (input, Column::Level(level)) => {
                     let levels = &levels[&input];
-                    values.iter_mut().zip(&origins).for_each(|(to, &i)| *to = f64::from(levels[i] == level));
+                    values
+                        .iter_mut()
+                        .zip(&origins)
+                        .for_each(|(to, &i)| *to = f64::from(levels[i] == level));
                 }
                 (input, Column::Value) => {
                     values.copy_from_slice(next_read());
                     self.fill(input, &origins, values);
                 }
                 (_, Column::Absence) => {
-                    values.iter_mut().zip(next_read()).for_each(|(to, value)| *to = f64::from(value.is_nan()));
+                    values
+                        .iter_mut()
+                        .zip(next_read())
+                        .for_each(|(to, value)| *to = f64::from(value.is_nan()));
                 }
             }
             let before_start = values.iter_mut().zip(rows).filter(|cell| origin(cell.1).is_none());
@@ -324,13 +350,17 @@ impl Source for Filled<'_> {
     fn columns(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
         if self.layout.is_empty() {
             let mut out = self.features.values().columns(rows, columns);
-            columns.iter().enumerate().for_each(|(k, &j)| self.fill(j, rows, column_mut(&mut out, k)));
+            columns
+                .iter()
+                .enumerate()
+                .for_each(|(k, &j)| self.fill(j, rows, column_mut(&mut out, k)));
             return out;
         }
         let mut out = zeros(rows.len(), columns.len());
         for lag in [None].into_iter().chain((0..self.features.earlier.len()).map(Some)) {
             let features = columns.iter().map(|&j| self.layout[j]).enumerate();
-            let places = features.filter(|(_, own)| own.1 == lag).map(|(place, own)| (place, own.0));
+            let places =
+                features.filter(|(_, own)| own.1 == lag).map(|(place, own)| (place, own.0));
             self.write(rows, lag, &Vec::from_iter(places), &mut out);
         }
         out

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use faer::Mat;
-use twolayer_linalg::{batches, check_finite, column, column_mut, copy, evenly, spread, try_spread, zeros};
+use twolayer_linalg::{
+    batches, check_finite, column, column_mut, copy, evenly, spread, try_spread, zeros,
+};
 use twolayer_spectral::{DesignError, Source, Stored};
 
 use crate::error::Result;
@@ -39,13 +41,27 @@ impl InputGaps {
             let of_column = |(place, j): (usize, usize)| {
                 let values = column(&panel, place);
                 match values.iter().position(|value| value.is_infinite()) {
-                    Some(row) => Err(DesignError::BadValue { name: "x", row, column: j, value: values[row] }),
-                    None => Ok(Vec::from_iter((0..).zip(values).filter(|cell| cell.1.is_nan()).map(|cell| cell.0))),
+                    Some(row) => {
+                        Err(DesignError::BadValue { name: "x", row, column: j, value: values[row] })
+                    }
+                    None => Ok(Vec::from_iter(
+                        (0..).zip(values).filter(|cell| cell.1.is_nan()).map(|cell| cell.0),
+                    )),
                 }
             };
-            panels[k].clone().enumerate().map(of_column).collect::<std::result::Result<Vec<Vec<u32>>, _>>()
+            panels[k]
+                .clone()
+                .enumerate()
+                .map(of_column)
+                .collect::<std::result::Result<Vec<Vec<u32>>, _>>()
         };
-        let rows_without = Vec::from_iter(spread(panels.len(), of_panel).into_iter().collect::<std::result::Result<Vec<_>, _>>()?.into_iter().flatten());
+        let rows_without = Vec::from_iter(
+            spread(panels.len(), of_panel)
+                .into_iter()
+                .collect::<std::result::Result<Vec<_>, _>>()?
+                .into_iter()
+                .flatten(),
+        );
         let mut lacking = vec![0; all.len()];
         rows_without.iter().flatten().for_each(|&row| lacking[row as usize] += 1);
         Ok(Self { rows_without, lacking })
@@ -58,14 +74,18 @@ impl InputGaps {
 
     /// The first row that lacks a number, and that input. A missing level is a level.
     pub(crate) fn first_number(&self, map: &FeatureMap) -> Option<(usize, usize)> {
-        let numbers = self.rows_without.iter().enumerate().filter(|(j, _)| map.category(*j).is_none());
+        let numbers =
+            self.rows_without.iter().enumerate().filter(|(j, _)| map.category(*j).is_none());
         numbers.filter_map(|(j, rows)| Some((*rows.first()? as usize, j))).min()
     }
 
     /// The numeric inputs that some of the rows with a weight lack.
     pub(crate) fn inputs(&self, map: &FeatureMap, weights: &[f64]) -> Vec<usize> {
-        let is_lacked = |j: usize| self.rows_without[j].iter().any(|&row| weights[row as usize] > 0.0);
-        (0..self.rows_without.len()).filter(|&j| map.category(j).is_none() && is_lacked(j)).collect()
+        let is_lacked =
+            |j: usize| self.rows_without[j].iter().any(|&row| weights[row as usize] > 0.0);
+        (0..self.rows_without.len())
+            .filter(|&j| map.category(j).is_none() && is_lacked(j))
+            .collect()
     }
 
     /// Refuses a row that has no input at all.
@@ -76,11 +96,13 @@ impl InputGaps {
 
     /// Refuses an input that no row has, and gaps that a step along the rows would spread.
     pub(crate) fn check_inputs(&self, map: &FeatureMap) -> Result<()> {
-        if let Some(j) = self.rows_without.iter().position(|rows| rows.len() == self.lacking.len()) {
+        if let Some(j) = self.rows_without.iter().position(|rows| rows.len() == self.lacking.len())
+        {
             let problem = "is missing in every row; leave it out".into();
             return Err(ModelError::Role { name: map.schema().input_name(j), problem });
         }
-        let Some((step, (row, j))) = map.steps_along_rows().next().zip(self.first_number(map)) else {
+        let Some((step, (row, j))) = map.steps_along_rows().next().zip(self.first_number(map))
+        else {
             return Ok(());
         };
         Err(step.refusal(format!(
@@ -101,11 +123,19 @@ pub(crate) struct GapFill {
 
 impl GapFill {
     /// Learns from these rows, each of which counts once, with a given rank or the best.
-    pub(crate) fn learn(x: Stored<'_>, map: &FeatureMap, rows: &[usize], rank: Option<usize>) -> Result<Covariance> {
-        let some = Vec::from_iter(evenly(rows.len(), Covariance::rows_needed(x.ncols())).map(|k| rows[k]));
+    pub(crate) fn learn(
+        x: Stored<'_>,
+        map: &FeatureMap,
+        rows: &[usize],
+        rank: Option<usize>,
+    ) -> Result<Covariance> {
+        let some =
+            Vec::from_iter(evenly(rows.len(), Covariance::rows_needed(x.ncols())).map(|k| rows[k]));
         let mut values = x.rows(&some);
         // The codes of levels are no amounts.
-        map.categories().iter().for_each(|category| column_mut(&mut values, category.column).fill(0.0));
+        map.categories()
+            .iter()
+            .for_each(|category| column_mut(&mut values, category.column).fill(0.0));
         let values = copy(values.transpose());
         match rank {
             Some(rank) => Covariance::of_rank(values, rank),
@@ -113,13 +143,25 @@ impl GapFill {
         }
     }
 
-    pub(crate) fn new(covariance: Arc<Covariance>, x: Stored<'_>, gaps: &InputGaps) -> Result<Self> {
+    pub(crate) fn new(
+        covariance: Arc<Covariance>,
+        x: Stored<'_>,
+        gaps: &InputGaps,
+    ) -> Result<Self> {
         let mut scores = zeros(covariance.rank(), x.nrows());
-        let rows = Vec::from_iter((0..x.nrows()).filter(|&i| gaps.lacking[i] > 0 && covariance.rank() > 0));
-        let (chunks, all) = (Vec::from_iter(rows.chunks((BATCH_CELLS / x.ncols()).max(64))), Vec::from_iter(0..x.ncols()));
-        let found = try_spread(chunks.len(), |k| covariance.scores(&x.columns_as_rows(chunks[k], &all)))?;
+        let rows = Vec::from_iter(
+            (0..x.nrows()).filter(|&i| gaps.lacking[i] > 0 && covariance.rank() > 0),
+        );
+        let (chunks, all) = (
+            Vec::from_iter(rows.chunks((BATCH_CELLS / x.ncols()).max(64))),
+            Vec::from_iter(0..x.ncols()),
+        );
+        let found =
+            try_spread(chunks.len(), |k| covariance.scores(&x.columns_as_rows(chunks[k], &all)))?;
         for (rows, found) in chunks.into_iter().zip(found) {
-            rows.iter().zip(found.col_iter()).for_each(|(&i, own)| scores.col_mut(i).copy_from(own));
+            rows.iter()
+                .zip(found.col_iter())
+                .for_each(|(&i, own)| scores.col_mut(i).copy_from(own));
         }
         Ok(Self { covariance, scores })
     }

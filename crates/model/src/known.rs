@@ -35,7 +35,9 @@ impl ErrorCovariance {
             for (k, j) in outputs.enumerate() {
                 let cells = column(&y, k).iter().zip(column(&predicted, k));
                 let residuals = residuals.col_as_slice_mut(j).iter_mut().zip(cells);
-                residuals.for_each(|(to, (y, predicted))| *to = ((y - predicted) * gains[j]).clamp(-1e15, 1e15) as f32);
+                residuals.for_each(|(to, (y, predicted))| {
+                    *to = ((y - predicted) * gains[j]).clamp(-1e15, 1e15) as f32
+                });
             }
         }
         Self { learned: Arc::default(), residuals: Arc::new(residuals), sizes: std_devs.to_vec() }
@@ -48,7 +50,8 @@ impl ErrorCovariance {
     pub fn get(&self) -> Result<&Covariance> {
         // Not `get_or_init`: a thread that waits there could be one that the learning waits for.
         if self.learned.get().is_none() {
-            let mut model = Covariance::learn(Dense::from(self.residuals.transpose()).to_doubles(), true)?;
+            let mut model =
+                Covariance::learn(Dense::from(self.residuals.transpose()).to_doubles(), true)?;
             twolayer_linalg::scale_columns(model.loadings.as_mut(), &self.sizes);
             model.noise.iter_mut().zip(&self.sizes).for_each(|(noise, size)| *noise *= size);
             self.learned.set(model).ok();
@@ -118,7 +121,9 @@ impl Model {
         let model = self.errors.as_ref().ok_or(ModelError::NoErrorCovariance)?.get()?;
         for rows in batches(n, (BATCH_CELLS / m).max(64)) {
             let values = known.rows(&Vec::from_iter(rows.clone()));
-            let errors = twolayer_linalg::copy((&values - predictions.as_ref().get(rows.clone(), ..)).transpose());
+            let errors = twolayer_linalg::copy(
+                (&values - predictions.as_ref().get(rows.clone(), ..)).transpose(),
+            );
             let (scores, shares) = match bounds.is_empty() {
                 true => (model.scores(&errors)?, Mat::new()),
                 false => model.scores_and_shares(&errors)?,
@@ -129,7 +134,8 @@ impl Model {
                     let expected = || before + model.expected(j, column(&scores, k));
                     predictions[(i, j)] = if value.is_nan() { expected() } else { value };
                     for bound in bounds.iter_mut() {
-                        bound[(i, j)] = predictions[(i, j)] + (bound[(i, j)] - before) * shares[(j, k)].sqrt();
+                        bound[(i, j)] =
+                            predictions[(i, j)] + (bound[(i, j)] - before) * shares[(j, k)].sqrt();
                     }
                 }
             }
@@ -196,7 +202,9 @@ impl KnownOutputs {
             if *self == Self::Half {
                 is_known.shuffle(&mut rng);
             }
-            (0..m).for_each(|j| (if is_known[j] { &mut asked } else { &mut known })[(i, j)] = f64::NAN);
+            (0..m).for_each(|j| {
+                (if is_known[j] { &mut asked } else { &mut known })[(i, j)] = f64::NAN
+            });
         }
         Ok([known, asked])
     }
@@ -206,7 +214,8 @@ impl Worth {
     /// Of the `asked` outputs. Each part holds some rows, and their predictions alone and informed.
     pub fn new(asked: &Mat<f64>, weights: &[f64], parts: &[(&[usize], [Mat<f64>; 2])]) -> Self {
         let [alone, informed] = [0, 1].map(|side| {
-            let parts = Vec::from_iter(parts.iter().map(|(rows, both)| (*rows, both[side].as_ref())));
+            let parts =
+                Vec::from_iter(parts.iter().map(|(rows, both)| (*rows, both[side].as_ref())));
             Scores::new(asked.as_ref(), weights, &parts)
         });
         Self { alone, informed }
@@ -214,7 +223,8 @@ impl Worth {
 
     /// The error with the known outputs over that without, where the error is one minus the mean R².
     pub fn error_ratio(&self) -> Option<f64> {
-        Some((1.0 - self.informed.mean_r2()?) / (1.0 - self.alone.mean_r2()?)).filter(|ratio| ratio.is_finite())
+        Some((1.0 - self.informed.mean_r2()?) / (1.0 - self.alone.mean_r2()?))
+            .filter(|ratio| ratio.is_finite())
     }
 }
 

@@ -7,8 +7,8 @@ use twolayer_spectral::Source;
 
 use crate::error::{Result, check_count};
 use crate::{
-    Calibration, Data, Distances, Domain, ErrorCovariance, Factors, FeatureMap, Features, Inputs, ModelError, Schema, Scores,
-    Unfamiliar,
+    Calibration, Data, Distances, Domain, ErrorCovariance, Factors, FeatureMap, Features, Inputs,
+    ModelError, Schema, Scores, Unfamiliar,
 };
 
 /// Rows are mapped to features in blocks of about this many cells.
@@ -220,7 +220,10 @@ impl Model {
     pub fn distances<'a>(&self, inputs: impl Into<Inputs<'a>>) -> Result<Mat<f64>> {
         let (domain, _) = self.trust.as_ref().ok_or(ModelError::NotCalibrated)?;
         let found = self.located(domain, &Features::new(&self.features, inputs.into())?);
-        finite(Mat::from_fn(found.len(), 2, |i, side| found[i][side] / domain.limits[side]), "distances")
+        finite(
+            Mat::from_fn(found.len(), 2, |i, side| found[i][side] / domain.limits[side]),
+            "distances",
+        )
     }
 
     fn located(&self, domain: &Domain, features: &Features<'_>) -> Vec<Distances> {

@@ -258,7 +258,8 @@ impl Record {
     }
 
     fn gaps(&self, count: usize) -> String {
-        let more = if self.absence_is_informative { "; their absence is a feature too" } else { "" };
+        let more =
+            if self.absence_is_informative { "; their absence is a feature too" } else { "" };
         format!("{} filled within each fold{more}", counted(count, "missing input cell"))
     }
 

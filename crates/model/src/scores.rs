@@ -29,12 +29,18 @@ pub struct Scores {
 
 impl Scores {
     /// Each part holds some rows of `y`, and their predictions. A row may be in several parts.
-    pub fn new<'y>(y: impl Into<Dense<'y>>, weights: &[f64], parts: &[(&[usize], MatRef<'_, f64>)]) -> Self {
+    pub fn new<'y>(
+        y: impl Into<Dense<'y>>,
+        weights: &[f64],
+        parts: &[(&[usize], MatRef<'_, f64>)],
+    ) -> Self {
         let y: Dense<'_> = y.into();
         let of_output = |j: usize| {
             let observed = y.column(j);
             let cells = parts.iter().flat_map(|(rows, predicted)| {
-                rows.iter().zip(predicted.col(j).iter()).map(|(&i, &p)| [weights[i], observed[i], p])
+                rows.iter()
+                    .zip(predicted.col(j).iter())
+                    .map(|(&i, &p)| [weights[i], observed[i], p])
             });
             let mut all = Vec::with_capacity(parts.iter().map(|(rows, _)| rows.len()).sum());
             cells.filter(|[w, y, p]| *w > 0.0 && !(y + p).is_nan()).for_each(|cell| all.push(cell));

@@ -23,12 +23,21 @@ pub struct Axis {
     pub(crate) unit: f64,
     pub(crate) range: Option<(f64, f64)>,
     pub(crate) names: Vec<String>,
+    /// The distance between ticks, if it is not left to the drawing.
+    pub(crate) step: Option<f64>,
 }
 
 impl Axis {
     /// An axis with even steps.
     pub fn linear(label: &str) -> Self {
-        Self { label: label.into(), log: false, unit: 1.0, range: None, names: Vec::new() }
+        Self {
+            label: label.into(),
+            log: false,
+            unit: 1.0,
+            range: None,
+            names: Vec::new(),
+            step: None,
+        }
     }
 
     /// An axis with even ratios.
@@ -46,9 +55,20 @@ impl Axis {
         Self { range: Some((low, high)), ..self }
     }
 
+    /// An axis of whole numbers, from zero to `last`.
+    pub fn counts(label: &str, last: usize) -> Self {
+        let step =
+            [1, 2, 5].into_iter().find(|step| last <= 8 * step).unwrap_or(10 * last.div_ceil(80));
+        Self { step: Some(step as f64), ..Self::linear(label).between(-0.3, last as f64 + 0.5) }
+    }
+
     /// An axis whose places 1, 2, … have these names.
     pub fn named(label: &str, names: &[String]) -> Self {
-        Self { names: names.into(), ..Self::linear(label).between(0.5, names.len() as f64 + 0.5) }
+        Self {
+            names: names.into(),
+            step: Some(1.0),
+            ..Self::linear(label).between(0.5, names.len() as f64 + 0.5)
+        }
     }
 }
 

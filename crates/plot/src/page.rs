@@ -1,6 +1,6 @@
 //! One HTML page of text, tables and charts, which needs no network and no script.
 
-use crate::Chart;
+use crate::{Chart, Legend};
 
 const STYLE: &str = "\
 :root{color-scheme:light}\
@@ -8,7 +8,7 @@ body{font:16px/1.5 system-ui,sans-serif;color:#1c1c1c;background:#fff;max-width:
 h1{font-size:1.5rem;margin:.5rem 0}h2{font-size:1.15rem;margin:2rem 0 .5rem;padding-top:1rem;border-top:1px solid #ddd}\
 p{max-width:46rem;overflow-wrap:anywhere}.lead{font-size:1.15rem}\
 .charts{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(20rem,100%),1fr));gap:1rem}\
-figure{margin:0;min-width:0}figcaption{font-size:.9rem;overflow-wrap:anywhere}svg{width:100%;height:auto}\
+figure{margin:0;min-width:0}.wide{margin:1rem 0}figcaption{font-size:.9rem;overflow-wrap:anywhere}svg{width:100%;height:auto}\
 .table{overflow-x:auto;margin:1rem 0}table{border-collapse:collapse;font-variant-numeric:tabular-nums}\
 th,td{padding:.2rem .6rem;text-align:right;border-bottom:1px solid #e5e5e5;white-space:nowrap}\
 th:first-child,td:first-child{text-align:left;padding-left:0;white-space:normal;overflow-wrap:anywhere;min-width:5rem}\
@@ -95,10 +95,19 @@ impl Page {
             let caption = escaped(&std::mem::take(&mut chart.title));
             self.body += &format!(
                 "<figure><figcaption>{caption}</figcaption>{}</figure>\n",
-                chart.inline_svg()
+                chart.inline_svg(if chart.legend == Legend::Outside { 480 } else { 400 }, 300)
             );
         }
         self.body += "</div>\n";
+    }
+
+    /// One chart across the page, on which fine detail can be read.
+    pub fn wide_chart(&mut self, mut chart: Chart) {
+        let caption = escaped(&std::mem::take(&mut chart.title));
+        self.body += &format!(
+            "<figure class=\"wide\"><figcaption>{caption}</figcaption>{}</figure>\n",
+            chart.inline_svg(1100, 360)
+        );
     }
 
     /// The whole document.

@@ -38,8 +38,8 @@ impl Chart {
         PngBackend::new().with_scale(2.0).render_scene(&scene).map_err(PlotError)
     }
 
-    /// A small drawing for a page, with the page's font.
-    pub(crate) fn inline_svg(&self) -> String {
+    /// A drawing for a page, with the page's font.
+    pub(crate) fn inline_svg(&self, width: u32, height: u32) -> String {
         let (mut plots, mut layout) = self.scene();
         for plot in &mut plots {
             if let Plot::Scatter(points) = plot {
@@ -47,11 +47,12 @@ impl Chart {
             }
         }
         layout.title = None;
-        let scene = render_multiple(plots, layout.with_width(400.0).with_height(300.0));
+        let scene =
+            render_multiple(plots, layout.with_width(width.into()).with_height(height.into()));
         let svg = SvgBackend::new().render_scene(&scene);
         svg.replacen(
             r#"xmlns="http://www.w3.org/2000/svg""#,
-            r#"role="img" viewBox="0 0 400 300""#,
+            &format!(r#"role="img" viewBox="0 0 {width} {height}""#),
             1,
         )
     }
@@ -82,6 +83,9 @@ impl Chart {
             // Left alone, the axis runs on to a power of ten, whose label is cut off by the edge.
             let (low, high) = layout.data_x_range.unwrap_or(layout.x_range);
             layout = layout.with_log_x().with_x_axis_min(low / 1.2).with_x_axis_max(high * 1.2);
+        }
+        if let Some(step) = self.x.step {
+            layout = layout.with_x_tick_step(step);
         }
         if self.y.log {
             layout = layout.with_log_y();

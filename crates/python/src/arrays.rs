@@ -1,12 +1,12 @@
 //! Between NumPy's arrays and faer's matrices.
 
-use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use pyo3::exceptions::PyValueError;
+use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use twolayer::faer::{MatMut, MatRef};
 use twolayer::files::match_levels;
-use twolayer::{Category, Folds, Inputs, Model};
+use twolayer::{Category, Folds, Inputs, KnownOutputs, Model};
 
+use crate::stored::{Held, dense};
 use crate::work::refusal;
 
 pub type Matrix<'py> = PyReadonlyArray2<'py, f64>;
@@ -25,22 +25,9 @@ pub fn given_folds(n_rows: usize, pairs: &Pairs<'_>) -> PyResult<Folds> {
     Folds::from_pairs(n_rows, pairs).map_err(refusal)
 }
 
-/// The array's own memory, in whatever order and with whatever steps it has.
-#[allow(unsafe_code, reason = "faer has no safe view with arbitrary strides")]
+/// The array's own memory.
 pub fn view<'a>(array: &'a Matrix<'_>) -> PyResult<MatRef<'a, f64>> {
-    let (shape, size) = (array.shape(), size_of::<f64>() as isize);
-    if shape.contains(&0) {
-        return Ok(MatRef::from_column_major_slice(&[], shape[0], shape[1]));
-    }
-    if !array.data().is_aligned() || array.strides().iter().any(|stride| stride % size != 0) {
-        return Err(PyValueError::new_err("the array is not aligned in memory; pass a copy"));
-    }
-    let [down, across] = [0, 1].map(|axis| array.strides()[axis] / size);
-    // SAFETY: NumPy keeps every element that these strides reach inside one live allocation, the
-    // pointer is aligned, and the read-only borrow outlives the view.
-    Ok(unsafe {
-        MatRef::from_raw_parts(array.data().cast_const(), shape[0], shape[1], down, across)
-    })
+    Ok(dense(array.as_untyped())?.doubles().expect("the array holds doubles"))
 }
 
 pub fn output<'py>(py: Python<'py>, matrix: MatRef<'_, f64>) -> Output<'py> {
@@ -64,7 +51,8 @@ pub fn filled<'py, T>(
 /// Rows of inputs, as `twolayer._convert.Inputs` holds them.
 #[derive(FromPyObject)]
 pub struct Rows<'py> {
-    x: Matrix<'py>,
+    #[pyo3(from_py_with = Held::of)]
+    x: Held<'py>,
     #[pyo3(from_py_with = categories)]
     categories: Vec<Category>,
     pub groups: Option<Vec<usize>>,
@@ -87,8 +75,24 @@ impl Rows<'_> {
     }
 
     pub fn inputs(&self) -> PyResult<Inputs<'_>> {
-        Ok(Inputs::from(view(&self.x)?)
+        Ok(Inputs::from(self.x.view()?)
             .with_categories(&self.categories)
             .with_runs(self.groups.as_deref()))
+    }
+}
+
+/// The outputs that would be known, as `twolayer._known.columns` gives them.
+#[derive(FromPyObject)]
+pub enum Known {
+    Half(#[allow(dead_code, reason = "it is the only word")] String),
+    Columns(Vec<usize>),
+}
+
+impl From<Known> for KnownOutputs {
+    fn from(known: Known) -> Self {
+        match known {
+            Known::Half(_) => Self::Half,
+            Known::Columns(columns) => Self::Columns(columns),
+        }
     }
 }

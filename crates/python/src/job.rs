@@ -5,13 +5,14 @@ use serde::Deserialize;
 use twolayer::model::Spelling;
 use twolayer::tuning::TuningError;
 use twolayer::{
-    Data, Method, ModelFile, Monitor, Plan, Preprocessing, Record, Resampling, Schema, Split, Step,
-    Tuner, text,
+    Data, Folds, Method, ModelFile, Monitor, Plan, Preprocessing, Record, Resampling, Schema,
+    Split, Step, Tuner, text,
 };
 
-use crate::arrays::{Matrix, Output, Pairs, Rows, given_folds, output, view};
+use crate::arrays::{Known, Matrix, Output, Pairs, Rows, given_folds, output, view};
 use crate::model::{Model, two_scores};
 use crate::page::Page;
+use crate::stored::{Numbers, dense};
 use crate::work::{Outcome, Runner, check_room, refusal};
 
 #[derive(Deserialize)]
@@ -43,7 +44,7 @@ impl Settings {
 /// Data, and how to fit them.
 #[pyclass(frozen)]
 pub struct Job {
-    tuner: Tuner,
+    pub tuner: Tuner,
     schema: Schema,
     rows: Py<PyAny>,
     y: Py<PyAny>,
@@ -58,21 +59,42 @@ struct Screening {
     labels: Option<Vec<String>>,
 }
 
+/// What a fit has decided, for the results that are worked out later.
+#[pyclass(frozen)]
+pub struct Tuning {
+    plan: Plan,
+    folds: Option<Folds>,
+    /// Whether measuring the factors takes only a moment.
+    #[pyo3(get)]
+    is_quick: bool,
+}
+
 impl Job {
-    fn run<T: Send>(
+    /// Does some work on the data, if there is memory for a fit.
+    pub fn run<T: Send>(
         &self,
         (py, runner): (Python<'_>, &Runner),
         work: impl FnOnce(&Data<'_>, Monitor<'_>) -> Outcome<T> + Send,
     ) -> PyResult<T> {
-        let (rows, y): (Rows<'_>, Matrix<'_>) = (self.rows.extract(py)?, self.y.extract(py)?);
-        let (inputs, y) = (rows.inputs()?, view(&y)?);
+        self.run_needing((py, runner), |data| self.tuner.memory_needed(data, runner.threads), work)
+    }
+
+    /// Does some work on the data, if there are so many bytes for it.
+    pub fn run_needing<T: Send>(
+        &self,
+        (py, runner): (Python<'_>, &Runner),
+        bytes: impl FnOnce(&Data<'_>) -> f64 + Send,
+        work: impl FnOnce(&Data<'_>, Monitor<'_>) -> Outcome<T> + Send,
+    ) -> PyResult<T> {
+        let (rows, y): (Rows<'_>, Numbers<'_>) = (self.rows.extract(py)?, self.y.extract(py)?);
+        let (inputs, y) = (rows.inputs()?, dense(&y)?);
         runner.run(py, |monitor| {
             let data = Data::new(inputs, y)?
                 .with_weights(self.weights.as_deref())?
                 .with_schema(self.schema.clone())?
                 .with_labels(self.screening.labels.as_deref())?
                 .taken_as_given(self.screening.as_given);
-            check_room(self.tuner.memory_needed(&data, runner.threads))?;
+            check_room(bytes(&data))?;
             work(&data, monitor)
         })
     }
@@ -98,12 +120,12 @@ impl Job {
         Ok(Self { tuner, schema, rows: rows.unbind(), y, weights, screening })
     }
 
-    /// The model, the held-out predictions and the notes.
+    /// The model, the held-out predictions, the notes, and what the fit decided.
     fn fit<'py>(
         &self,
         py: Python<'py>,
         runner: Runner,
-    ) -> PyResult<(Model, Option<Output<'py>>, Vec<String>)> {
+    ) -> PyResult<(Model, Option<Output<'py>>, Vec<String>, Tuning)> {
         let tuned =
             self.run((py, &runner), |data, monitor| match self.tuner.fit_data(data, monitor) {
                 // scikit-learn's checks look for these words.
@@ -112,8 +134,48 @@ impl Job {
                 }
                 other => Ok(other?),
             })?;
+        let is_quick = tuned.has_quick_factor_curve();
+        let tuning = Tuning { plan: tuned.plan, folds: tuned.folds, is_quick };
         let held_out = tuned.held_out.map(|held_out| output(py, held_out.as_ref()));
-        Ok((Model(ModelFile { model: tuned.model, record: tuned.record }), held_out, tuned.notes))
+        Ok((
+            Model(ModelFile { model: tuned.model, record: tuned.record }),
+            held_out,
+            tuned.notes,
+            tuning,
+        ))
+    }
+
+    /// The model of a fit, with the held-out R² of its factors.
+    fn measure_factors(
+        &self,
+        py: Python<'_>,
+        model: &Model,
+        tuning: &Tuning,
+        runner: Runner,
+    ) -> PyResult<Model> {
+        self.run((py, &runner), |data, monitor| {
+            let count = model.0.model.factors()?.count();
+            let curve = tuning.plan.factor_curve(data, tuning.folds.as_ref(), count, monitor)?;
+            let mut file = model.0.clone();
+            file.model.factors.iter_mut().for_each(|factors| factors.curve = Some(curve.clone()));
+            Ok(Model(file))
+        })
+    }
+
+    /// The outputs of a fit, with their gaps filled.
+    fn filled<'py>(
+        &self,
+        py: Python<'py>,
+        model: &Model,
+        tuning: &Tuning,
+        held_out: Option<Matrix<'_>>,
+        runner: Runner,
+    ) -> PyResult<Output<'py>> {
+        let held_out = held_out.as_ref().map(view).transpose()?;
+        let filled = self.run((py, &runner), |data, _| {
+            Ok(tuning.plan.filled(&model.0.model, data, held_out)?)
+        })?;
+        Ok(output(py, filled.as_ref()))
     }
 
     /// The evaluation as JSON, as text and as a page, its predictions, and its warnings.
@@ -122,11 +184,12 @@ impl Job {
         py: Python<'py>,
         outer: (usize, usize, Option<Pairs<'py>>),
         baselines: Option<Vec<String>>,
+        known: Option<Known>,
         page: Page,
         runner: Runner,
     ) -> PyResult<([String; 3], Output<'py>, Vec<String>)> {
         let (count, repeats, pairs) = outer;
-        let n_rows = view(&self.y.extract(py)?)?.nrows();
+        let n_rows = dense(&self.y.extract(py)?)?.nrows();
         let given = pairs.map(|pairs| given_folds(n_rows, &pairs)).transpose()?;
         let (texts, evaluation) = self.run((py, &runner), |data, monitor| {
             let folds = match given {
@@ -148,9 +211,14 @@ impl Job {
             };
             let evaluation = self.tuner.evaluate_against(data, &folds, &baselines, monitor)?;
             let page = page.report(data).of_evaluation(&evaluation, &folds);
-            let json = text::evaluation_json(&evaluation, &folds, self.tuner.seed).to_string();
-            let table = text::evaluation_spelled(&evaluation, &folds, Spelling::Python);
-            Ok(([json, table, page], evaluation))
+            let mut json = text::evaluation_json(&evaluation, &folds, self.tuner.seed);
+            let mut table = text::evaluation_spelled(&evaluation, &folds, Spelling::Python);
+            if let Some(known) = known {
+                let worth = self.tuner.evaluate_known(data, &folds, &known.into(), monitor)?;
+                json["known"] = text::worth_json(&worth);
+                table += &format!("\n{}", text::worth(&worth, &evaluation.typical.output_names()));
+            }
+            Ok(([json.to_string(), table, page], evaluation))
         })?;
         let scores = evaluation.scores.mean_r2().zip(evaluation.apart.as_ref());
         let mut warnings = evaluation.notes;

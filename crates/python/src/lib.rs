@@ -7,6 +7,8 @@ mod model;
 mod page;
 mod papers;
 mod pools;
+mod significance;
+mod stored;
 mod work;
 
 #[pyo3::pymodule]
@@ -16,7 +18,7 @@ mod _native {
     #[pymodule_export]
     use crate::chunks::{check_weights, deal, fit_summaries, merge_summaries, summarise};
     #[pymodule_export]
-    use crate::job::Job;
+    use crate::job::{Job, Tuning};
     #[pymodule_export]
     use crate::model::Model;
     #[pymodule_export]
@@ -24,6 +26,8 @@ mod _native {
         criterion, egen, law, learning_coefficient, learning_curve, predicted_risks, simulate,
         train, true_risk, wishart_eigenvalue_means,
     };
+    #[pymodule_export]
+    use crate::significance::Significance;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -7,12 +7,14 @@ use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde_json::{Map, Value, json};
+use twolayer::faer::ColRef;
 use twolayer::files::{Fault, FileError};
 use twolayer::model::{Apart, Novelty, Spelling};
 use twolayer::{Data, ModelFile, Schema, Step};
 
-use crate::arrays::{Matrix, Output, Rows, filled, output, view};
+use crate::arrays::{Known, Output, Rows, filled, output};
 use crate::page::Page;
+use crate::stored::{Numbers, dense};
 use crate::work::{Runner, check_room, refusal};
 
 #[pyclass(frozen, module = "twolayer._native")]
@@ -149,6 +151,7 @@ impl Model {
         &self,
         py: Python<'py>,
         rows: Rows<'_>,
+        known: Option<Numbers<'_>>,
         labels: &Bound<'_, PyAny>,
         runner: Runner,
     ) -> PyResult<(Output<'py>, Vec<String>)> {
@@ -157,12 +160,62 @@ impl Model {
         let inputs = rows.inputs()?;
         let n_rows = inputs.x.nrows();
         check_room(model.memory_needed(n_rows, false)).map_err(refusal)?;
-        let (predictions, novelty) =
-            filled(py, (n_rows, model.n_outputs()), |out| match model.predicts_serially(n_rows) {
-                true => model.predict_into(inputs, out).map_err(refusal),
-                false => runner.run(py, |_| Ok(model.predict_into(inputs, out)?)),
-            });
+        let known = known.as_ref().map(dense).transpose()?;
+        let write = |mut out: twolayer::faer::MatMut<'_, f64>| match known {
+            None if model.predicts_serially(n_rows) => {
+                model.predict_into(inputs, out).map_err(refusal)
+            }
+            _ => runner.run(py, |_| {
+                let novelty = model.predict_into(inputs, out.as_mut())?;
+                known.map(|known| model.inform(out, known)).transpose()?;
+                Ok(novelty)
+            }),
+        };
+        let (predictions, novelty) = filled(py, (n_rows, model.n_outputs()), write);
         Ok((predictions, self.warnings(&novelty?, n_rows, labels)?))
+    }
+
+    /// One of the matrices or lists of the factors, by its name.
+    fn factors<'py>(&self, py: Python<'py>, part: &str) -> PyResult<Output<'py>> {
+        let factors = self.0.model.factors().map_err(refusal)?;
+        let matrix = match part {
+            "rotations" => factors.rotations.as_ref(),
+            "input_loadings" => factors.input_loadings.as_ref(),
+            "output_loadings" => factors.output_loadings.as_ref(),
+            "vip" => ColRef::from_slice(&factors.vip).as_mat(),
+            _ => ColRef::from_slice(&factors.std_devs).as_mat(),
+        };
+        Ok(output(py, matrix))
+    }
+
+    fn factor_names(&self) -> PyResult<Vec<String>> {
+        Ok(self.0.model.factors().map_err(refusal)?.names())
+    }
+
+    fn factor_r2(&self) -> Option<Vec<f64>> {
+        Some(self.0.model.factors.as_ref()?.curve.as_ref()?.r2.clone())
+    }
+
+    fn transform<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows<'_>,
+        runner: Runner,
+    ) -> PyResult<Output<'py>> {
+        let rows = rows.for_model(&self.0.model);
+        let inputs = rows.inputs()?;
+        Ok(output(py, runner.run(py, |_| Ok(self.0.model.transform(inputs)?))?.as_ref()))
+    }
+
+    fn distances<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows<'_>,
+        runner: Runner,
+    ) -> PyResult<Output<'py>> {
+        let rows = rows.for_model(&self.0.model);
+        let inputs = rows.inputs()?;
+        Ok(output(py, runner.run(py, |_| Ok(self.0.model.distances(inputs)?))?.as_ref()))
     }
 
     fn outside(&self, py: Python<'_>, rows: Rows<'_>, runner: Runner) -> PyResult<Vec<usize>> {
@@ -178,12 +231,18 @@ impl Model {
         py: Python<'py>,
         rows: Rows<'_>,
         level: f64,
+        known: Option<Numbers<'_>>,
         runner: Runner,
     ) -> PyResult<[Output<'py>; 2]> {
         let rows = rows.for_model(&self.0.model);
         let inputs = rows.inputs()?;
         check_room(self.0.model.memory_needed(inputs.x.nrows(), true)).map_err(refusal)?;
-        let interval = runner.run(py, |_| Ok(self.0.model.interval(inputs, level)?))?;
+        let known = known.as_ref().map(dense).transpose()?;
+        let interval = runner.run(py, |_| {
+            let mut interval = self.0.model.interval(inputs, level)?;
+            known.map(|known| self.0.model.inform_interval(&mut interval, known)).transpose()?;
+            Ok(interval)
+        })?;
         Ok([interval.lower, interval.upper].map(|bounds| output(py, bounds.as_ref())))
     }
 
@@ -191,7 +250,8 @@ impl Model {
     fn score(
         &self,
         py: Python<'_>,
-        data: (Rows<'_>, Matrix<'_>, Option<Vec<f64>>),
+        data: (Rows<'_>, Numbers<'_>, Option<Vec<f64>>),
+        known: Option<Known>,
         labels: &Bound<'_, PyAny>,
         page: Option<Page>,
         runner: Runner,
@@ -199,13 +259,16 @@ impl Model {
         let (rows, y, weights) = data;
         let ModelFile { model, record } = &self.0;
         let rows = rows.for_model(model);
-        let (inputs, y) = (rows.inputs()?, view(&y)?);
+        let (inputs, y) = (rows.inputs()?, dense(&y)?);
         let (text, novelty) = runner.run(py, |_| {
             check_room(model.memory_needed(y.nrows(), false))?;
             let data = Data::new(inputs, y)?.with_weights(weights.as_deref())?;
             let (scores, predictions) = model.score(&data)?;
             let Some(page) = &page else {
-                let json = twolayer::text::scores_json(&scores, &model.output_names());
+                let mut json = twolayer::text::scores_json(&scores, &model.output_names());
+                if let Some(known) = known {
+                    json["known"] = twolayer::text::worth_json(&model.worth(&data, &known.into())?);
+                }
                 return Ok((json.to_string(), model.novelty(inputs)?));
             };
             let data =

@@ -80,8 +80,9 @@ impl Standard {
     pub fn of_source(source: &dyn Source, weights: Option<&[f64]>) -> Self {
         let rows = Vec::from_iter(0..source.n_rows());
         let panels = crate::moments::panels(rows.len(), source.n_columns());
-        let parts =
-            spread(panels.len(), |k| Self::in_place(source.panel(&rows, panels[k].clone()), weights));
+        let parts = spread(panels.len(), |k| {
+            Self::in_place(source.panel(&rows, panels[k].clone()), weights)
+        });
         let means = parts.iter().flat_map(|part| part.means.iter().copied()).collect();
         Self { means, std_devs: parts.into_iter().flat_map(|part| part.std_devs).collect() }
     }

@@ -118,7 +118,9 @@ impl<'a> Dense<'a> {
         let (rows, columns) = self.shape();
         match self {
             Self::F64(view) => return check_matrix_with_gaps(name, view),
-            _ if rows == 0 || columns == 0 => return Err(DesignError::Empty { name, rows, columns }),
+            _ if rows == 0 || columns == 0 => {
+                return Err(DesignError::Empty { name, rows, columns });
+            }
             Self::F32(_) | Self::F16(_) => {}
             _ => return Ok(false),
         }
@@ -149,9 +151,9 @@ fn widened<T: Number>(view: MatRef<'_, T>, rows: &[usize], columns: &[usize]) ->
             for (k, &j) in columns.iter().enumerate() {
                 let (from, to) = (view.col(j), column_mut(&mut out, k).iter_mut());
                 match from.try_as_col_major().zip(first) {
-                    Some((from, first)) => {
-                        to.zip(&from.as_slice()[first..]).for_each(|(to, cell)| *to = cell.widened())
-                    }
+                    Some((from, first)) => to
+                        .zip(&from.as_slice()[first..])
+                        .for_each(|(to, cell)| *to = cell.widened()),
                     None => to.zip(rows).for_each(|(to, &i)| *to = from[i].widened()),
                 }
             }

@@ -28,6 +28,7 @@ pub use error::{DesignError, MAX_MAGNITUDE, check_matrix, check_matrix_with_gaps
 pub use factor::{Factor, ln_likelihood};
 pub use faer;
 pub use gaps::{Gaps, Hat, Missing, Pattern, patterns};
+pub use half::f16;
 pub use layer::Layer;
 pub use leave_one_out::{Directions, LeaveOneOut};
 pub use moments::{Moments, Regression, Route, SPARSE_ROWS};
@@ -35,8 +36,8 @@ pub use sample::{LEAST_EIGENVALUE, Outputs, Sample};
 pub use source::Source;
 pub use sparse::{Indices, Sparse};
 pub use sparse_rows::SparseRows;
-pub use stored::Stored;
 pub use spectrum::{Detail, Path, Spectrum, vertex};
+pub use stored::Stored;
 pub use summary::Summary;
 pub use system::{Frame, System};
 pub use twolayer_linalg::Svd;

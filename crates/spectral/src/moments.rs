@@ -9,7 +9,9 @@ use twolayer_linalg::{
 
 use crate::centring::{root_mean_squares, zero_if_rounding};
 use crate::kernels::Kernels;
-use crate::{Centred, Dense, DesignError, Layer, Source, SparseRows, Standard, Summary, Unpenalised};
+use crate::{
+    Centred, Dense, DesignError, Layer, Source, SparseRows, Standard, Summary, Unpenalised,
+};
 
 /// A panel of about this many cells stays in cache, and is wide enough for a fast product.
 const PANEL_CELLS: usize = 1 << 16;

@@ -72,7 +72,9 @@ impl<'a> Sparse<'a> {
         let n_entries = indices.len().min(values.nrows());
         let do_rise = (1..starts.len()).all(|k| starts.get(k - 1) <= starts.get(k));
         if starts.len().checked_sub(1) != Some(shape.1) || values.ncols() != 1 {
-            return Err(DesignError::BadSparse("its parts do not have the sizes that its shape needs"));
+            return Err(DesignError::BadSparse(
+                "its parts do not have the sizes that its shape needs",
+            ));
         }
         if !do_rise || starts.get(0) != 0 || starts.get(shape.1) > n_entries {
             return Err(DesignError::BadSparse("its pointers do not rise through its entries"));
@@ -125,8 +127,11 @@ impl<'a> Sparse<'a> {
         let is_run = wanted.is_sorted_by(|a, b| a + 1 == *b);
         for (line_place, &line) in lines.iter().enumerate() {
             let entries = self.line(line);
-            let start =
-                if self.is_sorted { self.first_from(entries.clone(), first) } else { entries.start };
+            let start = if self.is_sorted {
+                self.first_from(entries.clone(), first)
+            } else {
+                entries.start
+            };
             for k in start..entries.end {
                 let index = self.indices.get(k);
                 if index > last && self.is_sorted {
@@ -137,7 +142,8 @@ impl<'a> Sparse<'a> {
                     false => places.partition_point(|place| place.0 < index),
                 };
                 for &(_, place) in places[found..].iter().take_while(|place| place.0 == index) {
-                    let (i, j) = if self.is_by_rows { (line_place, place) } else { (place, line_place) };
+                    let (i, j) =
+                        if self.is_by_rows { (line_place, place) } else { (place, line_place) };
                     visit(i, j, self.values.at(k, 0));
                 }
             }
@@ -160,7 +166,8 @@ impl<'a> Sparse<'a> {
         match self.values.transpose().narrowed(0..self.n_entries()).transpose().check(name) {
             Err(DesignError::Empty { .. }) => Ok(false),
             Err(DesignError::BadValue { row: entry, value, .. }) => {
-                let line = (1..self.starts.len()).take_while(|&k| self.starts.get(k) <= entry).count();
+                let line =
+                    (1..self.starts.len()).take_while(|&k| self.starts.get(k) <= entry).count();
                 let index = self.indices.get(entry);
                 let (row, column) = if self.is_by_rows { (line, index) } else { (index, line) };
                 Err(DesignError::BadValue { name, row, column, value })

@@ -86,7 +86,8 @@ impl SparseRows {
         let shares = Mat::from_fn(weights.len(), 1, |i, _| weights[i] / total);
         let of_others = self.sparse_transposed_times(shares.as_ref());
         let filled = Centred::weighted(self.loads, Some(weights));
-        let means = RowRef::from_slice(&filled.means) * &self.offsets + of_others.col(0).transpose();
+        let means =
+            RowRef::from_slice(&filled.means) * &self.offsets + of_others.col(0).transpose();
         self.loads = filled.values;
         let mut rows = self.less(Mat::full(weights.len(), 1, 1.0).as_ref(), of_others.transpose());
         let roots = Vec::from_iter(weights.iter().map(|weight| weight.sqrt()));
@@ -122,20 +123,27 @@ impl SparseRows {
     /// `XB`.
     pub fn times(&self, b: MatRef<'_, f64>) -> Mat<f64> {
         let mut out = copy(self.sparse_times(b).transpose());
-        multiply_add(out.as_mut(), self.loads.as_ref(), product(self.offsets.as_ref(), b).as_ref(), 1.0);
+        multiply_add(
+            out.as_mut(),
+            self.loads.as_ref(),
+            product(self.offsets.as_ref(), b).as_ref(),
+            1.0,
+        );
         out
     }
 
     /// `XᵀA`.
     pub(crate) fn transposed_times(&self, a: MatRef<'_, f64>) -> Mat<f64> {
-        let (mut out, along) = (self.sparse_transposed_times(a), product(self.loads.transpose(), a));
+        let (mut out, along) =
+            (self.sparse_transposed_times(a), product(self.loads.transpose(), a));
         multiply_add(out.as_mut(), self.offsets.transpose(), along.as_ref(), 1.0);
         out
     }
 
     /// `XᵀX = SᵀS + (XᵀC)D + Dᵀ(CᵀS)`.
     pub(crate) fn gram(&self) -> Mat<f64> {
-        let mut out = product(self.transposed_times(self.loads.as_ref()).as_ref(), self.offsets.as_ref());
+        let mut out =
+            product(self.transposed_times(self.loads.as_ref()).as_ref(), self.offsets.as_ref());
         let mixed = self.sparse_transposed_times(self.loads.as_ref());
         multiply_add(out.as_mut(), self.offsets.transpose(), mixed.transpose(), 1.0);
         for (_, row) in self.rows() {

@@ -56,7 +56,14 @@ impl Summary {
         let rotated = products.through_cholesky(&y.values, times);
         let rotated = rotated.or_else(|| products.through_eigenvectors(&y.values, times))?;
         let (output_means, (x, y)) = (y.means, rotated.into_rows());
-        Some(Self { count: weights.len(), weight: weights.iter().sum(), input_means, output_means, x, y })
+        Some(Self {
+            count: weights.len(),
+            weight: weights.iter().sum(),
+            input_means,
+            output_means,
+            x,
+            y,
+        })
     }
 
     /// The numbers of inputs and of outputs.
@@ -202,7 +209,8 @@ impl Products {
             eigen.vectors.split_at_col(eigen.values.partition_point(|&value| value > LEAST_PIVOT));
         let gains = reciprocals(&self.norms);
         let is_nothing = |directions: MatRef<'_, f64>| {
-            times(scaled_rows(directions, &gains).as_ref()).squared_norm_l2() < 1e-7 * LEAST_EIGENVALUE
+            times(scaled_rows(directions, &gains).as_ref()).squared_norm_l2()
+                < 1e-7 * LEAST_EIGENVALUE
         };
         if !twolayer_linalg::batches(lost.ncols(), 32).all(|some| is_nothing(lost.get(.., some))) {
             return None;
@@ -210,7 +218,8 @@ impl Products {
         let roots = Vec::from_iter(eigen.values[..kept.ncols()].iter().map(|value| value.sqrt()));
         let whitener = scaled_columns(kept, &reciprocals(&roots));
         let inside = product(whitener.transpose(), self.cross.as_ref());
-        let outside = self.outside(y, &inside, |some| product(whitener.as_ref(), some.as_ref()), times);
+        let outside =
+            self.outside(y, &inside, |some| product(whitener.as_ref(), some.as_ref()), times);
         let mut r = scaled_rows(kept.transpose(), &roots);
         scale_columns(r.as_mut(), &self.norms);
         Some(Rotated { r, inside, outside })

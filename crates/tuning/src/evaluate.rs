@@ -5,7 +5,9 @@ use std::ops::ControlFlow;
 
 use faer::{Mat, MatRef};
 use twolayer_assess::{HeldOut, Jackknife, Losses, Validated};
-use twolayer_model::{Apart, BlendPart, BlockShares, Data, Features, KnownOutputs, Model, Scores, Worth};
+use twolayer_model::{
+    Apart, BlendPart, BlockShares, Data, Features, KnownOutputs, Model, Scores, Worth,
+};
 use twolayer_spectral::Source;
 
 use crate::error::Result;
@@ -13,8 +15,8 @@ use crate::fit::{self, Request, second_score, tuning_folds};
 use crate::mix::merged_parts;
 use crate::monitor::Watch;
 use crate::screening::Findings;
-use crate::search::{Depth, Outcome};
 use crate::search::settings::Setup;
+use crate::search::{Depth, Outcome};
 use crate::study::{Study, Treatment};
 use crate::work::side_by_side;
 use crate::{Folds, Method, Monitor, Resampling, Split, Tuner, TuningError};
@@ -146,8 +148,12 @@ impl Tuner {
         }
         watch.stage("fitting within each fold", outer.count() * methods.len())?;
         let run = |fold: usize| {
-            let fitted =
-                self.fit_fold((data, &features), (outer, fold), Task::Compared(&methods[1..]), &watch);
+            let fitted = self.fit_fold(
+                (data, &features),
+                (outer, fold),
+                Task::Compared(&methods[1..]),
+                &watch,
+            );
             fitted.map_err(|cause| in_fold(cause, fold % outer.per_repeat()))
         };
         let mut parts = vec![Vec::new(); methods.len()];
@@ -165,7 +171,13 @@ impl Tuner {
             run,
             |fold, (Outcome { model, record, .. }, predictions)| {
                 let rows = outer.test_rows(fold);
-                shares_found = shares_found.clone().and(shares.add_rows(&model, (inputs, y), rows, weights, &predictions[0]));
+                shares_found = shares_found.clone().and(shares.add_rows(
+                    &model,
+                    (inputs, y),
+                    rows,
+                    weights,
+                    &predictions[0],
+                ));
                 jackknife.add(model.coefficients());
                 blend.extend(
                     record.blend.into_iter().map(|part| BlendPart {
@@ -220,7 +232,13 @@ impl Tuner {
     ///
     /// # Errors
     /// As [`Tuner::evaluate_against`] and [`KnownOutputs::split`].
-    pub fn evaluate_known(&self, data: &Data<'_>, outer: &Folds, which: &KnownOutputs, monitor: Monitor<'_>) -> Result<Worth> {
+    pub fn evaluate_known(
+        &self,
+        data: &Data<'_>,
+        outer: &Folds,
+        which: &KnownOutputs,
+        monitor: Monitor<'_>,
+    ) -> Result<Worth> {
         outer.check_rows(data.y().nrows())?;
         let ([known, asked], mut parts) = (which.split(data.y())?, Vec::new());
         let (features, watch) = (self.features(data)?, Watch::new(monitor));
@@ -228,12 +246,15 @@ impl Tuner {
         watch.stage("fitting for known outputs", outer.count())?;
         let run = |fold: usize| {
             let fitted = self.fit_fold((data, &features), (outer, fold), Task::Informed, &watch);
-            let (Outcome { model, .. }, mut predictions) = fitted.map_err(|cause| in_fold(cause, fold % outer.per_repeat()))?;
+            let (Outcome { model, .. }, mut predictions) =
+                fitted.map_err(|cause| in_fold(cause, fold % outer.per_repeat()))?;
             let mut informed = predictions[0].clone();
             model.inform(informed.as_mut(), known.rows(outer.test_rows(fold)).as_ref().into())?;
             watch.step().map(|()| [predictions.swap_remove(0), informed])
         };
-        side_by_side(outer.count(), 2 * whole.cells(), run, |fold, both| parts.push((outer.test_rows(fold), both)))?;
+        side_by_side(outer.count(), 2 * whole.cells(), run, |fold, both| {
+            parts.push((outer.test_rows(fold), both))
+        })?;
         Ok(Worth::new(&asked, &whole.score_weights, &parts))
     }
 
@@ -247,7 +268,8 @@ impl Tuner {
         outer_watch: &Watch<'_>,
     ) -> Result<(Outcome, Vec<Mat<f64>>)> {
         let quiet = |_| outer_watch.flow();
-        let (watch, mut resampling, rows) = (Watch::new(&quiet), self.resampling.nested(), outer.training_rows(fold));
+        let (watch, mut resampling, rows) =
+            (Watch::new(&quiet), self.resampling.nested(), outer.training_rows(fold));
         let features = match features.lacks_numbers() {
             true => Cow::Owned(features.clone().learned_on(&rows, &data.relative_weights())?),
             false => Cow::Borrowed(features),
@@ -265,11 +287,19 @@ impl Tuner {
             study.predict(model, outer.test_rows(fold))
         };
         let depth = if matches!(task, Task::Informed) { Depth::Validated } else { Depth::Model };
-        let mut outcome = fit::run(&study, Request { resampling: &resampling, ..self.request(&folds, depth) })?;
+        let mut outcome =
+            fit::run(&study, Request { resampling: &resampling, ..self.request(&folds, depth) })?;
         if let Some((scored, folds)) = outcome.validated.as_ref().zip(folds.as_ref().ok()) {
             let Study { features, y, has_gaps, score_weights, .. } = &study;
             let held_out = scored.held_out.values.subrows(0, y.nrows());
-            let validated = Validated { x: *features, y: *y, has_gaps: *has_gaps, weights: score_weights, folds, held_out };
+            let validated = Validated {
+                x: *features,
+                y: *y,
+                has_gaps: *has_gaps,
+                weights: score_weights,
+                folds,
+                held_out,
+            };
             outcome.model.errors = validated.errors(&outcome.model);
         }
         let mut predictions = vec![predict(&study, &outcome.model)?];

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::monitor::Watch;
 use crate::plan::{Recipe, Refit};
 use crate::single::{Rule, Single};
-use crate::{Monitor, Tuned, TuningError};
+use crate::{Folds, Monitor, Plan, Tuned, TuningError};
 
 /// For a method with a rank, the curve goes on for so many factors beyond it.
 const BEYOND_THE_RANK: usize = 5;
@@ -18,8 +18,10 @@ const QUICK_OPERATIONS: f64 = 2e8;
 impl Tuned {
     /// Whether [`Tuned::measure_factors`] has something to do that takes only a moment.
     pub fn has_quick_factor_curve(&self) -> bool {
-        let [n, d, m] = [self.record.n_samples, self.record.n_features, self.record.n_outputs].map(|size| size as f64);
-        let refits = self.folds.as_ref().map_or(f64::INFINITY, |folds| folds.per_repeat().max(10) as f64);
+        let [n, d, m] = [self.record.n_samples, self.record.n_features, self.record.n_outputs]
+            .map(|size| size as f64);
+        let refits =
+            self.folds.as_ref().map_or(f64::INFINITY, |folds| folds.per_repeat().max(10) as f64);
         self.model.factors.is_some() && refits / 10.0 * n * d * (n.min(d) + m) <= QUICK_OPERATIONS
     }
 
@@ -43,29 +45,53 @@ impl Tuned {
         if let Some(known) = &factors.curve {
             return Ok(known.clone());
         }
-        let too_few = || TuningError::Conflict("there were too few rows to hold any out".into());
-        let (plan, folds) = (&self.plan, self.folds.as_ref().ok_or_else(too_few)?);
-        let (features, watch) = (plan.features(data)?, Watch::new(monitor));
-        let study = plan.study((data, &features), folds, &watch)?;
-        let mut recipe = plan.recipe.clone();
-        if let Recipe::Single { single: Single { rule: Rule::Latent(_, rank), .. }, .. } = &mut recipe {
+        self.plan.factor_curve(data, self.folds.as_ref(), factors.count(), monitor)
+    }
+}
+
+impl Plan {
+    /// The curve on the folds that tuned this plan, with at least so many points.
+    ///
+    /// # Errors
+    /// As [`Tuned::measure_factors`].
+    pub fn factor_curve(
+        &self,
+        data: &Data<'_>,
+        folds: Option<&Folds>,
+        least: usize,
+        monitor: Monitor<'_>,
+    ) -> Result<FactorCurve> {
+        let folds = folds.ok_or_else(|| {
+            TuningError::Conflict("there were too few rows to hold any out".into())
+        })?;
+        let (features, watch) = (self.features(data)?, Watch::new(monitor));
+        let study = self.study((data, &features), folds, &watch)?;
+        let mut recipe = self.recipe.clone();
+        if let Recipe::Single { single: Single { rule: Rule::Latent(_, rank), .. }, .. } =
+            &mut recipe
+        {
             *rank += BEYOND_THE_RANK;
         }
         let of_fold = |k: usize, refit: Refit<'_, '_>| {
-            let (factors, rows) = (refit.factors()?.ok_or(ModelError::NoFactors)?, folds.test_rows(k));
+            let (factors, rows) =
+                (refit.factors()?.ok_or(ModelError::NoFactors)?, folds.test_rows(k));
             let (model, x) = (&refit.model, study.features.filled(refit.fold.filling.clone()));
             let fitted = Fitted { model, sample: &refit.fold.sample };
-            let of_covariates = model.coefficients() - fitted.beyond_covariates(model.coefficients().to_owned());
+            let of_covariates =
+                model.coefficients() - fitted.beyond_covariates(model.coefficients().to_owned());
             let mut level = match study.covariates.is_empty() {
                 true => twolayer_linalg::zeros(rows.len(), model.n_outputs()),
                 false => model.centred_times(&x, rows, &of_covariates),
             };
-            subtract_from_columns(&mut level, &Vec::from_iter(model.linear.output_means().iter().map(|mean| -mean)));
+            subtract_from_columns(
+                &mut level,
+                &Vec::from_iter(model.linear.output_means().iter().map(|mean| -mean)),
+            );
             let scores = model.centred_times(&x, rows, &factors.rotations);
             Ok(HeldOutScores { rows, level, scores, loadings: factors.output_loadings })
         };
         let mut parts = Vec::new();
         recipe.refit(&study, folds, of_fold, |_, part| parts.push(part))?;
-        Ok(factor_curve(parts, factors.count(), study.y, &study.score_weights, &folds.units()))
+        Ok(factor_curve(parts, least, study.y, &study.score_weights, &folds.units()))
     }
 }

@@ -46,7 +46,8 @@ pub(crate) fn run<'a>(study: &'a Study<'a>, request: Request<'_>) -> Result<Outc
         (method.name().into(), study.treatment.seed, study.treatment.intercept);
     (record.n_samples, record.n_features, record.n_outputs) =
         (study.size() as usize, study.n_features(), study.n_outputs());
-    record.missing_inputs = Some(study.features.n_gaps()).filter(|_| study.features.lacks_numbers());
+    record.missing_inputs =
+        Some(study.features.n_gaps()).filter(|_| study.features.lacks_numbers());
     record.absence_is_informative = !study.features.map().indicated().is_empty();
     record.lags_within_groups = study.features.runs().is_some();
     Ok(outcome)

@@ -27,7 +27,11 @@ impl Tuner {
         let results = (n + d) * m + 30.0 * (n + d) + 60.0 * m;
         // The rows of the model's domain, and those that are being summarised.
         let of_domain = 2.0 * n.min(200.0) * d;
-        let of_chunks = f64::from(rows < n && !data.inputs().x.is_sparse()) * 1.5 * threads as f64 * (16.0 * d).min(n) * (d + m);
+        let of_chunks = f64::from(rows < n && !data.inputs().x.is_sparse())
+            * 1.5
+            * threads as f64
+            * (16.0 * d).min(n)
+            * (d + m);
         let of_batch = 6.0 * (rows + d) * batch;
         let of_fold = inputs
             + 3.0 * square

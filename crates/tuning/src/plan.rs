@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use faer::Mat;
+use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 use twolayer_assess::{Components, Fitted, HeldOut, Jackknife};
 use twolayer_model::{Data, Factors, Features, Model};
@@ -83,11 +83,7 @@ impl Mix {
     /// The same with the weights that the outputs of a study have of their own.
     pub(crate) fn with_own(&self, study: &Study<'_>, weights: &Weights) -> Self {
         Self {
-            own: weights
-                .own
-                .iter()
-                .map(|(j, own)| (identity(study, *j), own.clone()))
-                .collect(),
+            own: weights.own.iter().map(|(j, own)| (identity(study, *j), own.clone())).collect(),
             ..self.clone()
         }
     }
@@ -96,8 +92,7 @@ impl Mix {
         let known: HashMap<u64, &Vec<f64>> =
             self.own.iter().map(|(identity, weights)| (*identity, weights)).collect();
         let outputs = (0..study.n_outputs()).filter(|_| !known.is_empty());
-        let own =
-            outputs.filter_map(|j| Some((j, Vec::clone(known.get(&identity(study, j))?))));
+        let own = outputs.filter_map(|j| Some((j, Vec::clone(known.get(&identity(study, j))?))));
         Weights { shared: self.shared.clone(), own: own.collect() }
     }
 }
@@ -111,7 +106,12 @@ pub(crate) struct Refit<'r, 'a> {
 }
 
 impl<'r, 'a> Refit<'r, 'a> {
-    pub(crate) fn new(recipe: &'r Recipe, fold: &'r Fold<'a>, solution: Solution, learned: &'r Learned) -> Result<Self> {
+    pub(crate) fn new(
+        recipe: &'r Recipe,
+        fold: &'r Fold<'a>,
+        solution: Solution,
+        learned: &'r Learned,
+    ) -> Result<Self> {
         Ok(Self { model: solution.into_model(fold)?, fold, recipe, learned })
     }
 
@@ -121,10 +121,19 @@ impl<'r, 'a> Refit<'r, 'a> {
         let rotations = self.learned.get(&fold.own_name(Single::ROTATIONS));
         let factors = match (self.recipe, rotations) {
             _ if fold.study.treatment.kernel => None,
-            (Recipe::Single { single: Single { rule: Rule::Latent(kind, rank), .. }, is_scaled }, Some(rotations)) => {
-                let scale = |&std_dev: &f64| if *is_scaled && std_dev > 0.0 { std_dev.recip() } else { 1.0 };
+            (
+                Recipe::Single { single: Single { rule: Rule::Latent(kind, rank), .. }, is_scaled },
+                Some(rotations),
+            ) => {
+                let scale = |&std_dev: &f64| {
+                    if *is_scaled && std_dev > 0.0 { std_dev.recip() } else { 1.0 }
+                };
                 let scales = &Vec::from_iter(fold.std_devs.iter().map(scale));
-                let components = Components { rotations: rotations.as_ref(), scales, have_vip: *kind == Latent::Pls };
+                let components = Components {
+                    rotations: rotations.as_ref(),
+                    scales,
+                    have_vip: *kind == Latent::Pls,
+                };
                 match kind {
                     Latent::ReducedRank => fitted.singular_factors(Some(*rank)).ok(),
                     Latent::Pls | Latent::Pcr => Some(fitted.component_factors(components)),
@@ -155,12 +164,17 @@ impl Recipe {
     ) -> Result<T> {
         match self {
             Self::Single { single, is_scaled } => {
-                let prepared = Prepared::new(Fold::apart(study, [rows, &[]], |_| Vec::new())?, *is_scaled)?;
+                let prepared =
+                    Prepared::new(Fold::apart(study, [rows, &[]], |_| Vec::new())?, *is_scaled)?;
                 let solution = single.solve(&prepared, &mut learned)?;
                 apply(Refit::new(self, &prepared.fold, solution, &learned)?)
             }
             Self::Mix(mix) => {
-                let bases = Bases::new(Fold::apart(study, [rows, &[]], base_layers)?, mix.detail, &mut learned)?;
+                let bases = Bases::new(
+                    Fold::apart(study, [rows, &[]], base_layers)?,
+                    mix.detail,
+                    &mut learned,
+                )?;
                 let start = Start { bases, settings: mix.settings.clone() };
                 let lineup = Lineup::new(study, &mix.settings);
                 if lineup.titles().len() != mix.shared.len() {
@@ -180,8 +194,15 @@ impl Recipe {
         apply: impl Fn(usize, Refit<'_, 'a>) -> Result<T> + Sync,
         take: impl FnMut(usize, T),
     ) -> Result<()> {
-        let refit = |k: usize| self.fit(study, &folds.training_rows(k), Learned::default(), |refit| apply(k, refit));
-        side_by_side(folds.per_repeat(), 2 * (study.cells() + study.n_features() * study.n_outputs()), refit, take)
+        let refit = |k: usize| {
+            self.fit(study, &folds.training_rows(k), Learned::default(), |refit| apply(k, refit))
+        };
+        side_by_side(
+            folds.per_repeat(),
+            2 * (study.cells() + study.n_features() * study.n_outputs()),
+            refit,
+            take,
+        )
     }
 }
 
@@ -206,7 +227,8 @@ impl Plan {
         let mut features = Features::of_data(data, self.runs.as_deref())?;
         if !self.indicated.is_empty() {
             let rows = Vec::from_iter(0..n_rows);
-            features = features.indicating(self.indicated.clone(), &rows, &data.relative_weights())?;
+            features =
+                features.indicating(self.indicated.clone(), &rows, &data.relative_weights())?;
         }
         if features.n_columns() == self.sizes[1] { Ok(features) } else { Err(other_inputs()) }
     }
@@ -219,7 +241,8 @@ impl Plan {
         watch: &'a Watch<'a>,
     ) -> Result<Study<'a>> {
         folds.check_rows(data.0.y().nrows())?;
-        Ok(Study::new(data, folds.rows().to_vec(), self.treatment, watch).without(self.wild.clone()))
+        Ok(Study::new(data, folds.rows().to_vec(), self.treatment, watch)
+            .without(self.wild.clone()))
     }
 
     /// The plan's predictions of the test rows of other folds than tuned it.
@@ -250,6 +273,20 @@ impl Plan {
         .without(self.wild.clone());
         study.check_outputs()?;
         self.recipe.fit(&study, &study.rows, self.learned.clone(), |refit| Ok(refit.model))
+    }
+
+    /// As [`Model::filled`] for its model, with any lags in the runs that they had in the fit.
+    ///
+    /// # Errors
+    /// As that.
+    pub fn filled(
+        &self,
+        model: &Model,
+        data: &Data<'_>,
+        held_out: Option<MatRef<'_, f64>>,
+    ) -> Result<Mat<f64>> {
+        let inputs = data.inputs().with_runs(self.runs.as_deref());
+        Ok(model.filled(&Data::new(inputs, data.y())?, held_out)?)
     }
 
     /// The standard error of each coefficient, by the jackknife over the folds. One fold gives none.

@@ -54,9 +54,19 @@ impl Significance {
     /// If the level is not between 0 and 1.
     pub fn at(level: f64) -> Result<Self> {
         if !(level > 0.0 && level < 1.0) {
-            return Err(TuningError::Conflict(format!("the level is {level}; it must be between 0 and 1, such as 0.05")));
+            return Err(TuningError::Conflict(format!(
+                "the level is {level}; it must be between 0 and 1, such as 0.05"
+            )));
         }
-        Ok(Self { level, units: None, rank: None, outputs: None, blocks: None, inputs: None, notes: Vec::new() })
+        Ok(Self {
+            level,
+            units: None,
+            rank: None,
+            outputs: None,
+            blocks: None,
+            inputs: None,
+            notes: Vec::new(),
+        })
     }
 
     /// The positions of the p-values that are discoveries: their q-values are within the level.
@@ -77,7 +87,14 @@ impl Significance {
 
 fn tests<'t>(study: &'t Study<'_>, structure: &'t Structure) -> Tests<'t> {
     let Study { features, y, has_gaps, score_weights, treatment, .. } = study;
-    Tests { x: features, y: *y, has_gaps: *has_gaps, weights: score_weights, structure, seed: treatment.seed }
+    Tests {
+        x: features,
+        y: *y,
+        has_gaps: *has_gaps,
+        weights: score_weights,
+        structure,
+        seed: treatment.seed,
+    }
 }
 
 impl Tuner {
@@ -85,7 +102,12 @@ impl Tuner {
     ///
     /// # Errors
     /// As [`Significance::at`] and [`Tuner::test`].
-    pub fn significance(&self, data: &Data<'_>, level: f64, monitor: Monitor<'_>) -> Result<Significance> {
+    pub fn significance(
+        &self,
+        data: &Data<'_>,
+        level: f64,
+        monitor: Monitor<'_>,
+    ) -> Result<Significance> {
         let mut found = Significance::at(level)?;
         self.test(data, &Test::ALL, &mut found, monitor).map(|()| found)
     }
@@ -94,7 +116,13 @@ impl Tuner {
     ///
     /// # Errors
     /// If a fit would refuse the data, or the monitor breaks.
-    pub fn test(&self, data: &Data<'_>, wanted: &[Test], found: &mut Significance, monitor: Monitor<'_>) -> Result<()> {
+    pub fn test(
+        &self,
+        data: &Data<'_>,
+        wanted: &[Test],
+        found: &mut Significance,
+        monitor: Monitor<'_>,
+    ) -> Result<()> {
         let wanted = Vec::from_iter(wanted.iter().copied().filter(|&test| !found.has(test)));
         if wanted.is_empty() && found.units.is_some() {
             return Ok(());
@@ -125,7 +153,8 @@ impl Tuner {
 
     /// About how many bytes the tests need beyond the data.
     pub fn memory_for_tests(data: &Data<'_>) -> f64 {
-        let [n, d, m] = [data.y().nrows(), data.n_features(), data.y().ncols()].map(|size| size as f64);
+        let [n, d, m] =
+            [data.y().nrows(), data.n_features(), data.y().ncols()].map(|size| size as f64);
         8.0 * (3.0 * n * (n.min(d) + n.min(m)) + 4.0 * n.min(d.max(m)).powi(2))
     }
 
@@ -134,7 +163,11 @@ impl Tuner {
     ///
     /// # Errors
     /// As [`Tuner::fit_data`].
-    pub fn fit_beside_tests<'a>(&self, data: &Data<'a>, monitor: Monitor<'_>) -> Result<(Tuned, Data<'a>)> {
+    pub fn fit_beside_tests<'a>(
+        &self,
+        data: &Data<'a>,
+        monitor: Monitor<'_>,
+    ) -> Result<(Tuned, Data<'a>)> {
         let mut schema = data.schema().clone();
         if self.check_blocks(&schema).is_err() {
             schema.blocks.clear();
@@ -160,7 +193,13 @@ impl Tuned {
     ///
     /// # Errors
     /// If the data are not those of the fit, or the monitor breaks.
-    pub fn coefficient_stderrs(&self, data: &Data<'_>, monitor: Monitor<'_>) -> Result<Option<Mat<f64>>> {
-        self.folds.as_ref().map_or(Ok(None), |folds| self.plan.coefficient_stderrs(data, folds, monitor))
+    pub fn coefficient_stderrs(
+        &self,
+        data: &Data<'_>,
+        monitor: Monitor<'_>,
+    ) -> Result<Option<Mat<f64>>> {
+        self.folds
+            .as_ref()
+            .map_or(Ok(None), |folds| self.plan.coefficient_stderrs(data, folds, monitor))
     }
 }

@@ -74,12 +74,8 @@ impl Solution {
         let outputs = std_devs
             .filter(|_| is_centred && !study.has_gaps)
             .unwrap_or_else(|| Standard::of_source(&study.y, Some(&weights)).std_devs);
-        let mut model = Model::new(
-            study.features.map_with(&fold.filling),
-            linear,
-            inputs,
-            outputs,
-        )?;
+        let mut model =
+            Model::new(study.features.map_with(&fold.filling), linear, inputs, outputs)?;
         model.kernels = kernels;
         if !model.kernels.is_empty() {
             let rows = Vec::from_iter(

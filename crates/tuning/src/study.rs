@@ -165,7 +165,8 @@ impl<'a> Study<'a> {
     pub(crate) fn predict(&self, model: &Model, rows: &[usize]) -> Result<Mat<f64>> {
         let features = self.features.filled(self.features.filling_of(&model.features)?);
         let chunks = Vec::from_iter(rows.chunks((PREDICTED_CELLS / self.n_features()).max(256)));
-        let parts = try_spread(chunks.len(), |k| model.predict_rows(features.rows(chunks[k]).as_ref()))?;
+        let parts =
+            try_spread(chunks.len(), |k| model.predict_rows(features.rows(chunks[k]).as_ref()))?;
         Ok(stack(&Vec::from_iter(parts.iter().map(Mat::as_ref))))
     }
 

@@ -127,7 +127,8 @@ fn each_variants_held_out_predictions_are_those_of_refitting_without_the_test_ro
             plain: ridge(bases[1]),
             other: guarded,
             guarded,
-            scouted: [("components".into(), mixtures), ("latent".into(), vec![vec![1.0, 3.0]])].into(),
+            scouted: [("components".into(), mixtures), ("latent".into(), vec![vec![1.0, 3.0]])]
+                .into(),
             are_independent: false,
         };
         // The two sides also differ in how far they decompose.

@@ -51,6 +51,16 @@ pub struct Tuned {
     pub notes: Vec<String>,
 }
 
+impl Tuned {
+    /// The outputs of the data that were fitted, with their gaps filled: see [`Model::filled`].
+    ///
+    /// # Errors
+    /// As that.
+    pub fn filled(&self, data: &Data<'_>) -> Result<Mat<f64>> {
+        self.plan.filled(&self.model, data, self.held_out.as_ref().map(Mat::as_ref))
+    }
+}
+
 impl Tuner {
     /// The method with an intercept, unscaled inputs, folds that suit the rows, and seed 0.
     pub fn new(method: Method) -> Self {
@@ -97,7 +107,14 @@ impl Tuner {
             watch.stage("calibrating", 1)?;
             let Study { features, y, has_gaps, score_weights, .. } = &study;
             let (x, held_out) = (*features, held_out.values.subrows(0, y.nrows()));
-            let validated = Validated { x, y: *y, has_gaps: *has_gaps, weights: score_weights, folds, held_out };
+            let validated = Validated {
+                x,
+                y: *y,
+                has_gaps: *has_gaps,
+                weights: score_weights,
+                folds,
+                held_out,
+            };
             (model.trust, model.errors) = (validated.trust(&model)?, validated.errors(&model));
             // Values near the limits of `f64` can overflow in the distances, which predictions do not need.
             if model.check().is_err() {
@@ -136,7 +153,8 @@ impl Tuner {
         let features = self.features_to_fit(data, &watch)?;
         let study = self.study((data, &features), &watch).screened(data);
         Findings::new(&study, data)?;
-        Ok(fit::run(&study, self.request(&tuning_folds(&study, &self.resampling)?, Depth::Model))?.plan)
+        Ok(fit::run(&study, self.request(&tuning_folds(&study, &self.resampling)?, Depth::Model))?
+            .plan)
     }
 
     /// A plan for other outputs of the same rows, in which those whose own held-out errors call for
@@ -197,7 +215,8 @@ impl Tuner {
         };
         let study = tuner.study((&data, &features), &watch).standing_for(summaries);
         let folds = tuning_folds(&study, &tuner.resampling)?;
-        let Outcome { model, mut record, .. } = fit::run(&study, tuner.request(&folds, Depth::Described))?;
+        let Outcome { model, mut record, .. } =
+            fit::run(&study, tuner.request(&folds, Depth::Described))?;
         record.gain_stderr = None;
         record.validation.iter_mut().for_each(|validation| validation.grouped = false);
         Ok((model, record))
@@ -211,7 +230,8 @@ impl Tuner {
 
     /// The features of a fit to all rows.
     fn features_to_fit<'a>(&'a self, data: &Data<'a>, watch: &Watch<'_>) -> Result<Features<'a>> {
-        let (features, rows) = (Cow::Owned(self.features(data)?), Vec::from_iter(0..data.y().nrows()));
+        let (features, rows) =
+            (Cow::Owned(self.features(data)?), Vec::from_iter(0..data.y().nrows()));
         Ok(self.with_telling_absence((data, features), &rows, watch)?.into_owned())
     }
 

@@ -35,7 +35,11 @@ impl Directions {
         Self::new(level, &Vec::from_iter(0..n_outputs), |some| level.outputs(some))
     }
 
-    fn new(level: &Level<'_>, columns: &[usize], read: impl Fn(&[usize]) -> Tested<Mat<f64>>) -> Tested<Self> {
+    fn new(
+        level: &Level<'_>,
+        columns: &[usize],
+        read: impl Fn(&[usize]) -> Tested<Mat<f64>>,
+    ) -> Tested<Self> {
         let (n, dof) = (level.rows.len(), level.unpenalised.dof());
         let real = |products: Mat<f64>| -> Tested<Eigen> {
             let Eigen { mut values, mut vectors } = symmetric_eigen(products.as_ref())?;
@@ -45,7 +49,12 @@ impl Directions {
             Ok(Eigen { values, vectors })
         };
         if columns.is_empty() {
-            return Ok(Self { left: zeros(n, 0), eigenvalues: Vec::new(), right: zeros(0, 0), dof });
+            return Ok(Self {
+                left: zeros(n, 0),
+                eigenvalues: Vec::new(),
+                right: zeros(0, 0),
+                dof,
+            });
         }
         if columns.len() <= n {
             let all = read(columns)?;
@@ -78,10 +87,15 @@ impl Directions {
         if self.are_few() {
             return at(0.0).collect();
         }
-        let (mut low, mut high) = (1e-3 * self.eigenvalues[self.rank() - 1], 1e3 * self.eigenvalues[0]);
+        let (mut low, mut high) =
+            (1e-3 * self.eigenvalues[self.rank() - 1], 1e3 * self.eigenvalues[0]);
         for _ in 0..40 {
             let middle = (low * high).sqrt();
-            *(if at(middle).sum::<f64>() > MOST_FREEDOM * self.dof as f64 { &mut low } else { &mut high }) = middle;
+            *(if at(middle).sum::<f64>() > MOST_FREEDOM * self.dof as f64 {
+                &mut low
+            } else {
+                &mut high
+            }) = middle;
         }
         at(high).collect()
     }

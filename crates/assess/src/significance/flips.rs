@@ -40,10 +40,13 @@ impl<'u> Flips<'u> {
         // Z solves apart(QZᵀ + ZQᵀ)Q = near(A)Q, whose left side is symmetric, by conjugate gradients.
         let apply = |z: &Mat<f64>| {
             let whole = product(level, product(z.transpose(), level).as_ref()) + z;
-            whole - near_part(units, level, z.as_ref(), level) - near_part(units, z.as_ref(), level, level)
+            whole
+                - near_part(units, level, z.as_ref(), level)
+                - near_part(units, z.as_ref(), level, level)
         };
         let mut rest = near_part(units, root.as_ref(), root.as_ref(), level);
-        let (mut z, mut direction, mut square) = (zeros(n, held), rest.clone(), rest.squared_norm_l2());
+        let (mut z, mut direction, mut square) =
+            (zeros(n, held), rest.clone(), rest.squared_norm_l2());
         let enough = 1e-16 * square;
         for _ in 0..MAX_STEPS {
             let image = apply(&direction);
@@ -56,18 +59,27 @@ impl<'u> Flips<'u> {
             let before = std::mem::replace(&mut square, rest.squared_norm_l2());
             direction = &rest + direction * Scale(square / before);
         }
-        Ok(Self { units, sides: stack(&[root.transpose(), level.transpose(), z.transpose()]), held, leverage })
+        Ok(Self {
+            units,
+            sides: stack(&[root.transpose(), level.transpose(), z.transpose()]),
+            held,
+            leverage,
+        })
     }
 
     /// For freed outputs, which are zero where they are missing.
     pub(super) fn p_values(&self, y: &Mat<f64>) -> Vec<f64> {
         let (count, mut p_values) = (self.units.count(), Vec::new());
         for outputs in batches(y.ncols(), TOGETHER) {
-            let of_unit = |places: &std::ops::Range<usize>| product(self.sides.get(.., places.clone()), y.get(places.clone(), outputs.clone()));
+            let of_unit = |places: &std::ops::Range<usize>| {
+                product(self.sides.get(.., places.clone()), y.get(places.clone(), outputs.clone()))
+            };
             let by_unit = Vec::from_iter(self.units.places.iter().map(of_unit));
             let mut sums = zeros(self.sides.nrows(), count);
             for (k, j) in outputs.enumerate() {
-                by_unit.iter().enumerate().for_each(|(unit, own)| sums.col_as_slice_mut(unit).copy_from_slice(column(own, k)));
+                by_unit.iter().enumerate().for_each(|(unit, own)| {
+                    sums.col_as_slice_mut(unit).copy_from_slice(column(own, k))
+                });
                 p_values.push(self.p_value(&sums, column(y, j)));
             }
         }
@@ -77,7 +89,8 @@ impl<'u> Flips<'u> {
     /// From one output, and each unit's product of it with the sides.
     fn p_value(&self, sums: &Mat<f64>, y: &[f64]) -> f64 {
         let is_observed = |values: &[f64]| values.iter().any(|&value| value != 0.0);
-        let n_units = self.units.places.iter().filter(|&places| is_observed(&y[places.clone()])).count();
+        let n_units =
+            self.units.places.iter().filter(|&places| is_observed(&y[places.clone()])).count();
         let n_rows = y.iter().filter(|&&value| value != 0.0).count();
         if n_rows == 0 {
             return 1.0;
@@ -92,8 +105,10 @@ impl<'u> Flips<'u> {
         let mut pairs = gram(of_root);
         multiply_add(pairs.as_mut(), of_level.transpose(), of_correction, 1.0);
         multiply_add(pairs.as_mut(), of_correction.transpose(), of_level, 1.0);
-        (0..pairs.ncols()).for_each(|unit| pairs.col_as_slice_mut(unit)[self.units.near(unit)].fill(0.0));
-        let (variance, third) = (2.0 * pairs.squared_norm_l2(), 8.0 * inner(&gram(pairs.as_ref()), &pairs));
+        (0..pairs.ncols())
+            .for_each(|unit| pairs.col_as_slice_mut(unit)[self.units.near(unit)].fill(0.0));
+        let (variance, third) =
+            (2.0 * pairs.squared_norm_l2(), 8.0 * inner(&gram(pairs.as_ref()), &pairs));
         // Residuals are smaller than errors, and each pair holds two of them.
         let statistic = pairs.sum() * (1.0 - leverage) * (1.0 - of_rows).sqrt();
         pearson_tail(statistic, variance, third).max(0.5f64.powi(n_units as i32 - 1))
@@ -101,11 +116,17 @@ impl<'u> Flips<'u> {
 }
 
 /// `near(left · rightᵀ) · columns`, where `near` keeps only the entries within near units.
-fn near_part(units: &Units, left: MatRef<'_, f64>, right: MatRef<'_, f64>, columns: MatRef<'_, f64>) -> Mat<f64> {
+fn near_part(
+    units: &Units,
+    left: MatRef<'_, f64>,
+    right: MatRef<'_, f64>,
+    columns: MatRef<'_, f64>,
+) -> Mat<f64> {
     let mut out = zeros(left.nrows(), columns.ncols());
     for (unit, places) in units.places.iter().enumerate() {
         let near = units.span(units.near(unit));
-        let (own, right, columns) = (left.get(places.clone(), ..), right.get(near.clone(), ..), columns.get(near, ..));
+        let (own, right, columns) =
+            (left.get(places.clone(), ..), right.get(near.clone(), ..), columns.get(near, ..));
         let part = out.get_mut(places.clone(), ..);
         match places.len() < columns.ncols() {
             true => multiply_into(part, product(own, right.transpose()).as_ref(), columns, 1.0),

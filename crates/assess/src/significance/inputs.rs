@@ -30,15 +30,19 @@ pub(super) fn p_values(tests: &Tests<'_>, units: &Units) -> Tested<Vec<f64>> {
     let dof = level.unpenalised.dof() - x.rank();
     let mut y = Directions::of_outputs(&level, tests.y.ncols())?.left;
     let are_alike = units.kind == Kind::AlikeRows;
-    let most = (if are_alike { dof } else { dof.min(merged.count()) } / DOF_PER_NUMBER).clamp(1, MOST_COMPONENTS);
+    let most = (if are_alike { dof } else { dof.min(merged.count()) } / DOF_PER_NUMBER)
+        .clamp(1, MOST_COMPONENTS);
     y.truncate(y.nrows(), y.ncols().min(most));
     let fitted = product(x.left.transpose(), y.as_ref());
     multiply_add(y.as_mut(), x.left.as_ref(), fitted.as_ref(), -1.0);
     let null = match are_alike {
-        true => Null::Normal { whitener: Cholesky::shifted(gram(y.as_ref()).as_ref(), JITTER)?, dof },
+        true => {
+            Null::Normal { whitener: Cholesky::shifted(gram(y.as_ref()).as_ref(), JITTER)?, dof }
+        }
         false => Null::Jackknife(changes(&x, level.unpenalised.basis(), &y, &merged)?),
     };
-    let (sources, mut members) = (tests.x.map().sources(), vec![Vec::new(); tests.x.map().n_inputs()]);
+    let (sources, mut members) =
+        (tests.x.map().sources(), vec![Vec::new(); tests.x.map().n_inputs()]);
     features.iter().enumerate().for_each(|(place, &j)| members[sources[j]].push(place));
     try_spread(members.len(), |input| {
         let own = own_directions(&x, &members[input])?;
@@ -64,16 +68,26 @@ fn own_directions(x: &Directions, features: &[usize]) -> Tested<Mat<f64>> {
         return Ok(zeros(x.rank(), 0));
     }
     let mut directions = product(rows.transpose(), within.vectors.subcols(0, count));
-    scale_rows(directions.as_mut(), &reciprocals(&Vec::from_iter(x.eigenvalues.iter().map(|value| value.sqrt()))));
+    scale_rows(
+        directions.as_mut(),
+        &reciprocals(&Vec::from_iter(x.eigenvalues.iter().map(|value| value.sqrt()))),
+    );
     Ok(Qr::new(directions).apply_q(Mat::identity(count, count).as_ref()))
 }
 
 /// What leaving out each unit changes the fit's coordinates by, given the residuals.
-fn changes(x: &Directions, level: MatRef<'_, f64>, residuals: &Mat<f64>, units: &Units) -> Tested<Vec<Mat<f64>>> {
+fn changes(
+    x: &Directions,
+    level: MatRef<'_, f64>,
+    residuals: &Mat<f64>,
+    units: &Units,
+) -> Tested<Vec<Mat<f64>>> {
     let hat = Gaps::new(level, x.left.as_ref(), &x.eigenvalues).hat(0.0, [].into_iter());
     try_spread(units.count(), |unit| {
         let places = units.places[unit].clone();
-        let left_out = hat.missing(&Vec::from_iter(places.clone()))?.excess(&copy(residuals.get(places.clone(), ..)));
+        let left_out = hat
+            .missing(&Vec::from_iter(places.clone()))?
+            .excess(&copy(residuals.get(places.clone(), ..)));
         Ok(product(x.left.get(places, ..).transpose(), left_out.as_ref()))
     })
 }
@@ -92,9 +106,14 @@ impl Null {
             // Rao's F for Wilks's Λ. For one feature it is Hotelling's test, and exact.
             Self::Normal { whitener, dof } => {
                 let effects = whitener.whiten(product(fitted.transpose(), own.as_ref()));
-                let ln_det = Cholesky::shifted(gram(effects.as_ref()).as_ref(), 1.0).map_or(f64::MAX, |factor| factor.ln_det());
+                let ln_det = Cholesky::shifted(gram(effects.as_ref()).as_ref(), 1.0)
+                    .map_or(f64::MAX, |factor| factor.ln_det());
                 let (p, h) = (fitted.ncols() as f64, width as f64);
-                let t = if p * h > 2.0 { ((p * p * h * h - 4.0) / (p * p + h * h - 5.0)).sqrt() } else { 1.0 };
+                let t = if p * h > 2.0 {
+                    ((p * p * h * h - 4.0) / (p * p + h * h - 5.0)).sqrt()
+                } else {
+                    1.0
+                };
                 let below = t * (*dof as f64 - (p - h + 1.0) / 2.0) - (p * h - 2.0) / 2.0;
                 Ok(f_tail((ln_det / t).exp_m1(), p * h, below))
             }
@@ -113,9 +132,14 @@ impl Null {
                 let by_unit = Vec::from_iter(changes.iter().map(flat));
                 let scatter = gram(Mat::from_fn(count, size, |unit, k| by_unit[unit][k]).as_ref());
                 let floor = JITTER + 1e-12 * scatter.norm_max();
-                let whitener = Cholesky::shifted((scatter * Scale((count - 1) as f64 / count as f64)).as_ref(), floor)?;
+                let whitener = Cholesky::shifted(
+                    (scatter * Scale((count - 1) as f64 / count as f64)).as_ref(),
+                    floor,
+                )?;
                 let effects = flat(fitted);
-                let squared = column_squares(whitener.whiten(Mat::from_fn(size, 1, |k, _| effects[k])).as_ref())[0];
+                let squared = column_squares(
+                    whitener.whiten(Mat::from_fn(size, 1, |k, _| effects[k])).as_ref(),
+                )[0];
                 Ok(f_tail(squared / (count - 1) as f64, size as f64, (count - size) as f64))
             }
         }

@@ -22,7 +22,12 @@ pub(super) struct Level<'l> {
 
 impl<'l> Level<'l> {
     /// With the run of each of these rows, each run has an intercept of its own.
-    pub(super) fn new(tests: &'l Tests<'l>, rows: &'l [usize], held: &[usize], runs: Option<&[usize]>) -> Tested<Self> {
+    pub(super) fn new(
+        tests: &'l Tests<'l>,
+        rows: &'l [usize],
+        held: &[usize],
+        runs: Option<&[usize]>,
+    ) -> Tested<Self> {
         let n_runs = runs.and_then(|runs| runs.iter().copied().max()).unwrap_or(0);
         let (n, count) = (rows.len(), held.len() + n_runs);
         let too_little = NoTest::TooLittleLeft { held: count + 1, rows: n };
@@ -36,7 +41,13 @@ impl<'l> Level<'l> {
             columns[(i, held.len() + run)] = 1.0;
         }
         let weights = Vec::from_iter(rows.iter().map(|&row| tests.weights[row]));
-        let unpenalised = Unpenalised::new(columns.as_ref(), &vec![0.0; count], &weights, n, weights.iter().sum())?;
+        let unpenalised = Unpenalised::new(
+            columns.as_ref(),
+            &vec![0.0; count],
+            &weights,
+            n,
+            weights.iter().sum(),
+        )?;
         if unpenalised.dof() < LEAST_DOF {
             return Err(too_little);
         }
@@ -59,7 +70,8 @@ impl<'l> Level<'l> {
         for k in 0..outputs.len() {
             let first = column(&y, k).iter().copied().find(|value| !value.is_nan()).unwrap_or(0.0);
             for (i, value) in column_mut(&mut y, k).iter_mut().enumerate() {
-                *value = if value.is_nan() { 0.0 } else { (*value - first) * self.unpenalised.root(i) };
+                *value =
+                    if value.is_nan() { 0.0 } else { (*value - first) * self.unpenalised.root(i) };
             }
         }
         let gaps = Gaps::new(self.unpenalised.basis(), zeros(self.rows.len(), 0).as_ref(), &[]);
@@ -70,15 +82,23 @@ impl<'l> Level<'l> {
             let in_gaps = select_cells(residuals.as_ref(), &pattern.missing, &pattern.outputs);
             let excess = hat.missing(&pattern.missing)?.excess(&in_gaps);
             for (k, &j) in pattern.outputs.iter().enumerate() {
-                pattern.missing.iter().zip(column(&excess, k)).for_each(|(&i, excess)| y[(i, j)] -= excess);
+                pattern
+                    .missing
+                    .iter()
+                    .zip(column(&excess, k))
+                    .for_each(|(&i, excess)| y[(i, j)] -= excess);
             }
         }
         let mut rest = hat.residuals(y.as_ref());
         for pattern in incomplete() {
-            pattern.outputs.iter().for_each(|&j| pattern.missing.iter().for_each(|&i| rest[(i, j)] = 0.0));
+            pattern
+                .outputs
+                .iter()
+                .for_each(|&j| pattern.missing.iter().for_each(|&i| rest[(i, j)] = 0.0));
         }
         let after = column_norms(rest.as_ref()).into_iter().zip(before);
-        let are_left = Vec::from_iter(after.map(|(after, before)| f64::from(after > LEAST_LEFT * before)));
+        let are_left =
+            Vec::from_iter(after.map(|(after, before)| f64::from(after > LEAST_LEFT * before)));
         scale_columns(rest.as_mut(), &are_left);
         Ok(normalised(rest))
     }

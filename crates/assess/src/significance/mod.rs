@@ -105,7 +105,9 @@ impl Tests<'_> {
     pub fn inputs(&self) -> Tested<Vec<f64>> {
         let mut rows = self.rows();
         let all = rows.len();
-        rows.retain(|&row| !self.has_gaps || (0..self.y.ncols()).all(|j| !self.y.at(row, j).is_nan()));
+        rows.retain(|&row| {
+            !self.has_gaps || (0..self.y.ncols()).all(|j| !self.y.at(row, j).is_nan())
+        });
         let needed = self.x.n_columns() + inputs::SPARE_ROWS;
         if rows.len() < needed {
             let noun = if rows.len() < all { "rows with every output" } else { "rows" };

@@ -15,7 +15,12 @@ use super::{Tested, Tests};
 /// Outputs are tested about this many cells at a time.
 const BATCH_CELLS: usize = 1 << 18;
 
-pub(super) fn p_values(tests: &Tests<'_>, units: &Units, held: &[usize], tested: &[usize]) -> Tested<Vec<f64>> {
+pub(super) fn p_values(
+    tests: &Tests<'_>,
+    units: &Units,
+    held: &[usize],
+    tested: &[usize],
+) -> Tested<Vec<f64>> {
     let (merged, m) = (units.merged(), tests.y.ncols());
     let level = Level::new(tests, &merged.rows, held, merged.runs.as_deref())?;
     let directions = Directions::of_features(&level, tested)?;

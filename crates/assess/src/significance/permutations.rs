@@ -58,22 +58,32 @@ impl Permutations {
         };
         // W = PPᵀ − mean·(I − QQᵀ), and W² = P diag(f − 2·mean) Pᵀ + mean²·(I − QQᵀ).
         let slack = Vec::from_iter(row_squares(level).into_iter().map(|leverage| 1.0 - leverage));
-        let diagonal = Vec::from_iter(row_squares(root.as_ref()).iter().zip(&slack).map(|(a, slack)| a - mean * slack));
+        let diagonal = Vec::from_iter(
+            row_squares(root.as_ref()).iter().zip(&slack).map(|(a, slack)| a - mean * slack),
+        );
         let gains = Vec::from_iter(shrinkages.iter().map(|value| value - 2.0 * mean));
-        let of_square = column_dots(root.transpose(), scaled_rows(root.transpose(), &gains).as_ref());
+        let of_square =
+            column_dots(root.transpose(), scaled_rows(root.transpose(), &gains).as_ref());
         let powers = |power: i32| diagonal.iter().map(|entry| entry.powi(power)).sum::<f64>();
-        let along = |basis: MatRef<'_, f64>| (basis.transpose() * faer::ColRef::from_slice(&diagonal)).squared_norm_l2();
+        let along = |basis: MatRef<'_, f64>| {
+            (basis.transpose() * faer::ColRef::from_slice(&diagonal)).squared_norm_l2()
+        };
         let sums = Sums {
             traces: [trace(2), trace(3)],
             diagonal: [powers(2), powers(3)],
             cubes: powers(3) + cubes_off_diagonal(&root, level, mean),
-            loop_and_pair: (0..n).map(|i| diagonal[i] * (of_square[i] + mean * mean * slack[i])).sum(),
+            loop_and_pair: (0..n)
+                .map(|i| diagonal[i] * (of_square[i] + mean * mean * slack[i]))
+                .sum(),
             two_loops: along(root.as_ref()) - mean * (powers(2) - along(level)),
         };
         // A permuted y is no longer free of the covariates, and spreads over n − 1 directions in
         // place of `dof`. These factors undo that, exactly so for normal errors.
-        let factor = |order: usize| (0..order).map(|k| ((n - 1 + 2 * k) as f64) / (dof + 2.0 * k as f64)).product::<f64>();
-        let [second, third] = [2, 3].map(|order| moment(&sums, n, order).map(|term| term * factor(order)));
+        let factor = |order: usize| {
+            (0..order).map(|k| ((n - 1 + 2 * k) as f64) / (dof + 2.0 * k as f64)).product::<f64>()
+        };
+        let [second, third] =
+            [2, 3].map(|order| moment(&sums, n, order).map(|term| term * factor(order)));
         Self { root, mean, moments: Moments { second, third } }
     }
 
@@ -87,9 +97,14 @@ impl Permutations {
                 sums = [sums[0] + cube, sums[1] + cube * value, sums[2] + cube * cube];
             }
             let terms = [1.0, sums[0] * sums[0], sums[1], sums[2]];
-            let [variance, third] = [&self.moments.second, &self.moments.third].map(|own| twolayer_linalg::dot(own, &terms));
+            let [variance, third] = [&self.moments.second, &self.moments.third]
+                .map(|own| twolayer_linalg::dot(own, &terms));
             // Without any spread, every order of the rows gives the same statistic.
-            if sums[1] == 0.0 || variance < 1e-18 { 1.0 } else { pearson_tail(fitted - self.mean, variance, third) }
+            if sums[1] == 0.0 || variance < 1e-18 {
+                1.0
+            } else {
+                pearson_tail(fitted - self.mean, variance, third)
+            }
         };
         fitted.into_iter().enumerate().map(of_output).collect()
     }
@@ -121,11 +136,15 @@ fn moment(sums: &Sums, n: usize, order: usize) -> [f64; 4] {
             let sizes = sizes(&coarse);
             if !sizes.contains(&1) {
                 of_matrix += mobius * sums.over(&coarse);
-                of_output[[2, 3, 4, 6].partition_point(|size| Some(size) < sizes.iter().max())] += mobius;
+                of_output[[2, 3, 4, 6].partition_point(|size| Some(size) < sizes.iter().max())] +=
+                    mobius;
             }
         }
         let arrangements: f64 = (0..n_parts(fine)).map(|k| (n - k) as f64).product();
-        terms.iter_mut().zip(of_output).for_each(|(term, own)| *term += of_matrix * own / arrangements);
+        terms
+            .iter_mut()
+            .zip(of_output)
+            .for_each(|(term, own)| *term += of_matrix * own / arrangements);
     }
     terms
 }
@@ -150,7 +169,9 @@ impl Sums {
 /// All partitions of so many things, each as the number of every thing's part.
 fn partitions(count: usize) -> Vec<Vec<usize>> {
     (0..count).fold(vec![Vec::new()], |shorter, _| {
-        let longer = shorter.iter().flat_map(|known| (0..=n_parts(known)).map(move |part| [known.as_slice(), &[part]].concat()));
+        let longer = shorter.iter().flat_map(|known| {
+            (0..=n_parts(known)).map(move |part| [known.as_slice(), &[part]].concat())
+        });
         longer.collect()
     })
 }
@@ -160,7 +181,9 @@ fn n_parts(partition: &[usize]) -> usize {
 }
 
 fn sizes(partition: &[usize]) -> Vec<usize> {
-    (0..n_parts(partition)).map(|part| partition.iter().filter(|&&own| own == part).count()).collect()
+    (0..n_parts(partition))
+        .map(|part| partition.iter().filter(|&&own| own == part).count())
+        .collect()
 }
 
 #[cfg(test)]
@@ -174,7 +197,8 @@ mod tests {
     fn the_moments_are_those_of_all_orders_of_seven_rows() {
         const N: usize = 7;
         let x = Centred::new(gaussian(N, 2, &mut stream(0, 0)).as_ref()).values;
-        let (hat, centring) = (&x * x.transpose(), Mat::from_fn(N, N, |i, j| f64::from(i == j) - 1.0 / N as f64));
+        let (hat, centring) =
+            (&x * x.transpose(), Mat::from_fn(N, N, |i, j| f64::from(i == j) - 1.0 / N as f64));
         let trace = |matrix: &Mat<f64>| matrix.diagonal().column_vector().sum();
         let w = &hat - centring * faer::Scale(trace(&hat) / (N - 1) as f64);
         let total = |term: &dyn Fn(usize, usize) -> f64| Mat::from_fn(N, N, term).sum();
@@ -190,16 +214,23 @@ mod tests {
         let statistics = Vec::from_iter((0..5040).map(|mut code| {
             let mut left = y.to_vec();
             let order = Vec::from_iter((1..=N).rev().map(|count| {
- let place = code % count;
- code /= count;
- left.remove(place)
- }));
+                let place = code % count;
+                code /= count;
+                left.remove(place)
+            }));
             total(&|i, j| order[i] * w[(i, j)] * order[j])
         }));
         for order in [2, 3] {
-            let expected = statistics.iter().map(|value| value.powi(order as i32)).sum::<f64>() / 5040.0;
-            let found = twolayer_linalg::dot(&moment(&sums, N, order), &[1.0, power_sum(3).powi(2), power_sum(4), power_sum(6)]);
-            assert!((found / expected - 1.0).abs() < 1e-10, "order {order}: {found} for {expected}");
+            let expected =
+                statistics.iter().map(|value| value.powi(order as i32)).sum::<f64>() / 5040.0;
+            let found = twolayer_linalg::dot(
+                &moment(&sums, N, order),
+                &[1.0, power_sum(3).powi(2), power_sum(4), power_sum(6)],
+            );
+            assert!(
+                (found / expected - 1.0).abs() < 1e-10,
+                "order {order}: {found} for {expected}"
+            );
         }
     }
 }

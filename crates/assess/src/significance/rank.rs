@@ -41,11 +41,18 @@ impl RankTest {
 
 pub(super) fn test(tests: &Tests<'_>, units: &Units) -> Tested<RankTest> {
     let (level, features) = tests.covariates(units)?;
-    let (x, y) = (Directions::of_features(&level, &features)?, Directions::of_outputs(&level, tests.y.ncols())?);
-    let (most, is_classical) = (x.rank().min(y.rank()), units.kind == Kind::AlikeRows && x.are_few() && y.are_few());
+    let (x, y) = (
+        Directions::of_features(&level, &features)?,
+        Directions::of_outputs(&level, tests.y.ncols())?,
+    );
+    let (most, is_classical) =
+        (x.rank().min(y.rank()), units.kind == Kind::AlikeRows && x.are_few() && y.are_few());
     let (mut p_values, method) = match (is_classical, [x.into_root(), y.into_root()]) {
         _ if most == 0 => (Vec::new(), "nothing varies"),
-        (true, [x, y]) => (bartlett(&x, &y, level.unpenalised.dof())?, "Bartlett's test of the canonical correlations"),
+        (true, [x, y]) => (
+            bartlett(&x, &y, level.unpenalised.dof())?,
+            "Bartlett's test of the canonical correlations",
+        ),
         (false, sides) => (
             held_out(&sides, level.unpenalised.basis(), units, tests.seed)?,
             "pairs of axes, tested on rows that they were not learned from",
@@ -60,15 +67,24 @@ fn bartlett(x: &Mat<f64>, y: &Mat<f64>, dof: usize) -> Tested<Vec<f64>> {
     let correlations = thin_svd(product(x.transpose(), y.as_ref()).as_ref())?.values;
     let (d, m) = (x.ncols() as f64, y.ncols() as f64);
     let of_rank = |rank: usize| {
-        let ln_ratio: f64 = correlations[rank..].iter().map(|r| -(1.0 - r * r).max(1e-300).ln()).sum();
-        chi_squared_tail((dof as f64 - (d + m + 1.0) / 2.0) * ln_ratio, (d - rank as f64) * (m - rank as f64))
+        let ln_ratio: f64 =
+            correlations[rank..].iter().map(|r| -(1.0 - r * r).max(1e-300).ln()).sum();
+        chi_squared_tail(
+            (dof as f64 - (d + m + 1.0) / 2.0) * ln_ratio,
+            (d - rank as f64) * (m - rank as f64),
+        )
     };
     Ok((0..correlations.len()).map(of_rank).collect())
 }
 
 /// Each part of the units tests the axes that the parts before it show. Its evidence is then
 /// independent of theirs, so the weighted sum over the parts is normal.
-fn held_out(sides: &[Mat<f64>; 2], level: MatRef<'_, f64>, units: &Units, seed: u64) -> Tested<Vec<f64>> {
+fn held_out(
+    sides: &[Mat<f64>; 2],
+    level: MatRef<'_, f64>,
+    units: &Units,
+    seed: u64,
+) -> Tested<Vec<f64>> {
     let (count, needed) = (units.count(), PARTS * LEAST_PER_PART);
     if count < needed {
         let noun = match units.kind {
@@ -85,9 +101,11 @@ fn held_out(sides: &[Mat<f64>; 2], level: MatRef<'_, f64>, units: &Units, seed: 
     let sides = sides.each_ref().map(|side| side.subcols(0, side.ncols().min(MOST_DIRECTIONS)));
     let by_part = try_spread(PARTS - 1, |k| {
         let (earlier, tested) = order[..(k + 2) * count / PARTS].split_at((k + 1) * count / PARTS);
-        let [training, test] = [earlier, tested].map(|some| Vec::from_iter(some.iter().flat_map(Clone::clone)));
+        let [training, test] =
+            [earlier, tested].map(|some| Vec::from_iter(some.iter().flat_map(Clone::clone)));
         let (x, _) = freed(select_rows(sides[0], &training), level, &training)?;
-        let axes = thin_svd(product(x.transpose(), select_rows(sides[1], &training).as_ref()).as_ref())?;
+        let axes =
+            thin_svd(product(x.transpose(), select_rows(sides[1], &training).as_ref()).as_ref())?;
         let scores = |side: usize, axes: &Mat<f64>| {
             let leading = axes.subcols(0, axes.ncols().min(MOST_FACTORS));
             freed(product(select_rows(sides[side], &test).as_ref(), leading), level, &test)
@@ -101,11 +119,17 @@ fn held_out(sides: &[Mat<f64>; 2], level: MatRef<'_, f64>, units: &Units, seed: 
         return Err(NoTest::TooLittleLeft { held: level.ncols(), rows: level.nrows() });
     }
     let norm = by_part.iter().map(|part| part.0 * part.0).sum::<f64>().sqrt();
-    Ok((0..tested).map(|k| normal_tail(by_part.iter().map(|(weight, z)| weight * z[k]).sum::<f64>() / norm)).collect())
+    Ok((0..tested)
+        .map(|k| normal_tail(by_part.iter().map(|(weight, z)| weight * z[k]).sum::<f64>() / norm))
+        .collect())
 }
 
 /// Columns of some rows, freed of the level within those rows alone; and their degrees of freedom.
-fn freed(mut columns: Mat<f64>, level: MatRef<'_, f64>, rows: &[usize]) -> Tested<(Mat<f64>, usize)> {
+fn freed(
+    mut columns: Mat<f64>,
+    level: MatRef<'_, f64>,
+    rows: &[usize],
+) -> Tested<(Mat<f64>, usize)> {
     let svd = thin_svd(select_rows(level, rows).as_ref())?;
     let basis = svd.left.subcols(0, svd.values.partition_point(|&value| value > 1e-9));
     let along = product(basis.transpose(), columns.as_ref());
@@ -124,19 +148,24 @@ fn evidence([mut a, mut b]: [Mat<f64>; 2], dof: usize, sizes: &[usize]) -> Vec<f
         let (first, second) = (copy(a.subcols(k, 1)), copy(b.subcols(k, 1)));
         let (first, second) = (column(&first, 0), column(&second, 0));
         let mut products = first.iter().zip(second).map(|(a, b)| a * b);
-        let sums = Vec::from_iter(sizes.iter().map(|&size| products.by_ref().take(size).sum::<f64>()));
+        let sums =
+            Vec::from_iter(sizes.iter().map(|&size| products.by_ref().take(size).sum::<f64>()));
         let (pivot, scatter) = (sums.iter().sum::<f64>(), dot(&sums, &sums).sqrt());
         // Scores have norms below one, so a smaller scatter is rounding.
         if scatter < 1e-12 || pivot == 0.0 {
             z.resize(count, 0.0);
             break;
         }
-        let left = (dof - k) as f64 / first.len() as f64 * (sums.len() - 1) as f64 / sums.len() as f64;
+        let left =
+            (dof - k) as f64 / first.len() as f64 * (sums.len() - 1) as f64 / sums.len() as f64;
         z.push(pivot / scatter * left.sqrt());
         for (scores, own, other) in [(&mut a, first, second), (&mut b, second, first)] {
             for later in k + 1..count {
                 let slope = dot(column(scores, later), other) / pivot;
-                column_mut(scores, later).iter_mut().zip(own).for_each(|(score, own)| *score -= slope * own);
+                column_mut(scores, later)
+                    .iter_mut()
+                    .zip(own)
+                    .for_each(|(score, own)| *score -= slope * own);
             }
         }
     }

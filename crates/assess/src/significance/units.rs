@@ -50,11 +50,15 @@ impl Units {
             Some(groups) => gathered(&rows, |row| groups[row]),
             None => rows.iter().map(|&row| vec![row]).collect(),
         };
-        let reach = tests.x.map().schema().lags().and_then(|lags| lags.iter().copied().max()).unwrap_or(0);
-        let is_ordered = structure.split != Split::Random || matches!(structure.doubt, Some(Doubt::Runs(_)));
+        let reach =
+            tests.x.map().schema().lags().and_then(|lags| lags.iter().copied().max()).unwrap_or(0);
+        let is_ordered =
+            structure.split != Split::Random || matches!(structure.doubt, Some(Doubt::Runs(_)));
         let (has_groups, are_few) = (structure.groups.is_some(), sets.len() < LEAST_UNITS);
         if has_groups && are_few && (reach > 0 || is_ordered) {
-            let runs = numbered(sets.iter().enumerate().flat_map(|(run, set)| set.iter().map(move |_| run)));
+            let runs = numbered(
+                sets.iter().enumerate().flat_map(|(run, set)| set.iter().map(move |_| run)),
+            );
             let single = Vec::from_iter(sets.concat().into_iter().map(|row| vec![row]));
             return Self::stretches(tests, &single, Some(runs), reach);
         }
@@ -62,27 +66,38 @@ impl Units {
             let noun = if has_groups { "independent groups" } else { "rows" };
             return Err(NoTest::TooFew { noun, found: sets.len(), needed: LEAST_UNITS });
         }
-        let are_alike = !tests.has_gaps && rows.iter().all(|&row| tests.weights[row] == tests.weights[rows[0]]);
+        let are_alike =
+            !tests.has_gaps && rows.iter().all(|&row| tests.weights[row] == tests.weights[rows[0]]);
         match has_groups {
-            _ if is_ordered || (reach > 0 && tests.x.runs().is_none()) => Self::stretches(tests, &sets, None, reach),
+            _ if is_ordered || (reach > 0 && tests.x.runs().is_none()) => {
+                Self::stretches(tests, &sets, None, reach)
+            }
             true => Ok(Self::of_sets(Kind::Groups, &sets)),
             false => Ok(Self::of_sets(if are_alike { Kind::AlikeRows } else { Kind::Rows }, &sets)),
         }
     }
 
     fn of_sets(kind: Kind, sets: &[Vec<usize>]) -> Self {
-        let places = sets.iter().scan(0, |end, set| Some(std::mem::replace(end, *end + set.len())..*end));
+        let places =
+            sets.iter().scan(0, |end, set| Some(std::mem::replace(end, *end + set.len())..*end));
         Self { kind, rows: sets.concat(), places: places.collect(), runs: None }
     }
 
     /// Consecutive sets of rows, joined into stretches. Lags reach over so many rows.
-    fn stretches(tests: &Tests<'_>, sets: &[Vec<usize>], runs: Option<Vec<usize>>, reach: usize) -> Tested<Self> {
+    fn stretches(
+        tests: &Tests<'_>,
+        sets: &[Vec<usize>],
+        runs: Option<Vec<usize>>,
+        reach: usize,
+    ) -> Tested<Self> {
         let (rows, (held, tested)) = (sets.concat(), tests.features_by(|block| block.is_some()));
         let level = Level::new(tests, &rows, &held, runs.as_deref())?;
-        let x = level.features(&Vec::from_iter(evenly(tested.len(), MEMORY_COLUMNS).map(|k| tested[k])));
+        let x = level
+            .features(&Vec::from_iter(evenly(tested.len(), MEMORY_COLUMNS).map(|k| tested[k])));
         let y = level.outputs(&Vec::from_iter(evenly(tests.y.ncols(), MEMORY_COLUMNS)))?;
         for count in STRETCHES.into_iter().filter(|&count| count <= sets.len()) {
-            let joined = (0..count).map(|k| sets[k * sets.len() / count..(k + 1) * sets.len() / count].concat());
+            let joined = (0..count)
+                .map(|k| sets[k * sets.len() / count..(k + 1) * sets.len() / count].concat());
             let units = Self::of_sets(Kind::Stretches, &Vec::from_iter(joined));
             // A product of an input and an output forgets as soon as either does.
             let memory = units.memory(&x).max(reach as f64 + 1.0).min(units.memory(&y));
@@ -97,7 +112,10 @@ impl Units {
     /// How many rows of a slow one of these columns, whose norms are one, count as one independent row.
     fn memory(&self, columns: &Mat<f64>) -> f64 {
         let of_column = |j: usize| {
-            let sums = self.places.iter().map(|places| column(columns, j)[places.clone()].iter().sum::<f64>());
+            let sums = self
+                .places
+                .iter()
+                .map(|places| column(columns, j)[places.clone()].iter().sum::<f64>());
             sums.map(|sum| sum * sum).sum::<f64>() * self.count() as f64 / (self.count() - 1) as f64
         };
         let mut memories = Vec::from_iter((0..columns.ncols()).map(of_column));
@@ -113,7 +131,12 @@ impl Units {
     /// independent too.
     pub(super) fn merged(&self) -> Self {
         if self.count() <= MOST_UNITS {
-            return Self { kind: self.kind, rows: self.rows.clone(), places: self.places.clone(), runs: self.runs.clone() };
+            return Self {
+                kind: self.kind,
+                rows: self.rows.clone(),
+                places: self.places.clone(),
+                runs: self.runs.clone(),
+            };
         }
         let mut sets = vec![Vec::new(); MOST_UNITS];
         for (k, places) in self.places.iter().enumerate() {
@@ -139,7 +162,11 @@ impl Units {
             Kind::Groups => counted(self.count(), "group"),
             Kind::Stretches => {
                 let within = if self.runs.is_some() { ", with a mean for each run" } else { "" };
-                format!("{} stretches of about {} rows{within}", self.count(), self.rows.len() / self.count())
+                format!(
+                    "{} stretches of about {} rows{within}",
+                    self.count(),
+                    self.rows.len() / self.count()
+                )
             }
         }
     }

@@ -1,24 +1,26 @@
 //! The model file, whose format `docs/formats.md` describes.
 
 mod container;
+mod parts;
 
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
-use faer::Mat;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use twolayer_estimators::{KernelLayer, KernelModel, LinearModel};
-use twolayer_model::{Calibration, Category, Domain, FeatureMap, Model, Record, Schema};
+use twolayer_estimators::LinearModel;
+use twolayer_model::{Category, ErrorCovariance, FeatureMap, Model, Record, Schema};
 
 use self::container::Tensor::{Transposed, Vector};
 use self::container::{Container, damaged};
 use crate::error::within;
 use crate::{Fault, FileError, OutputFile, check_memory};
 
-/// The format that this release writes. It reads every format up to this one.
-pub const FORMAT_VERSION: u64 = 2;
+/// The newest format. This release reads every format up to it.
+pub const FORMAT_VERSION: u64 = 3;
+/// A model that fills no input is written in this format, which earlier releases read too.
+const FORMAT_WITHOUT_FILL: u64 = 2;
 
 /// A fitted model, and how it came about.
 #[derive(Debug, Clone, PartialEq)]
@@ -38,6 +40,9 @@ struct Description {
     n_inputs: Option<usize>,
     #[serde(default)]
     categories: Vec<Category>,
+    /// The inputs whose absence is a feature.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    indicated: Vec<usize>,
     fit: Value,
 }
 
@@ -110,43 +115,36 @@ impl ModelFile {
                 .filter(|(_, own)| !own.is_empty())
                 .map(|(name, own)| (name, Vector(own))),
         );
-        if let Some((domain, calibration)) = &model.trust {
-            tensors.extend([
-                ("domain.means", Vector(&domain.means)),
-                ("domain.multipliers", Vector(&domain.multipliers)),
-                ("domain.directions", Transposed(domain.directions.as_ref())),
-                ("domain.std_devs", Vector(&domain.std_devs)),
-                ("domain.limits", Vector(&domain.limits)),
-                ("calibration.growth", Vector(&calibration.growth)),
-                ("calibration.table", Transposed(calibration.table.as_ref())),
-            ]);
-            tensors
-                .extend(domain.typical.as_ref().map(|typical| ("domain.typical", Vector(typical))));
-        }
-        let mut tensors: Vec<_> =
-            tensors.into_iter().map(|(name, tensor)| (name.to_string(), tensor)).collect();
-        for (k, KernelModel { layer, centres, duals, reach }) in model.kernels.iter().enumerate() {
-            let own = [
-                ("means", Vector(&layer.means)),
-                ("weights", Vector(&layer.weights)),
-                ("centres", Transposed(centres.as_ref())),
-                ("duals", Transposed(duals.as_ref())),
-            ];
-            let rotation = (layer.rotation.nrows() > 0)
-                .then(|| ("rotation", Transposed(layer.rotation.as_ref())));
-            let reach = reach.is_finite().then(|| ("reach", Vector(std::slice::from_ref(reach))));
-            tensors.extend(
-                own.into_iter()
-                    .chain(rotation)
-                    .chain(reach)
-                    .map(|(name, tensor)| (format!("kernel.{k}.{name}"), tensor)),
-            );
-        }
+        let mut tensors =
+            Vec::from_iter(tensors.into_iter().map(|(name, tensor)| (name.to_string(), tensor)));
+        let errors = model
+            .errors
+            .as_ref()
+            .map(ErrorCovariance::get)
+            .transpose()
+            .map_err(io::Error::other)?;
+        let enough = model
+            .factors
+            .iter()
+            .flat_map(|factors| &factors.curve)
+            .map(|curve| curve.enough as f64);
+        let enough = Vec::from_iter(enough);
+        tensors.extend(model.trust.iter().flat_map(parts::of_trust));
+        tensors.extend(
+            model.kernels.iter().enumerate().flat_map(|(k, kernel)| parts::of_kernel(k, kernel)),
+        );
+        tensors
+            .extend(model.factors.iter().flat_map(|factors| parts::of_factors(factors, &enough)));
+        tensors
+            .extend(errors.into_iter().flat_map(|errors| parts::of_covariance("errors", errors)));
+        let fill = model.features.gap_fill();
+        tensors.extend(fill.into_iter().flat_map(|fill| parts::of_covariance("fill", fill)));
         let description = serde_json::to_value(Description {
-            format_version: FORMAT_VERSION,
+            format_version: if fill.is_some() { FORMAT_VERSION } else { FORMAT_WITHOUT_FILL },
             schema: model.schema().clone(),
             n_inputs: Some(model.features.n_inputs()),
             categories: model.features.categories().to_vec(),
+            indicated: model.features.indicated(),
             fit: serde_json::to_value(&self.record)?,
         })?;
         container::write(out, &description, &tensors)
@@ -164,7 +162,7 @@ impl ModelFile {
             _ => return Err(damaged("it has no valid format version")),
         };
         file.verify(version > 1)?;
-        let Description { schema, n_inputs, categories, fit, .. } =
+        let Description { schema, n_inputs, categories, indicated, fit, .. } =
             serde_json::from_value(file.description.take()).map_err(damaged)?;
         let optional = |name: &str| if file.has(name) { file.vector(name) } else { Ok(Vec::new()) };
         let coefficients =
@@ -173,8 +171,12 @@ impl ModelFile {
         if d == 0 || m == 0 || n_inputs > d {
             return Err(damaged("its weights have the wrong shape"));
         }
-        let features = FeatureMap::new(schema, [n_inputs, m], categories, optional("lag_fill")?)
-            .map_err(damaged)?;
+        let mut features =
+            FeatureMap::new(schema, [n_inputs, m], categories, optional("lag_fill")?)
+                .map_err(damaged)?;
+        if let Some(fill) = parts::covariance(&file, "fill")? {
+            features = features.with_gap_fill(fill).indicating(indicated).map_err(damaged)?;
+        }
         let linear = LinearModel::new(
             coefficients,
             file.vector("input_means")?,
@@ -188,11 +190,9 @@ impl ModelFile {
             file.vector("output_spreads")?,
         )
         .map_err(damaged)?;
-        model.trust = file.has("domain.means").then(|| read_trust(&file)).transpose()?;
-        let kernels = (0..)
-            .map(|k| format!("kernel.{k}"))
-            .take_while(|name| file.has(&format!("{name}.duals")));
-        model.kernels = kernels.map(|name| read_kernel(&file, &name)).collect::<Result<_, _>>()?;
+        (model.trust, model.kernels) = (parts::trust(&file)?, parts::kernels(&file)?);
+        model.factors = parts::factors(&file)?;
+        model.errors = parts::covariance(&file, "errors")?.map(ErrorCovariance::from);
         model.gradient_sizes = optional("gradient_sizes")?;
         model.check().map_err(damaged)?;
         let record = if version == 1 {
@@ -202,46 +202,6 @@ impl ModelFile {
         };
         Ok(Self { model, record })
     }
-}
-
-fn read_trust(file: &Container<'_>) -> Result<(Domain, Calibration), Fault> {
-    let domain = Domain {
-        means: file.vector("domain.means")?,
-        multipliers: file.vector("domain.multipliers")?,
-        directions: file.transposed("domain.directions")?,
-        std_devs: file.vector("domain.std_devs")?,
-        limits: file.array("domain.limits")?,
-        typical: file.has("domain.typical").then(|| file.array("domain.typical")).transpose()?,
-    };
-    Ok((
-        domain,
-        Calibration {
-            growth: file.array("calibration.growth")?,
-            table: file.transposed("calibration.table")?,
-        },
-    ))
-}
-
-fn read_kernel(file: &Container<'_>, kernel: &str) -> Result<KernelModel, Fault> {
-    let name = |part: &str| format!("{kernel}.{part}");
-    let layer = KernelLayer {
-        means: file.vector(&name("means"))?,
-        weights: file.vector(&name("weights"))?,
-        rotation: if file.has(&name("rotation")) {
-            file.transposed(&name("rotation"))?
-        } else {
-            Mat::new()
-        },
-    };
-    Ok(KernelModel {
-        layer,
-        centres: file.transposed(&name("centres"))?,
-        duals: file.transposed(&name("duals"))?,
-        reach: match file.has(&name("reach")) {
-            true => file.array::<1>(&name("reach"))?[0],
-            false => f64::INFINITY,
-        },
-    })
 }
 
 /// Format 1 took any JSON as its record, and its R² was pooled over all cells. That is close to the

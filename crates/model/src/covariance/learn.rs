@@ -77,8 +77,12 @@ impl Covariance {
 /// The factor model of standardised rows, with its strongest factors first.
 pub(super) fn analyse(rows: &Mat<f64>, rank: usize) -> Result<Covariance> {
     let (p, n) = rows.shape();
-    let mut model =
-        Covariance { means: vec![0.0; p], loadings: zeros(0, p), noise: vec![1.0; p], inflation: 1.0 };
+    let mut model = Covariance {
+        means: vec![0.0; p],
+        loadings: zeros(0, p),
+        noise: vec![1.0; p],
+        inflation: 1.0,
+    };
     if rank == 0 {
         return Ok(model);
     }
@@ -90,7 +94,12 @@ pub(super) fn analyse(rows: &Mat<f64>, rank: usize) -> Result<Covariance> {
     scale_rows(model.loadings.as_mut(), &Vec::from_iter(sizes));
     let explained = column_squares(model.loadings.as_ref());
     model.noise = explained.iter().map(|share| (1.0 - share).max(0.1).sqrt()).collect();
-    let steps = Steps { rows, squares: row_squares(known.as_ref()), known, by_variable: patterns(&copy(rows.transpose())) };
+    let steps = Steps {
+        rows,
+        squares: row_squares(known.as_ref()),
+        known,
+        by_variable: patterns(&copy(rows.transpose())),
+    };
     for _ in 0..MAX_STEPS {
         let next = steps.step(&model)?;
         let changes = next.noise.iter().zip(&model.noise).map(|(new, old)| (new / old).ln().abs());
@@ -124,8 +133,10 @@ impl Steps<'_> {
         };
         let (scores, doubts) = model.infer(self.rows, of_pattern)?;
         let cells = doubts.iter().map(|doubt| doubt.1).sum::<f64>().max(1.0);
-        let doubt = doubts.iter().fold(zeros(rank, rank), |sum, doubt| sum + &doubt.0) * Scale(cells.recip());
-        let (of_all, cross) = (gram(scores.transpose()), product(scores.as_ref(), self.known.transpose()));
+        let doubt = doubts.iter().fold(zeros(rank, rank), |sum, doubt| sum + &doubt.0)
+            * Scale(cells.recip());
+        let (of_all, cross) =
+            (gram(scores.transpose()), product(scores.as_ref(), self.known.transpose()));
         let slopes = try_spread(self.by_variable.len(), |k| {
             let Pattern { missing, outputs } = &self.by_variable[k];
             let count = (n - missing.len()) as f64;
@@ -140,7 +151,8 @@ impl Steps<'_> {
             let dof = (count - rank as f64).max(0.5 * count).max(PRIOR_NOISE);
             for (k, &j) in pattern.outputs.iter().enumerate() {
                 column_mut(&mut next.loadings, j).copy_from_slice(column(&slopes, k));
-                next.noise[j] = (((self.squares[j] - explained[k]).max(0.0) + PRIOR_NOISE) / dof).sqrt();
+                next.noise[j] =
+                    (((self.squares[j] - explained[k]).max(0.0) + PRIOR_NOISE) / dof).sqrt();
             }
         }
         // Giving the scores their own covariance speeds up the steps (Liu, Rubin and Wu, 1998).

@@ -60,9 +60,12 @@ impl Covariance {
         let mut deviations = rows.clone();
         for i in 0..rows.ncols() {
             let cells = column_mut(&mut deviations, i).iter_mut().zip(&self.means).zip(&gains);
-            cells.for_each(|((x, mean), gain)| *x = if x.is_nan() { 0.0 } else { (*x - mean) * gain });
+            cells.for_each(|((x, mean), gain)| {
+                *x = if x.is_nan() { 0.0 } else { (*x - mean) * gain }
+            });
         }
-        let (pulls, of_all) = (product(whitened.as_ref(), deviations.as_ref()), gram(whitened.transpose()));
+        let (pulls, of_all) =
+            (product(whitened.as_ref(), deviations.as_ref()), gram(whitened.transpose()));
         let patterns = patterns(rows);
         let parts = Vec::from_iter(patterns.chunks(patterns.len().div_ceil(PARTS).max(1)));
         let solve = |pattern: &Pattern| {
@@ -74,7 +77,8 @@ impl Covariance {
             let pulls = select_columns(pulls.as_ref(), &pattern.outputs);
             Ok((product(covariance.as_ref(), pulls.as_ref()), of_pattern(pattern, &covariance)))
         };
-        let solved = try_spread(parts.len(), |k| parts[k].iter().map(solve).collect::<Result<Vec<_>>>())?;
+        let solved =
+            try_spread(parts.len(), |k| parts[k].iter().map(solve).collect::<Result<Vec<_>>>())?;
         let (mut scores, mut results) = (zeros(self.rank(), rows.ncols()), Vec::new());
         for (pattern, (found, result)) in patterns.iter().zip(solved.into_iter().flatten()) {
             for (k, &i) in pattern.outputs.iter().enumerate() {
@@ -131,6 +135,8 @@ fn products_without(matrix: &Mat<f64>, of_all: &Mat<f64>, left_out: &[usize]) ->
     match left_out.len() {
         0 => of_all.clone(),
         count if 2 * count < matrix.ncols() => of_all - of_some(left_out),
-        _ => of_some(&Vec::from_iter((0..matrix.ncols()).filter(|j| left_out.binary_search(j).is_err()))),
+        _ => of_some(&Vec::from_iter(
+            (0..matrix.ncols()).filter(|j| left_out.binary_search(j).is_err()),
+        )),
     }
 }

@@ -58,14 +58,18 @@ impl Covariance {
 /// The rank, and its [`Covariance::inflation`].
 fn best_rank(all: &Mat<f64>) -> Result<(usize, f64)> {
     let variables = Vec::from_iter(evenly(all.nrows(), MOST_VARIABLES));
-    let rows = select_cells(all.as_ref(), &variables, &Vec::from_iter(evenly(all.ncols(), MOST_ROWS)));
+    let rows =
+        select_cells(all.as_ref(), &variables, &Vec::from_iter(evenly(all.ncols(), MOST_ROWS)));
     let most = (variables.len() - 1).min(rows.ncols() * (FOLDS - 1) / FOLDS / ROWS_PER_FACTOR);
     if most == 0 {
         return Ok((0, 1.0));
     }
-    let allowed = |ranks: &[usize]| Vec::from_iter(ranks.iter().copied().filter(|&rank| rank <= most));
+    let allowed =
+        |ranks: &[usize]| Vec::from_iter(ranks.iter().copied().filter(|&rank| rank <= most));
     let best = |trials: &[Trial]| {
-        (0..trials.len()).min_by(|&a, &b| trials[a].error().total_cmp(&trials[b].error())).unwrap_or(0)
+        (0..trials.len())
+            .min_by(|&a, &b| trials[a].error().total_cmp(&trials[b].error()))
+            .unwrap_or(0)
     };
     let mut trials = try_ranks(&rows, &allowed(&LOW_RANKS))?;
     if best(&trials) + 2 >= LOW_RANKS.len() {
@@ -85,7 +89,10 @@ fn try_ranks(rows: &Mat<f64>, ranks: &[usize]) -> Result<Vec<Trial>> {
         let model = analyse(&select_columns(rows.as_ref(), &training), highest)?;
         let truth = copy(rows.get(.., tested));
         let halves = halves(&truth);
-        ranks.iter().map(|&rank| try_model(&leading(&model, rank), &truth, &halves)).collect::<Result<Vec<_>>>()
+        ranks
+            .iter()
+            .map(|&rank| try_model(&leading(&model, rank), &truth, &halves))
+            .collect::<Result<Vec<_>>>()
     })?;
     let of_rank = |(k, &rank): (usize, &usize)| Trial {
         rank,
@@ -103,7 +110,9 @@ fn halves(rows: &Mat<f64>) -> [Mat<f64>; 2] {
         sides
     }));
     [0, 1].map(|side| {
-        let cell = |j: usize, i: usize| if sides[i % HALVINGS][j] == side { rows[(j, i)] } else { f64::NAN };
+        let cell = |j: usize, i: usize| {
+            if sides[i % HALVINGS][j] == side { rows[(j, i)] } else { f64::NAN }
+        };
         Mat::from_fn(rows.nrows(), rows.ncols(), cell)
     })
 }
@@ -114,7 +123,12 @@ fn leading(model: &Covariance, rank: usize) -> Covariance {
     Covariance {
         means: model.means.clone(),
         loadings: copy(model.loadings.get(..rank, ..)),
-        noise: model.noise.iter().zip(dropped).map(|(noise, more)| (noise * noise + more).sqrt()).collect(),
+        noise: model
+            .noise
+            .iter()
+            .zip(dropped)
+            .map(|(noise, more)| (noise * noise + more).sqrt())
+            .collect(),
         inflation: 1.0,
     }
 }

@@ -3,8 +3,8 @@
 //! and a suspect is wrong only if that goes absurdly.
 
 use faer::Mat;
-use twolayer_linalg::{evenly, 
-    column, column_mut, compress_columns, copy, gram, product, row_squares, scale_columns,
+use twolayer_linalg::{
+    column, column_mut, compress_columns, copy, evenly, gram, product, row_squares, scale_columns,
     scale_rows, select_columns, stack, symmetric_eigen,
 };
 use twolayer_spectral::{Design, DesignError, LeaveOneOut, Source, Unpenalised};

@@ -1,9 +1,7 @@
 //! Whether neighbouring rows depend on each other, and if so whether they are a series.
 
 use faer::{Mat, Scale};
-use twolayer_linalg::{
-    Qr, column, column_dots, copy, dot, evenly, multiply_add, product, stack,
-};
+use twolayer_linalg::{Qr, column, column_dots, copy, dot, evenly, multiply_add, product, stack};
 use twolayer_spectral::Source;
 
 use super::columns::{Moments, fold_columns, standardise};

@@ -171,7 +171,8 @@ impl<'f, 'a> Rows<'f, 'a> {
             self.centres.len(),
         );
         let x = Box::new(Mapped { rows: self, features: &features });
-        let (covariates, y) = (Vec::from_iter(count..x.n_columns()), self.targets.outputs.as_ref().into());
+        let (covariates, y) =
+            (Vec::from_iter(count..x.n_columns()), self.targets.outputs.as_ref().into());
         let sample = reduce_apart(
             Regression {
                 x,

@@ -7,7 +7,9 @@ use twolayer_linalg::{copy, product};
 use twolayer_spectral::{LEAST_EIGENVALUE, Spectrum};
 
 use super::interface::{Curves, Family, Scout, Settings, Solver, Start, Title, for_wanted};
-use crate::constants::{FLOOR_MARGIN, LATENT_OUTPUTS, LEAST_FLOOR_SHARE, LEAST_HIDDEN_SHARE, MOST_HIDDEN};
+use crate::constants::{
+    FLOOR_MARGIN, LATENT_OUTPUTS, LEAST_FLOOR_SHARE, LEAST_HIDDEN_SHARE, MOST_HIDDEN,
+};
 use crate::curves::{first_of_greatest, totals};
 use crate::error::Result;
 use crate::fold::{Base, Bases, Batch};
@@ -37,7 +39,9 @@ impl Family for Latent {
         learned: &mut Learned,
         wanted: &[bool],
     ) -> Result<Option<Solver<'a>>> {
-        let (Some(&[is_raw, count]), true) = (start.settings.scouted(SCOUT).first().map(Vec::as_slice), wanted.contains(&true)) else {
+        let (Some(&[is_raw, count]), true) =
+            (start.settings.scouted(SCOUT).first().map(Vec::as_slice), wanted.contains(&true))
+        else {
             return Ok(None);
         };
         let (bases, count, wanted) = (&start.bases, count as usize, wanted.to_vec());
@@ -45,12 +49,25 @@ impl Family for Latent {
         let spectrum = bases.spectrum(base)?;
         let times = |columns: &Mat<f64>| spectrum.reduced().times(columns);
         let solutions = learned.matrix(&bases.fold.own_name("latent"), || {
-            let normal = Normal { times: &times, is_dual: spectrum.is_dual(), floor: LEAST_EIGENVALUE * spectrum.top() };
+            let normal = Normal {
+                times: &times,
+                is_dual: spectrum.is_dual(),
+                floor: LEAST_EIGENVALUE * spectrum.top(),
+            };
             let teaching = bases.batch(bases.fold.some_outputs(LATENT_OUTPUTS));
-            let solutions = normal.components(teaching.coordinates(base)?, count + EXTRA[1])?.solutions;
-            Ok(if spectrum.has_basis() { spectrum.unrotated(solutions.as_ref()) } else { solutions })
+            let solutions =
+                normal.components(teaching.coordinates(base)?, count + EXTRA[1])?.solutions;
+            Ok(if spectrum.has_basis() {
+                spectrum.unrotated(solutions.as_ref())
+            } else {
+                solutions
+            })
         })?;
-        let solutions = if spectrum.has_basis() { spectrum.rotated(solutions.as_ref()) } else { solutions.clone() };
+        let solutions = if spectrum.has_basis() {
+            spectrum.rotated(solutions.as_ref())
+        } else {
+            solutions.clone()
+        };
         // What takes an output's coordinates to its loadings, and those to its fit.
         let extractors = if spectrum.is_dual() { times(&solutions) } else { solutions.clone() };
         let fits = spectrum.gather(&bases.fold.sample, &solutions);
@@ -58,7 +75,10 @@ impl Family for Latent {
             let loadings = product(extractors.transpose(), batch.coordinates(base)?.as_ref());
             for_wanted(&wanted, |k| {
                 let used = (count + EXTRA[k]).min(fits.ncols());
-                Ok(batch.finish(base, product(fits.subcols(0, used), copy(loadings.subrows(0, used)).as_ref())))
+                Ok(batch.finish(
+                    base,
+                    product(fits.subcols(0, used), copy(loadings.subrows(0, used)).as_ref()),
+                ))
             })
         })))
     }

@@ -192,7 +192,8 @@ fn summarised<'a>(
     if regression.x.is_sparse() {
         summaries = try_spread(sets.len(), |set| {
             let rows = watch.check().map(|()| &sets[set])?;
-            let summarise = |x| Summary::of_sparse(x, regression.y.rows(rows), &weights_of(&regression, rows));
+            let summarise =
+                |x| Summary::of_sparse(x, regression.y.rows(rows), &weights_of(&regression, rows));
             Result::Ok(regression.x.sparse_rows(rows).and_then(summarise))
         })?;
     }
@@ -202,12 +203,17 @@ fn summarised<'a>(
         let even_height = sets[set].len().div_ceil(sets[set].len().div_ceil(height));
         sets[set].chunks(even_height).map(move |rows| (set, rows))
     };
-    let chunks = Vec::from_iter((0..sets.len()).filter(|&set| summaries[set].is_none()).flat_map(of_set));
+    let chunks =
+        Vec::from_iter((0..sets.len()).filter(|&set| summaries[set].is_none()).flat_map(of_set));
     for round in chunks.chunks((UNMERGED_CELLS / (d * (d + m))).max(4)) {
         let parts = try_spread(round.len(), |k| {
             let (set, rows) = watch.check().map(|()| round[k])?;
-            let weights = Some(weights_of(&regression, rows)).filter(|all| all.iter().any(|&weight| weight != 1.0));
-            Result::Ok((set, Summary::of(regression.x.rows(rows), regression.y.rows(rows), weights.as_deref())))
+            let weights = Some(weights_of(&regression, rows))
+                .filter(|all| all.iter().any(|&weight| weight != 1.0));
+            Result::Ok((
+                set,
+                Summary::of(regression.x.rows(rows), regression.y.rows(rows), weights.as_deref()),
+            ))
         })?;
         let by_set = Vec::from_iter(parts.chunk_by(|a, b| a.0 == b.0));
         let merged = spread(by_set.len(), |k| {
@@ -217,7 +223,10 @@ fn summarised<'a>(
                 parts => Summary::merge(parts),
             }
         });
-        by_set.iter().zip(merged).for_each(|(parts, summary)| summaries[parts[0].0] = Some(summary));
+        by_set
+            .iter()
+            .zip(merged)
+            .for_each(|(parts, summary)| summaries[parts[0].0] = Some(summary));
     }
     let sets = Vec::from_iter(sets.iter().map(|rows| rows[0]).zip(summaries.iter().flatten()));
     Ok(Moments::of_summaries(regression, &sets, centred_on))

@@ -105,7 +105,9 @@ pub(super) fn least_error(
 fn sparse_pass(prepared: &Prepared<'_>, penalties: &[f64]) -> Result<Vec<f64>> {
     let (fold, n) = (&prepared.fold, prepared.fold.sample.unpenalised().n_samples() as f64);
     let units = fold.bare_targets(&Fill::default(), &fold.all_outputs()).units;
-    let error = |penalty: &f64| Ok(LeftOut::with_ridge(prepared, n * penalty)?.1.squared_errors(fold, &units));
+    let error = |penalty: &f64| {
+        Ok(LeftOut::with_ridge(prepared, n * penalty)?.1.squared_errors(fold, &units))
+    };
     penalties.iter().map(error).collect()
 }
 
@@ -149,7 +151,9 @@ fn dense_pass<'p>(
             LeaveOneOut::of_rows(directions, coordinates.clone(), y).squared_errors(penalties),
         )
     };
-    Ok(move |penalties: &[f64]| Ok(totals(&try_spread(chunks.len(), |k| errors_of(chunks[k], penalties))?)))
+    Ok(move |penalties: &[f64]| {
+        Ok(totals(&try_spread(chunks.len(), |k| errors_of(chunks[k], penalties))?))
+    })
 }
 
 /// Starts where generalised cross-validation is least, which needs only the summary and is nearly

@@ -88,8 +88,9 @@ impl<'s, 'a> Setup<'s, 'a> {
             |_| resampling.structure(&study.table).is_independent(),
             |folds| folds.structure().is_independent(),
         );
-        let is_missing =
-            |&row: &usize| study.weights[row] > 0.0 && (0..study.n_outputs()).any(|j| study.y.at(row, j).is_nan());
+        let is_missing = |&row: &usize| {
+            study.weights[row] > 0.0 && (0..study.n_outputs()).any(|j| study.y.at(row, j).is_nan())
+        };
         let is_by_rows = is_independent
             && !resampling.wants_folds()
             && !study.features.lacks_numbers()

@@ -65,7 +65,10 @@ impl LeftOut {
     pub(crate) fn squared_errors(&self, fold: &Fold<'_>, units: &[f64]) -> f64 {
         let of_output = |(j, unit): (usize, &f64)| {
             let (y, predicted) = (fold.study.y.column(j), column(&self.held_out.values, j));
-            let squares = fold.rows.iter().map(|&row| fold.study.weights[row] * ((y[row] - predicted[row]) / unit).powi(2));
+            let squares = fold
+                .rows
+                .iter()
+                .map(|&row| fold.study.weights[row] * ((y[row] - predicted[row]) / unit).powi(2));
             squares.filter(|square| !square.is_nan()).sum::<f64>()
         };
         units.iter().enumerate().map(of_output).sum()
@@ -109,17 +112,22 @@ fn left_out_in_one_pass(
     fit: &Mat<f64>,
 ) -> Result<LeftOut> {
     let (study, sample) = (fold.study, &fold.sample);
-    let ((n, m), d, is_sparse) = (study.y.shape(), study.n_features(), sample.moments().is_sparse());
+    let ((n, m), d, is_sparse) =
+        (study.y.shape(), study.n_features(), sample.moments().is_sparse());
     let inverse = is_sparse.then(|| gram(equations.root_of_inverse().transpose()));
     let of_dense = (!is_sparse).then(|| equations.leverages_of_rows());
     // The fit of some freed rows, their leverages, and their coordinates in the level.
-    let read = |rows: &[usize]| match (sample.real_sparse_rows(rows).zip(inverse.as_ref()), &of_dense) {
-        (Some(((x, coordinates), inverse)), _) => (x.times(fit.subrows(0, d)), x.forms(inverse), coordinates),
-        (None, leverages) => {
-            let ((x, coordinates), leverages) = (sample.real_rows(rows), leverages.as_ref().expect("the rows are dense"));
-            (product(x.as_ref(), fit.subrows(0, d)), leverages(x), coordinates)
-        }
-    };
+    let read =
+        |rows: &[usize]| match (sample.real_sparse_rows(rows).zip(inverse.as_ref()), &of_dense) {
+            (Some(((x, coordinates), inverse)), _) => {
+                (x.times(fit.subrows(0, d)), x.forms(inverse), coordinates)
+            }
+            (None, leverages) => {
+                let ((x, coordinates), leverages) =
+                    (sample.real_rows(rows), leverages.as_ref().expect("the rows are dense"));
+                (product(x.as_ref(), fit.subrows(0, d)), leverages(x), coordinates)
+            }
+        };
     // The level and the fit of the freed rows add up to the whole fit.
     let removed = fold.bare_targets(&Fill::default(), &fold.all_outputs()).removed;
     let (mut values, centre) = (zeros(n, m + 1), sample.moments().output_centre());

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use faer::{Mat, Scale};
 use twolayer_estimators::FitError;
 use twolayer_linalg::{
-    column_squares, copy, multiply_add, product, reciprocals, row_squares, scale_rows, scaled_columns,
-    scaled_rows, select_columns, triangular_product,
+    column_squares, copy, multiply_add, product, reciprocals, row_squares, scale_rows,
+    scaled_columns, scaled_rows, select_columns, triangular_product,
 };
 use twolayer_spectral::{Detail, Directions, Frame, LeaveOneOut, Outputs, Sample, Spectrum};
 

@@ -1,8 +1,14 @@
 //! Results as tables of text, and as JSON.
 
+mod significance;
+
 use serde_json::{Value, json};
-use twolayer_model::{Scores, Spelling, counted, digits, printable};
+use twolayer_model::{Scores, Spelling, Worth, counted, digits, printable};
 use twolayer_tuning::{Evaluation, Folds, Score};
+
+#[cfg(feature = "report")]
+pub(crate) use self::significance::{findings, p_value, rank_in_words, strongest_first};
+pub use self::significance::{significance, significance_json};
 
 /// A table shows this many outputs; JSON has them all.
 const SHOWN_OUTPUTS: usize = 30;
@@ -72,6 +78,35 @@ pub fn scores_json(scores: &Scores, names: &[String]) -> Value {
     let mut all = json!(scores);
     (all["outputs"], all["mean_r2"]) = (json!(names), json!(scores.mean_r2()));
     all
+}
+
+/// What knowing some outputs is worth for the others.
+pub fn worth(worth: &Worth, names: &[String]) -> String {
+    let asked = Vec::from_iter((0..names.len()).filter(|&j| worth.alone.n[j] > 0));
+    let cells = |k: usize| {
+        [&worth.alone, &worth.informed].map(|scores| r_squared(scores, asked[k])).to_vec()
+    };
+    let table = by_output(
+        vec!["R² from the inputs".into(), "with the known outputs".into()],
+        &Vec::from_iter(asked.iter().map(|&j| names[j].clone())),
+        cells,
+    );
+    let means = worth.alone.mean_r2().zip(worth.informed.mean_r2()).zip(worth.error_ratio());
+    table
+        + &means.map_or(String::new(), |((alone, informed), ratio)| {
+            format!("Known outputs take the others' mean R² from {alone:.3} to {informed:.3}, which leaves {ratio:.2} of their error.\n")
+        })
+}
+
+/// The same, as the entry `known` of `--json`.
+pub fn worth_json(worth: &Worth) -> Value {
+    json!({
+        "mean_r2_alone": worth.alone.mean_r2(),
+        "mean_r2": worth.informed.mean_r2(),
+        "error_ratio": worth.error_ratio(),
+        "r2_alone": worth.alone.r2,
+        "r2": worth.informed.r2,
+    })
 }
 
 /// The rows that an evaluation's scores cover: "120 rows", or "118 of 120 rows".

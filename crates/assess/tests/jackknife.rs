@@ -11,7 +11,7 @@ fn it_is_the_grouped_jackknife_even_far_from_zero() {
     let fits = [0, 1, 2, 3, 4].map(|k| gaussian(3, 2, &mut stream(0, k)) + Mat::full(3, 2, 1e6));
     let mut jackknife = Jackknife::new(2);
     fits.iter().for_each(|fit| jackknife.add(fit.as_ref()));
-    let (means, stderrs) = jackknife.finish(&folds, 1);
+    let (means, stderrs) = jackknife.finish(&folds, 3);
 
     let mean = |i, j| fits.iter().map(|fit| fit[(i, j)]).sum::<f64>() / 5.0;
     let scatter = |i, j| fits.iter().map(|fit| (fit[(i, j)] - mean(i, j)).powi(2)).sum::<f64>();
@@ -27,7 +27,7 @@ fn leaving_each_row_out_of_a_mean_gives_its_usual_standard_error() {
     for left_out in values {
         jackknife.add(Mat::full(1, 1, (20.0 - left_out) / 4.0).as_ref());
     }
-    let (_, stderrs) = jackknife.finish(&Folds::from_ids(0..5).unwrap());
+    let (_, stderrs) = jackknife.finish(&Folds::from_ids(0..5).unwrap(), 1);
     // The sample variance is 7.5.
     assert!((stderrs.unwrap()[(0, 0)] - (7.5_f64 / 5.0).sqrt()).abs() < 1e-12);
 }

@@ -13,6 +13,9 @@ use twolayer_spectral::{Dense, Source};
 const DOMAIN_CELLS: usize = 1 << 18;
 const LEAST_DOMAIN_ROWS: usize = 100;
 const MOST_DOMAIN_ROWS: usize = 512;
+/// With very many features, fewer rows serve, down to the fewest that can show a domain's directions.
+const MOST_DOMAIN_CELLS: usize = 1 << 22;
+const FEWEST_DOMAIN_ROWS: usize = 32;
 /// Intervals are calibrated on at most this many, unless cells are missing. They fix the coverage
 /// of a 90% interval to half a point.
 const CALIBRATED_ROWS: usize = 4096;
@@ -58,6 +61,7 @@ impl Validated<'_> {
             return Ok(None);
         }
         let count = (DOMAIN_CELLS / self.x.n_columns()).clamp(LEAST_DOMAIN_ROWS, MOST_DOMAIN_ROWS);
+        let count = count.min((MOST_DOMAIN_CELLS / self.x.n_columns()).max(FEWEST_DOMAIN_ROWS));
         let samples = spread(2, |k| self.x.rows(&evenly(&halves[k], count)));
         let domains = Domain::of_halves(samples.try_into().expect("there are two halves"))?;
         // Both halves share the centre, so their rows are nearer to it than new ones by this much.

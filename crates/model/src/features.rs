@@ -168,6 +168,11 @@ impl<'a> Features<'a> {
         self.runs
     }
 
+    /// The number of bytes that the inputs take as they are stored.
+    pub fn stored_bytes(&self) -> usize {
+        self.x.bytes()
+    }
+
     /// The number of missing cells among the inputs.
     pub fn n_gaps(&self) -> usize {
         self.gaps.as_ref().map_or(0, |gaps| gaps.count())
@@ -397,5 +402,9 @@ impl Source for Features<'_> {
 
     fn columns_as_rows(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
         self.filled(self.filling.clone()).columns_as_rows(rows, columns)
+    }
+
+    fn sparse_rows(&self, rows: &[usize]) -> Option<SparseRows> {
+        self.filled(self.filling.clone()).sparse_rows(rows)
     }
 }

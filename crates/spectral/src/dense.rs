@@ -4,9 +4,7 @@ use std::ops::Range;
 
 use faer::{Mat, MatRef};
 use half::f16;
-use twolayer_linalg::{
-    batches, column_mut, copy, select_cells, select_rows, spread, vectorised, zeros,
-};
+use twolayer_linalg::{batches, column_mut, select_cells, select_rows, spread, vectorised, zeros};
 
 use crate::{DesignError, Source, check_matrix_with_gaps};
 
@@ -71,6 +69,14 @@ impl<'a> Dense<'a> {
     /// The number of columns.
     pub fn ncols(self) -> usize {
         self.shape().1
+    }
+
+    /// The number of bytes that its cells take.
+    pub fn bytes(self) -> usize {
+        fn of<T>(view: MatRef<'_, T>) -> usize {
+            size_of::<T>().saturating_mul(view.nrows()).saturating_mul(view.ncols())
+        }
+        with_view!(self, view => of(view))
     }
 
     /// One cell.
@@ -162,6 +168,23 @@ fn widened<T: Number>(view: MatRef<'_, T>, rows: &[usize], columns: &[usize]) ->
     out
 }
 
+/// As [`widened`] for a matrix that lies by rows, of which a strip at a time stays in cache.
+fn widened_by_strips<T: Number>(
+    view: MatRef<'_, T>,
+    rows: &[usize],
+    columns: &[usize],
+) -> Mat<f64> {
+    const STRIP_ROWS: usize = 32;
+    let mut out = zeros(rows.len(), columns.len());
+    for strip in batches(rows.len(), STRIP_ROWS) {
+        for (k, &j) in columns.iter().enumerate() {
+            let (from, to) = (view.col(j), &mut column_mut(&mut out, k)[strip.clone()]);
+            to.iter_mut().zip(&rows[strip.clone()]).for_each(|(to, &i)| *to = from[i].widened());
+        }
+    }
+    out
+}
+
 impl Source for Dense<'_> {
     fn n_rows(&self) -> usize {
         self.nrows()
@@ -181,7 +204,9 @@ impl Source for Dense<'_> {
     fn columns(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
         match *self {
             Self::F64(view) => select_cells(view, rows, columns),
-            _ if self.lies_by_rows() => copy(self.columns_as_rows(rows, columns).transpose()),
+            _ if self.lies_by_rows() => {
+                with_view!(*self, view => widened_by_strips(view, rows, columns))
+            }
             _ => with_view!(*self, view => widened(view, rows, columns)),
         }
     }

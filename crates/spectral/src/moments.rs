@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use faer::{Mat, MatRef, RowRef};
 use twolayer_linalg::{
-    batches, column_mut, product, spread, stack, subtract_from_columns, subtract_from_rows, zeros,
+    batches, column_mut, multiply_add, product, spread, stack, subtract_from_columns,
+    subtract_from_rows, zeros,
 };
 
 use crate::centring::{root_mean_squares, zero_if_rounding};
@@ -249,6 +250,32 @@ impl<'a> Moments<'a> {
     pub(crate) fn inputs(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
         self.stand_ins()
             .map_or_else(|| self.real_inputs(rows, columns), |all| all.x.columns(rows, columns))
+    }
+
+    /// The transpose of that.
+    pub(crate) fn inputs_as_rows(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+        match self.stand_ins() {
+            Some(all) => all.x.columns_as_rows(rows, columns),
+            None => self.real_inputs_as_rows(rows, columns),
+        }
+    }
+
+    /// As [`Moments::predict`], for rows of the route.
+    pub fn predict_route_rows(&self, rows: &[usize], coefficients: MatRef<'_, f64>) -> Mat<f64> {
+        let Some(all) = self.stand_ins() else { return self.predict(rows, coefficients) };
+        let (slopes, level) = coefficients.split_at_row(self.n_features());
+        let mut predictions = product(self.unpenalised_columns(rows).subcols(0, 1), level);
+        let mut done = 0;
+        for run in rows.chunk_by(|a, b| a + 1 == *b) {
+            multiply_add(
+                predictions.subrows_mut(done, run.len()),
+                all.x.subrows(run[0], run.len()),
+                slopes,
+                1.0,
+            );
+            done += run.len();
+        }
+        predictions
     }
 
     pub(crate) fn outputs(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {

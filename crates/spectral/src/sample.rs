@@ -37,7 +37,8 @@ pub struct Sample<'a> {
 }
 
 pub(crate) struct Primal {
-    pub(crate) x: Mat<f64>,
+    /// The training rows, unless they are stand-ins: a copy of those would take several times `gram`.
+    x: Option<Mat<f64>>,
     pub(crate) gram: Mat<f64>,
     pub(crate) test_x: Arc<Mat<f64>>,
     /// The coordinates of what the level took from each input.
@@ -83,7 +84,7 @@ impl<'a> Sample<'a> {
                 sample.read(&Vec::from_iter(0..sample.n_features()));
             sample.primal = Some(Primal {
                 gram: gram(x.as_ref()),
-                x,
+                x: Some(x).filter(|_| sample.moments.route() == Route::Primal),
                 test_x: Arc::new(test_x),
                 removed: Arc::new(removed),
             });
@@ -108,7 +109,12 @@ impl<'a> Sample<'a> {
                 .covariates
                 .iter()
                 .for_each(|&j| column_mut(&mut x, j).fill(0.0));
-            Primal { gram: gram(x.as_ref()), x, test_x: test_x.clone(), removed: removed.clone() }
+            Primal {
+                gram: gram(x.as_ref()),
+                x: Some(x),
+                test_x: test_x.clone(),
+                removed: removed.clone(),
+            }
         });
         Ok(Self {
             moments: self.moments.clone(),
@@ -182,12 +188,25 @@ impl<'a> Sample<'a> {
         self.test.is_empty() || self.moments.route() == Route::Summarised
     }
 
+    /// The training rows and the test rows, if it holds a copy of them.
+    fn held(&self) -> Option<[MatRef<'_, f64>; 2]> {
+        let Primal { x, test_x, .. } = self.primal.as_ref()?;
+        Some([x.as_ref()?.as_ref(), Mat::as_ref(test_x)])
+    }
+
+    /// The number of cells that it holds.
+    pub fn cells(&self) -> usize {
+        let held = self
+            .primal
+            .iter()
+            .flat_map(|primal| primal.x.iter().chain([&primal.gram, &*primal.test_x]));
+        held.map(|matrix| matrix.nrows() * matrix.ncols()).sum()
+    }
+
     /// Some inputs, in rising order, of the training rows and of the test rows.
     pub fn columns(&self, columns: &[usize]) -> [Mat<f64>; 2] {
-        match &self.primal {
-            Some(Primal { x, test_x, .. }) => {
-                [x, &**test_x].map(|rows| select_columns(rows.as_ref(), columns))
-            }
+        match self.held() {
+            Some(both) => both.map(|rows| select_columns(rows, columns)),
             None => {
                 let (freed, test_x) = self.read(columns);
                 [freed.rest, test_x]
@@ -197,16 +216,16 @@ impl<'a> Sample<'a> {
 
     /// The same for the training rows alone.
     pub fn training_columns(&self, columns: &[usize]) -> Mat<f64> {
-        match &self.primal {
-            Some(primal) => select_columns(primal.x.as_ref(), columns),
+        match self.held() {
+            Some([x, _]) => select_columns(x, columns),
             None => self.freed(self.moments.inputs(&self.training, columns), columns).rest,
         }
     }
 
     /// `XᵀA`, for columns with an entry for each training row.
     pub fn transposed_times(&self, a: MatRef<'_, f64>) -> Mat<f64> {
-        if let Some(primal) = &self.primal {
-            return product(primal.x.transpose(), a);
+        if let Some([x, _]) = self.held() {
+            return product(x.transpose(), a);
         }
         let mut freed = copy(a);
         self.unpenalised.project(&mut freed);
@@ -214,9 +233,15 @@ impl<'a> Sample<'a> {
         let mut out = zeros(self.n_features(), a.ncols());
         let width = panels(self.training.len(), self.n_features())[0].len().max(a.ncols().min(256));
         for_each_part(out.as_mut().transpose_mut(), width, |columns, part| {
-            let panel = self.moments.real_inputs_as_rows(&self.training, &Vec::from_iter(columns));
+            let panel = self.moments.inputs_as_rows(&self.training, &Vec::from_iter(columns));
             multiply_into(part.transpose_mut(), panel.as_ref(), freed.as_ref(), 1.0);
         });
+        // Nothing is left of an input that the level explains to rounding.
+        if let Some(Primal { gram, .. }) = &self.primal {
+            (0..gram.nrows())
+                .filter(|&j| gram[(j, j)] == 0.0)
+                .for_each(|j| out.row_mut(j).fill(0.0));
+        }
         self.moments.regression.covariates.iter().for_each(|&j| out.row_mut(j).fill(0.0));
         out
     }
@@ -225,16 +250,15 @@ impl<'a> Sample<'a> {
     pub fn times(&self, coefficients: MatRef<'_, f64>) -> [Mat<f64>; 2] {
         /// A fixed number of parts, so that sums do not depend on the threads.
         const PARTS: usize = 4;
-        if let Some(Primal { x, test_x, .. }) = &self.primal {
-            return [x, &**test_x].map(|rows| product(rows.as_ref(), coefficients));
+        if let Some(both) = self.held() {
+            return both.map(|rows| product(rows, coefficients));
         }
         let (rows, n) = ([&self.training[..], &self.test].concat(), self.training.len());
         let panels = panels(rows.len(), self.n_features());
         let sums = spread(PARTS.min(panels.len()), |part| {
             let mut sum = zeros(rows.len(), coefficients.ncols());
             for columns in panels.iter().skip(part).step_by(PARTS) {
-                let panel =
-                    self.moments.real_inputs_as_rows(&rows, &Vec::from_iter(columns.clone()));
+                let panel = self.moments.inputs_as_rows(&rows, &Vec::from_iter(columns.clone()));
                 multiply_add(
                     sum.as_mut(),
                     panel.transpose(),
@@ -278,7 +302,7 @@ impl<'a> Sample<'a> {
     /// # Errors
     /// If the decomposition does not converge.
     pub fn has_hidden_directions(&self) -> Result<bool, DesignError> {
-        let Some(Primal { x, gram, .. }) = &self.primal else { return Ok(false) };
+        let Some(Primal { gram, .. }) = &self.primal else { return Ok(false) };
         let gains = reciprocals(&Vec::from_iter(
             gram.diagonal().column_vector().iter().map(|square| square.sqrt()),
         ));
@@ -291,7 +315,8 @@ impl<'a> Sample<'a> {
         let eigen = symmetric_eigen(correlations.as_ref())?;
         let floor = LEAST_EIGENVALUE * eigen.values[0];
         let lost = eigen.vectors.get(.., eigen.values.partition_point(|&value| value > floor)..);
-        Ok(product(x.as_ref(), scaled_rows(lost, &gains).as_ref()).squared_norm_l2() > 1e-7 * floor)
+        let [images, _] = self.times(scaled_rows(lost, &gains).as_ref());
+        Ok(images.squared_norm_l2() > 1e-7 * floor)
     }
 
     /// Some outputs of the training rows as the moments have them, with NaN where they are missing.
@@ -312,7 +337,7 @@ impl<'a> Sample<'a> {
 
     /// Makes freed outputs ready to be fitted.
     pub fn outputs(&self, y: Mat<f64>) -> Outputs {
-        let cross = self.primal.as_ref().map(|primal| product(primal.x.transpose(), y.as_ref()));
+        let cross = self.primal.as_ref().map(|_| self.transposed_times(y.as_ref()));
         Outputs { squares: column_squares(y.as_ref()), y, cross }
     }
 
@@ -390,14 +415,9 @@ impl<'a> Sample<'a> {
         Some(self.removed.get_or_init(|| Arc::new(removed)).clone())
     }
 
-    /// What takes a fit with its level to the test rows, if it is gathered as coefficients.
-    pub fn test_design(&self) -> Option<Mat<f64>> {
-        self.gathers_coefficients().then(|| {
-            let mut design = self.moments.inputs(&self.test, &Vec::from_iter(0..self.n_features()));
-            let constant = self.moments.unpenalised_columns(&self.test);
-            design.resize_with(self.test.len(), self.n_features() + 1, |i, _| constant[(i, 0)]);
-            design
-        })
+    /// The test rows, as [`Moments::predict_route_rows`] takes them.
+    pub fn test_rows(&self) -> &[usize] {
+        &self.test
     }
 
     /// Any real rows, freed as the test rows are, and their coordinates in the basis of the level.

@@ -61,6 +61,20 @@ impl SparseRows {
         self.starts.windows(2).map(|ends| &self.entries[ends[0]..ends[1]]).enumerate()
     }
 
+    /// For each column of rows that have not been centred, the places and the values of its filled cells.
+    pub fn columns(&self) -> Vec<(Vec<usize>, Vec<f64>)> {
+        let (n, d) = self.shape();
+        let mut columns = vec![(Vec::new(), Vec::new()); d];
+        for (i, row) in self.rows() {
+            row.iter().for_each(|&(j, value)| columns[j].extend([(i, value)]));
+        }
+        for (k, offsets) in self.offsets.row_iter().enumerate() {
+            let j = offsets.iter().position(|&entry| entry != 0.0).unwrap_or_default();
+            columns[j] = ((0..n).collect(), column(&self.loads, k).to_vec());
+        }
+        columns
+    }
+
     /// The rows less the product of two matrices.
     pub(crate) fn less(self, loads: MatRef<'_, f64>, offsets: MatRef<'_, f64>) -> Self {
         Self {

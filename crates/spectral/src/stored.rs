@@ -45,6 +45,14 @@ impl<'a> Stored<'a> {
         self.source().n_columns()
     }
 
+    /// About how many bytes it takes.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Dense(view) => view.bytes(),
+            Self::Sparse(view) => 12 * view.n_entries(),
+        }
+    }
+
     /// The view itself, if it is dense and holds doubles.
     pub fn doubles(self) -> Option<MatRef<'a, f64>> {
         if let Self::Dense(view) = self { view.doubles() } else { None }

@@ -159,11 +159,7 @@ impl Tuner {
         let mut parts = vec![Vec::new(); methods.len()];
         let mut jackknife = Jackknife::new(whole.n_outputs());
         let (mut shares, mut blend, mut typical) = (BlockShares::default(), Vec::new(), None);
-        let (y, weights, cells) = (
-            data.y(),
-            &whole.score_weights,
-            2 * (whole.cells() + whole.n_features() * whole.n_outputs()),
-        );
+        let (y, weights, cells) = (data.y(), &whole.score_weights, whole.cells_of_a_fit());
         let (inputs, mut shares_found) = (data.inputs().with_runs(features.runs()), Ok(()));
         side_by_side(
             outer.count(),
@@ -252,7 +248,7 @@ impl Tuner {
             model.inform(informed.as_mut(), known.rows(outer.test_rows(fold)).as_ref().into())?;
             watch.step().map(|()| [predictions.swap_remove(0), informed])
         };
-        side_by_side(outer.count(), 2 * whole.cells(), run, |fold, both| {
+        side_by_side(outer.count(), whole.cells_of_a_fit(), run, |fold, both| {
             parts.push((outer.test_rows(fold), both))
         })?;
         Ok(Worth::new(&asked, &whole.score_weights, &parts))

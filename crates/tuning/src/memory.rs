@@ -21,12 +21,12 @@ impl Tuner {
             match Route::for_size(sizes[0], sizes[1], may_summarise.then_some(5)) {
                 Route::Dual => (n, n, 0.0),
                 Route::Primal => (d, n, n * d),
-                Route::Summarised => (d, 5.0 * d, 5.0 * d * d),
+                Route::Summarised => (d, 5.0 * d, 4.0 * d * d),
             };
         let (square, batch, gaps) = (side * side, m.min(BATCH as f64), f64::from(data.has_gaps()));
         let results = (n + d) * m + 30.0 * (n + d) + 60.0 * m;
         // The rows of the model's domain, and those that are being summarised.
-        let of_domain = 2.0 * n.min(200.0) * d;
+        let of_domain = 2.0 * (n.min(200.0) * d).min(8e6_f64.max(64.0 * d));
         let of_chunks = f64::from(rows < n && !data.inputs().x.is_sparse())
             * 1.5
             * threads as f64

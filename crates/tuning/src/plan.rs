@@ -197,12 +197,7 @@ impl Recipe {
         let refit = |k: usize| {
             self.fit(study, &folds.training_rows(k), Learned::default(), |refit| apply(k, refit))
         };
-        side_by_side(
-            folds.per_repeat(),
-            2 * (study.cells() + study.n_features() * study.n_outputs()),
-            refit,
-            take,
-        )
+        side_by_side(folds.per_repeat(), study.cells_of_a_fit(), refit, take)
     }
 }
 

@@ -187,8 +187,14 @@ impl<'a> Study<'a> {
         self.features.map().block_names().len()
     }
 
-    /// The number of cells of X and Y.
+    /// How many doubles would take the memory that X and Y take.
     pub(crate) fn cells(&self) -> usize {
-        self.rows.len() * (self.n_features() + self.n_outputs())
+        (self.features.stored_bytes() + self.y.bytes()) / size_of::<f64>()
+    }
+
+    /// About how many doubles one whole fit to most of its rows holds.
+    pub(crate) fn cells_of_a_fit(&self) -> usize {
+        let (n, d, m) = (self.rows.len(), self.n_features(), self.n_outputs());
+        2 * (n.min(5 * d) * n.min(d) + (n + d) * m)
     }
 }

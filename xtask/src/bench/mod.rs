@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: our speed beside the peers', how it scales, and the scores of `auto`.
 
 mod fits;
+mod large;
 mod memory;
 mod problems;
 mod process;
@@ -73,6 +74,7 @@ pub fn run(options: &Options, seed: u64) -> Result<()> {
             speed::run(&mut bench)?;
             memory::run(&mut bench)?;
             scale::run(&mut bench)?;
+            large::run(&mut bench)?;
             races::run(&mut bench)?;
         }
     }

@@ -23,6 +23,11 @@ pub(super) fn find(column: usize, values: &[f64], rows: &[usize], all: &Moments)
     Some(Code { column, value, rows: holding.map(|(&row, _)| row).collect() })
 }
 
+/// Whether a column with these moments could hold a code.
+pub(super) fn may_be_in(all: &Moments) -> bool {
+    is_nines(all.least) || is_nines(all.greatest)
+}
+
 /// Such as −9, 99 and −999.9. A plain 9 is too often a real value.
 fn is_nines(value: f64) -> bool {
     let is_whole_nines = |size: f64| (1..=9).any(|digits| size == 10f64.powi(digits) - 1.0);

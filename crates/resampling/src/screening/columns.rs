@@ -45,11 +45,20 @@ pub(super) struct Moments {
 
 impl Moments {
     pub(super) fn new(values: &[f64]) -> Self {
+        Self::beside_zeros(values, 0)
+    }
+
+    /// Those of these values and so many zeros.
+    pub(super) fn beside_zeros(values: &[f64], n_zeros: usize) -> Self {
+        let zeros = n_zeros as f64;
         vectorised(
             #[inline(always)]
             || {
                 let (mut counts, mut sums) = ([0.0; LANES], [0.0; LANES]);
                 let (mut lows, mut highs) = ([f64::MAX; LANES], [f64::MIN; LANES]);
+                if n_zeros > 0 {
+                    (counts[0], lows[0], highs[0]) = (zeros, 0.0, 0.0);
+                }
                 lanes(values, |lane, value| {
                     counts[lane] += if value.is_nan() { 0.0 } else { 1.0 };
                     sums[lane] += if value.is_nan() { 0.0 } else { value };
@@ -66,6 +75,10 @@ impl Moments {
                 // In units of the span, fourth powers stay in range.
                 let per_span = (greatest - least).recip();
                 let (mut squares, mut fourths) = ([0.0; LANES], [0.0; LANES]);
+                if n_zeros > 0 {
+                    (squares[0], fourths[0]) =
+                        (zeros * (mean * per_span).powi(2), zeros * (mean * per_span).powi(4));
+                }
                 lanes(values, |lane, value| {
                     let deviation = if value.is_nan() { 0.0 } else { (value - mean) * per_span };
                     squares[lane] += deviation * deviation;

@@ -142,7 +142,8 @@ struct Probe<'a> {
 impl<'a> Probe<'a> {
     fn new(table: &'a Table<'a>) -> Self {
         let n = table.active.len();
-        let size = PROBED_ROWS.max(8 * n.isqrt()).min(n);
+        // Among s samples, a probe of 8√s rows holds about 32 pairs of repeats.
+        let size = PROBED_ROWS.max(8 * n.min(2 * most_samples(table)).isqrt()).min(n);
         let mut positions = index::sample(&mut stream(0, 0), n, size).into_vec();
         positions.sort_unstable();
         let rows = Vec::from_iter(positions.iter().map(|&i| table.active[i]));

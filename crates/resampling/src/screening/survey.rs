@@ -37,9 +37,23 @@ pub struct Survey {
 impl Survey {
     /// Surveys these rows. A NaN is a missing cell.
     pub fn new(source: &dyn Source, rows: &[usize]) -> Self {
+        let (mut survey, distances) = match source.sparse_rows(rows) {
+            Some(sparse) => Self::of_sparse(sparse.columns(), rows),
+            None => Self::of_dense(source, rows),
+        };
+        if rows.len() >= MIN_SCREENED_ROWS {
+            let limit = FAR_DISTANCE.max(FAR_FACTOR * median(distances.clone()));
+            survey.far = rows.iter().copied().zip(distances).filter(|far| far.1 > limit).collect();
+            survey.far.sort_by(|a, b| b.1.total_cmp(&a.1));
+        }
+        survey
+    }
+
+    /// The survey of the columns, and each row's squared distance.
+    fn of_dense(source: &dyn Source, rows: &[usize]) -> (Self, Vec<f64>) {
         let start = || (Self::default(), vec![0.0; rows.len()]);
         let parts = fold_columns(source, rows, start, |(survey, distances), j, values| {
-            let usual = survey.add_column(j, values, rows);
+            let usual = survey.add_column(j, values, rows, || values.to_vec());
             vectorised(
                 #[inline(always)]
                 || {
@@ -57,26 +71,52 @@ impl Survey {
             survey.usual.extend(part.usual);
             distances.iter_mut().zip(more).for_each(|(distance, more)| *distance += more);
         }
-        if rows.len() >= MIN_SCREENED_ROWS {
-            let limit = FAR_DISTANCE.max(FAR_FACTOR * median(distances.clone()));
-            survey.far = rows.iter().copied().zip(distances).filter(|far| far.1 > limit).collect();
-            survey.far.sort_by(|a, b| b.1.total_cmp(&a.1));
-        }
-        survey
+        (survey, distances)
     }
 
-    /// Returns what standardises the column's usual values.
-    fn add_column(&mut self, j: usize, values: &[f64], rows: &[usize]) -> Standard {
-        let all = Moments::new(values);
-        let usual = if all.kurtosis > PLAIN_KURTOSIS { usual_values(values, all) } else { all };
+    /// As [`Survey::of_dense`], from the places and the values of each column's filled cells.
+    fn of_sparse(columns: Vec<(Vec<usize>, Vec<f64>)>, rows: &[usize]) -> (Self, Vec<f64>) {
+        let (mut survey, mut distances, mut of_zeros) =
+            (Self::default(), vec![0.0; rows.len()], 0.0);
+        for (j, (places, values)) in columns.into_iter().enumerate() {
+            let whole = || {
+                let mut whole = vec![0.0; rows.len()];
+                places.iter().zip(&values).for_each(|(&i, &value)| whole[i] = value);
+                whole
+            };
+            let usual = survey.add_column(j, &values, rows, whole);
+            let of_zero = if values.len() < rows.len() { usual.of(0.0).powi(2) } else { 0.0 };
+            places
+                .iter()
+                .zip(&values)
+                .for_each(|(&i, &value)| distances[i] += usual.of(value).powi(2) - of_zero);
+            of_zeros += of_zero;
+        }
+        distances.iter_mut().for_each(|distance| *distance += of_zeros);
+        (survey, distances)
+    }
+
+    /// Adds a column of these values, with zeros in its other rows. `whole` gives all of them in
+    /// order. Returns what standardises its usual values.
+    fn add_column(
+        &mut self,
+        j: usize,
+        values: &[f64],
+        rows: &[usize],
+        whole: impl Fn() -> Vec<f64>,
+    ) -> Standard {
+        let n_zeros = rows.len() - values.len();
+        let all = Moments::beside_zeros(values, n_zeros);
+        let usual =
+            if all.kurtosis > PLAIN_KURTOSIS { usual_values(values, n_zeros, all) } else { all };
         self.plain.push(all.standard());
         self.usual.push(usual.standard());
-        if rows.len() >= MIN_SCREENED_ROWS {
-            self.codes.extend(codes::find(j, values, rows, &all));
+        if rows.len() >= MIN_SCREENED_ROWS && codes::may_be_in(&all) {
+            self.codes.extend(codes::find(j, &whole(), rows, &all));
         }
         let is_an_end =
             |&value: &f64| value == all.least || value == all.greatest || value.is_nan();
-        if all.std_dev > 0.0 && values.iter().all(is_an_end) {
+        if all.std_dev > 0.0 && values.iter().all(is_an_end) && (n_zeros == 0 || is_an_end(&0.0)) {
             self.two_valued.push(j);
         }
         usual.standard()
@@ -107,16 +147,17 @@ impl Survey {
 const MAX_OUTLIERS: usize = 20;
 
 /// The moments of a column without its outliers. It does not vary if it is a rare indicator.
-fn usual_values(values: &[f64], all: Moments) -> Moments {
+fn usual_values(values: &[f64], mut n_zeros: usize, all: Moments) -> Moments {
     // No value of n lies more than √n standard deviations out, so few rows need a nearer clip.
     let clip = CLIP.min(0.75 * all.count.sqrt());
     let (mut kept, mut usual) = (values.to_vec(), all);
     loop {
         kept.retain(|value| (value - usual.mean).abs() <= clip * usual.std_dev);
-        if (kept.len() as f64) < USUAL_SHARE * all.count {
+        n_zeros *= usize::from(usual.mean.abs() <= clip * usual.std_dev);
+        if ((kept.len() + n_zeros) as f64) < USUAL_SHARE * all.count {
             return usual;
         }
-        let before = std::mem::replace(&mut usual, Moments::new(&kept));
+        let before = std::mem::replace(&mut usual, Moments::beside_zeros(&kept, n_zeros));
         if usual.std_dev == 0.0 || usual.std_dev > 0.5 * before.std_dev {
             return usual;
         }

@@ -26,6 +26,8 @@ use crate::study::Study;
 /// On the dual route, `HᵀK⁻¹H` pays with at most so many inputs for each output and for each row.
 const INPUTS_PER_OUTPUT: usize = 4;
 const INPUTS_PER_ROW: usize = 4;
+/// H of the test rows is kept if it is no larger than so many square matrices.
+const KEPT_SQUARES: usize = 2;
 /// Inputs are read this many at a time.
 const PANEL_COLUMNS: usize = 256;
 
@@ -67,7 +69,7 @@ pub(super) struct Effects {
     /// The inputs that have scores, and their weights in the layer.
     inputs: Vec<usize>,
     weights: Vec<f64>,
-    /// H of the test rows, unless coefficients are gathered.
+    /// H of the test rows, unless coefficients are gathered or it would be large.
     test: Option<Mat<f64>>,
     /// `HᵀK⁻¹H`, by which an effect changes the scores. Without it, they are found afresh.
     overlaps: Option<Mat<f64>>,
@@ -89,10 +91,18 @@ impl Effects {
         let keeps_whitened = !is_primal
             && d <= (INPUTS_PER_OUTPUT * fold.study.n_outputs()).min(INPUTS_PER_ROW * side);
         // A column for each input: its precision, its test rows, and L⁻¹h if that is kept.
-        let tested = if sample.gathers_coefficients() { 0 } else { sample.heights()[1] };
+        let keeps_test =
+            !sample.gathers_coefficients() && sample.heights()[1] * d <= KEPT_SQUARES * side * side;
+        let tested = if keeps_test { sample.heights()[1] } else { 0 };
         let mut read = zeros(1 + tested + if keeps_whitened { side } else { 0 }, inputs.len());
         for_each_part(read.as_mut(), PANEL_COLUMNS, |some, mut part| {
-            let [x, test] = sample.columns(&inputs[some.clone()]);
+            let [x, test] = match (keeps_test, is_primal) {
+                (true, _) => sample.columns(&inputs[some.clone()]),
+                (false, false) => {
+                    [sample.training_columns(&inputs[some.clone()]), zeros(0, some.len())]
+                }
+                (false, true) => return,
+            };
             part.as_mut().subrows_mut(1, tested).copy_from(test.subrows(0, tested));
             if !is_primal {
                 let whitened = triangular_product(whitener.as_ref(), true, x.as_ref());
@@ -126,7 +136,7 @@ impl Effects {
         let priors = (0..inputs.len())
             .map(|k| -(d as f64).ln() - 0.5 * (precision(k) / prior_precision).ln_1p())
             .collect();
-        let test = (!sample.gathers_coefficients()).then(|| copy(read.subrows(1, tested)));
+        let test = keeps_test.then(|| copy(read.subrows(1, tested)));
         Ok(Self {
             total_penalty,
             frame,
@@ -223,14 +233,16 @@ impl Effects {
         }
         faer::zip!(&mut effects, &scores)
             .for_each(|faer::unzip!(effect, score)| *effect += score / self.total_penalty);
-        match &self.test {
-            Some(test) => product(test.as_ref(), effects.as_ref()),
-            None => self.frame.layer().backward(scatter_rows(
-                &effects,
-                &self.inputs,
-                sample.n_features(),
-            )),
+        if let Some(test) = &self.test {
+            return product(test.as_ref(), effects.as_ref());
         }
+        let coefficients =
+            self.frame.layer().backward(scatter_rows(&effects, &self.inputs, sample.n_features()));
+        if sample.gathers_coefficients() {
+            return coefficients;
+        }
+        let [_, predictions] = sample.times(coefficients.as_ref());
+        predictions
     }
 
     /// What the effects, which lie at these inputs, leave of some of the outputs. On the dual route

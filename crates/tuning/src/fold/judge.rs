@@ -1,13 +1,16 @@
 //! Held-out errors, on the scale on which fits are compared.
 
+use std::sync::Arc;
+
 use faer::Mat;
-use twolayer_linalg::{column, column_mut, product, vectorised, zeros};
+use twolayer_linalg::{column, column_mut, vectorised, zeros};
+use twolayer_spectral::Moments;
 
 use super::rows::Fold;
 use super::targets::Targets;
 
 /// What turns fits of some outputs into residuals whose squares add up to their loss.
-pub(crate) struct Judge {
+pub(crate) struct Judge<'a> {
     /// The test outputs, with zeros for the missing ones.
     y: Mat<f64>,
     /// The root of each test row's weight.
@@ -17,14 +20,14 @@ pub(crate) struct Judge {
     /// One over each output's standard deviation in the fold's training and test rows together:
     /// no later row has a part in it, and no outlier among the test rows can dwarf the other outputs.
     factors: Vec<f64>,
-    /// What takes a fit to the test rows, if it holds coefficients.
-    design: Option<Mat<f64>>,
+    /// The moments and their test rows, if a fit holds coefficients.
+    design: Option<(Arc<Moments<'a>>, Vec<usize>)>,
     /// The number of test rows that count.
     pub(crate) n_rows: f64,
 }
 
-impl Judge {
-    pub(crate) fn new<Y>(fold: &Fold<'_>, targets: &Targets<Y>, outputs: &[usize]) -> Self {
+impl<'a> Judge<'a> {
+    pub(crate) fn new<Y>(fold: &Fold<'a>, targets: &Targets<Y>, outputs: &[usize]) -> Self {
         let (sample, (weights, count)) = (&fold.sample, fold.sample.test_weights());
         let mut y = sample.test_outputs(outputs);
         let observed = fold
@@ -41,7 +44,9 @@ impl Judge {
             roots,
             observed,
             factors,
-            design: sample.test_design(),
+            design: sample
+                .gathers_coefficients()
+                .then(|| (sample.moments().clone(), sample.test_rows().to_vec())),
             n_rows: count as f64,
         };
         if fold.study.treatment.scale_outputs {
@@ -72,7 +77,7 @@ impl Judge {
 
     /// What a fit predicts of the test rows, unless it holds that itself.
     pub(crate) fn predictions(&self, fit: &Mat<f64>) -> Option<Mat<f64>> {
-        self.design.as_ref().map(|design| product(design.as_ref(), fit.as_ref()))
+        self.design.as_ref().map(|(moments, rows)| moments.predict_route_rows(rows, fit.as_ref()))
     }
 
     /// Writes the residuals of one output's predictions, with zeros for its missing cells.

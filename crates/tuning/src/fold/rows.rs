@@ -81,12 +81,6 @@ impl<'a> Fold<'a> {
         format!("{name} {:x}", fingerprint(self.rows.iter().map(|&row| row as u64)))
     }
 
-    /// The number of cells that its sample holds.
-    pub(crate) fn cells(&self) -> usize {
-        let ([training, test], side) = (self.sample.heights(), self.sample.side());
-        if side == self.sample.n_features() { (training + test + side) * side } else { 0 }
-    }
-
     pub(crate) fn tested(&self) -> Tested<'a> {
         let (moments, takes_coefficients) =
             (self.sample.moments().clone(), self.sample.gathers_coefficients());

@@ -143,7 +143,7 @@ impl<'s, 'a> Visits<'s, 'a> {
             juries,
             repeats,
             detail,
-            cells: last.cells() + 4 * side * side,
+            cells: last.sample.cells() + 4 * side * side,
         }
     }
 
@@ -196,7 +196,10 @@ impl<'s, 'a> Visits<'s, 'a> {
             let (fold, kept) = bases.set_aside(budget);
             Ok((
                 pilot,
-                Some(((fold.cells() <= budget && !self.folds.is_partial()).then_some(fold), kept)),
+                Some((
+                    (fold.sample.cells() <= budget && !self.folds.is_partial()).then_some(fold),
+                    kept,
+                )),
             ))
         };
         let for_last = |has_time: bool| {

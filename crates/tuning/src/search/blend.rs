@@ -23,7 +23,7 @@ fn position(a: usize, b: usize) -> usize {
 impl Overlaps {
     /// Of these outputs, given some fits and, for each variant, which of them is its own.
     pub(super) fn new(
-        judge: &Judge,
+        judge: &Judge<'_>,
         fits: &[Mat<f64>],
         of_variant: &[usize],
         outputs: &[usize],

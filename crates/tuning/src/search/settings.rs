@@ -131,7 +131,7 @@ impl<'s, 'a> Setup<'s, 'a> {
 /// About how many cells a prepared fold holds.
 fn cells(prepared: &Prepared<'_>) -> usize {
     let (sample, m) = (&prepared.fold.sample, prepared.fold.study.n_outputs());
-    prepared.fold.cells()
+    sample.cells()
         + sample.side() * sample.side()
         + 2 * sample.heights()[0] * m.min(sample.heights()[0])
 }

@@ -25,13 +25,13 @@ pub(super) struct Trial<'a> {
 
 /// The fits, unless what makes them is much smaller.
 enum Held<'a> {
-    Fits(Vec<Candidates>),
+    Fits(Vec<Candidates<'a>>),
     Solvers(Box<Start<'a>>, Vec<(Range<usize>, Solver<'a>)>, usize),
 }
 
 /// The fits of one batch of outputs in one fold.
-pub(super) struct Candidates {
-    judge: Judge,
+pub(super) struct Candidates<'a> {
+    judge: Judge<'a>,
     fits: Vec<Mat<f64>>,
     /// For each variant, which of them is its own. Ridge stands in for one that has none.
     of_variant: Vec<usize>,
@@ -45,8 +45,10 @@ impl<'a> Trial<'a> {
         // The blocks' family holds about three decompositions for each block.
         let squares = SQUARES_OF_SOLVERS
             + 3 * Some(fold.study.n_blocks()).filter(|&count| count > 1).unwrap_or(0);
-        let [of_fits, of_solvers] =
-            [DISTINCT_FITS * fold.sample.heights()[1] * m, squares * side * side + fold.cells()];
+        let [of_fits, of_solvers] = [
+            DISTINCT_FITS * fold.sample.heights()[1] * m,
+            squares * side * side + fold.sample.cells(),
+        ];
         // Solvers fit the judged outputs twice, so they must save much memory to be worth it.
         if of_fits > 2 * of_solvers && m > 2 * BATCH {
             let solvers = solvers.collect::<Result<_>>()?;
@@ -71,7 +73,7 @@ impl<'a> Trial<'a> {
     }
 
     /// The fits of one of the usual batches of outputs.
-    pub(super) fn fits(&self, outputs: Range<usize>) -> Result<Lent<'_>> {
+    pub(super) fn fits(&self, outputs: Range<usize>) -> Result<Lent<'_, 'a>> {
         match &self.held {
             Held::Fits(all) => Ok(Lent::Kept(&all[outputs.start / BATCH])),
             Held::Solvers(start, solvers, count) => {
@@ -107,15 +109,15 @@ impl<'a> Trial<'a> {
 }
 
 /// Fits that a trial holds, or has just made.
-pub(super) enum Lent<'t> {
-    Kept(&'t Candidates),
-    Made(Box<Candidates>),
+pub(super) enum Lent<'t, 'a> {
+    Kept(&'t Candidates<'a>),
+    Made(Box<Candidates<'a>>),
 }
 
-impl std::ops::Deref for Lent<'_> {
-    type Target = Candidates;
+impl<'a> std::ops::Deref for Lent<'_, 'a> {
+    type Target = Candidates<'a>;
 
-    fn deref(&self) -> &Candidates {
+    fn deref(&self) -> &Candidates<'a> {
         match self {
             Self::Kept(candidates) => candidates,
             Self::Made(candidates) => candidates,
@@ -123,15 +125,15 @@ impl std::ops::Deref for Lent<'_> {
     }
 }
 
-impl Candidates {
+impl<'a> Candidates<'a> {
     /// Before any of so many variants is fitted.
-    fn new(start: &Start<'_>, batch: &Batch<'_, '_>, count: usize) -> Self {
+    fn new(start: &Start<'a>, batch: &Batch<'_, '_>, count: usize) -> Self {
         let judge =
             Judge::new(&start.bases.fold, batch.targets(start.settings.best.base), &batch.outputs);
         Self { judge, fits: Vec::new(), of_variant: vec![0; count] }
     }
 
-    fn of<'a>(
+    fn of(
         start: &Start<'a>,
         solvers: &[(Range<usize>, Solver<'a>)],
         count: usize,
@@ -143,7 +145,7 @@ impl Candidates {
     }
 
     /// Adds the fits of the next family.
-    fn add<'a>(
+    fn add(
         &mut self,
         (variants, solver): &(Range<usize>, Solver<'a>),
         batch: &Batch<'_, 'a>,

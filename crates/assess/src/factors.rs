@@ -2,8 +2,9 @@
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    Qr, column, column_norms, copy, gaussian, product, reciprocals, row_squares, scale_columns,
-    scale_rows, scaled_columns, scaled_rows, stream, thin_svd, zeros,
+    Eigen, Qr, Svd, column, column_norms, copy, gaussian, gram, product, reciprocals, row_squares,
+    scale_columns, scale_rows, scaled_columns, scaled_rows, stream, symmetric_eigen, thin_svd,
+    zeros,
 };
 use twolayer_model::{FactorCurve, Factors, Model, ModelError};
 use twolayer_spectral::{Dense, Sample};
@@ -13,6 +14,7 @@ use crate::{HeldOut, Losses};
 /// A model keeps all of its factors if it can have no more than so many, and otherwise the leading ones.
 const ALL_FACTORS: usize = 64;
 const LEADING_FACTORS: usize = 32;
+const POWER_STEPS: usize = 2;
 /// A method with a rank keeps that many, up to this.
 const MOST_COMPONENTS: usize = 256;
 /// A factor with less than this share of the first one's size is rounding.
@@ -44,51 +46,90 @@ impl Fitted<'_, '_> {
     /// # Errors
     /// If the fitted values overflow.
     pub fn singular_factors(&self, rank: Option<usize>) -> Result<Factors, ModelError> {
-        let (coefficients, gains) =
-            (self.model.coefficients(), reciprocals(&self.model.output_std_devs));
-        let (d, m) = coefficients.shape();
-        let count = match (rank, d.min(m).min(self.sample.dof())) {
-            (Some(rank), most) => rank.min(most).min(MOST_COMPONENTS),
-            (None, most) if most <= ALL_FACTORS => most,
-            _ => LEADING_FACTORS,
-        };
-        // From mixtures of the standardised outputs to those of the features, and back.
-        let slopes = |mixtures: &Mat<f64>| {
-            product(coefficients, scaled_rows(mixtures.as_ref(), &gains).as_ref())
-        };
-        let span_of = |directions: &Mat<f64>| {
-            let mut images = product(coefficients.transpose(), directions.as_ref());
-            scale_rows(images.as_mut(), &gains);
-            Qr::new(images).apply_q(Mat::identity(count, count).as_ref())
-        };
-        let pulled_back = |scores: &Mat<f64>| self.sample.transposed_times(scores.as_ref());
-        if count == 0 {
-            return Ok(self.described(zeros(d, 0), zeros(self.sample.heights()[0], 0)));
+        let (d, m) = self.model.coefficients().shape();
+        let most = d.min(m).min(self.sample.dof()).min(rank.unwrap_or(usize::MAX));
+        match (most, rank) {
+            (0, _) => Ok(self.described(zeros(d, 0), zeros(self.sample.heights()[0], 0))),
+            (..=ALL_FACTORS, _) | (..=MOST_COMPONENTS, Some(_)) => self.all_factors(most),
+            (_, Some(_)) => self.leading_factors(MOST_COMPONENTS),
+            (_, None) => self.leading_factors(LEADING_FACTORS),
         }
-        let mut span = Mat::identity(m, if m <= ALL_FACTORS { m } else { 0 });
-        if m > ALL_FACTORS {
-            // One step of subspace iteration, which is exact if the fit has no higher rank.
-            span = span_of(&pulled_back(&gaussian(
-                self.sample.heights()[0],
-                count,
-                &mut stream(0, 0),
-            )));
-            span = span_of(&pulled_back(&thin_svd(self.scores(&slopes(&span)).as_ref())?.left));
-        }
-        let rotations = slopes(&span);
-        let svd = thin_svd(self.scores(&rotations).as_ref())?;
-        let kept = svd
-            .values
-            .iter()
-            .take(count)
-            .take_while(|&&value| value > LEAST_SIZE * svd.values[0])
-            .count();
-        let mut axes = copy(svd.right.subcols(0, kept));
-        let signs = signs(&product(span.as_ref(), axes.as_ref()));
-        scale_columns(axes.as_mut(), &signs);
+    }
+
+    /// From mixtures of the standardised outputs to the slopes that predict them.
+    fn slopes(&self, mixtures: &Mat<f64>) -> Mat<f64> {
+        let gains = reciprocals(&self.model.output_std_devs);
+        product(self.model.coefficients(), scaled_rows(mixtures.as_ref(), &gains).as_ref())
+    }
+
+    /// The transpose of [`Fitted::slopes`].
+    fn mixtures(&self, directions: &Mat<f64>) -> Mat<f64> {
+        let mut mixtures = product(self.model.coefficients().transpose(), directions.as_ref());
+        scale_rows(mixtures.as_mut(), &reciprocals(&self.model.output_std_devs));
+        mixtures
+    }
+
+    /// So many random mixtures of the training rows' features.
+    fn random_directions(&self, count: usize) -> Mat<f64> {
+        self.sample
+            .transposed_times(gaussian(self.sample.heights()[0], count, &mut stream(0, 0)).as_ref())
+    }
+
+    /// Of a fit that has no more than so many.
+    fn all_factors(&self, count: usize) -> Result<Factors, ModelError> {
+        let span = match self.model.n_outputs() {
+            m @ ..=ALL_FACTORS => Mat::identity(m, m),
+            _ => Qr::new(self.mixtures(&self.random_directions(count)))
+                .apply_q(Mat::identity(count, count).as_ref()),
+        };
+        let rotations = self.slopes(&span);
+        let svd = without_rounding(self.scores(&rotations), count)?;
+        let signs = signs(&product(span.as_ref(), svd.right.as_ref()));
         let sizes = Vec::from_iter(signs.iter().zip(&svd.values).map(|(sign, value)| sign * value));
-        let scores = scaled_columns(svd.left.subcols(0, kept), &sizes);
-        Ok(self.described(product(rotations.as_ref(), axes.as_ref()), scores))
+        let axes = scaled_columns(svd.right.as_ref(), &signs);
+        Ok(self.described(
+            product(rotations.as_ref(), axes.as_ref()),
+            scaled_columns(svd.left.as_ref(), &sizes),
+        ))
+    }
+
+    /// So many, by subspace iteration on the scores. The last are mixtures of those that are about
+    /// as strong, but all have orthogonal scores and orthogonal loadings.
+    fn leading_factors(&self, count: usize) -> Result<Factors, ModelError> {
+        let (mut directions, mut rotations, mut scores) =
+            (self.random_directions(count), Mat::new(), Mat::new());
+        for _ in 0..POWER_STEPS {
+            let slopes = self.slopes(&self.mixtures(&directions));
+            let Svd { left, values, right } = without_rounding(self.scores(&slopes), count)?;
+            rotations = product(
+                slopes.as_ref(),
+                scaled_columns(right.as_ref(), &reciprocals(&values)).as_ref(),
+            );
+            (directions, scores) = (self.sample.transposed_times(left.as_ref()), left);
+        }
+        if scores.ncols() == 0 {
+            return Ok(self.described(rotations, scores));
+        }
+        let loadings = self.mixtures(&directions);
+        let Eigen { values, mut vectors } = symmetric_eigen(gram(loadings.as_ref()).as_ref())?;
+        let mut loadings = product(loadings.as_ref(), vectors.as_ref());
+        let (signs, sizes) =
+            (signs(&loadings), Vec::from_iter(values.iter().map(|value| value.max(0.0).sqrt())));
+        scale_columns(vectors.as_mut(), &signs);
+        scale_columns(
+            loadings.as_mut(),
+            &Vec::from_iter(signs.iter().zip(&sizes).map(|(sign, size)| sign / size)),
+        );
+        scale_rows(loadings.as_mut(), &self.model.output_std_devs);
+        let turned = |columns: &Mat<f64>, gains: &[f64]| {
+            product(columns.as_ref(), scaled_columns(vectors.as_ref(), gains).as_ref())
+        };
+        Ok(self.assembled(
+            turned(&rotations, &sizes),
+            turned(&directions, &reciprocals(&sizes)),
+            loadings,
+            &sizes,
+        ))
     }
 
     /// The method's own components, at the scale where their weights have a norm of one.
@@ -133,14 +174,24 @@ impl Fitted<'_, '_> {
         let norms = column_norms(scores.as_ref());
         (0..2).for_each(|_| scale_columns(scores.as_mut(), &reciprocals(&norms)));
         let input_loadings = self.sample.transposed_times(scores.as_ref());
+        let output_loadings =
+            product(self.model.coefficients().transpose(), input_loadings.as_ref());
+        self.assembled(rotations, input_loadings, output_loadings, &norms)
+    }
+
+    /// From their parts, and the norms of their training scores.
+    fn assembled(
+        &self,
+        rotations: Mat<f64>,
+        input_loadings: Mat<f64>,
+        output_loadings: Mat<f64>,
+        norms: &[f64],
+    ) -> Factors {
         let root = self.sample.unpenalised().weight().sqrt();
         Factors {
             rotations: self.beyond_covariates(rotations),
-            output_loadings: product(
-                self.model.coefficients().transpose(),
-                input_loadings.as_ref(),
-            ),
             input_loadings,
+            output_loadings,
             std_devs: norms.iter().map(|norm| norm / root).collect(),
             vip: Vec::new(),
             curve: None,
@@ -154,6 +205,17 @@ impl Fitted<'_, '_> {
         all.truncate(d, count);
         all
     }
+}
+
+/// At most so many terms of the SVD of some scores.
+fn without_rounding(scores: Mat<f64>, most: usize) -> Result<Svd, ModelError> {
+    if scores.ncols() == 0 {
+        return Ok(Svd { left: scores, values: Vec::new(), right: zeros(0, 0) });
+    }
+    let Svd { left, mut values, right } = thin_svd(scores.as_ref())?;
+    values.truncate(values.partition_point(|&value| value > LEAST_SIZE * values[0]).min(most));
+    let [left, right] = [left, right].map(|vectors| copy(vectors.subcols(0, values.len())));
+    Ok(Svd { left, values, right })
 }
 
 /// For each column, the sign that makes its largest entry positive.

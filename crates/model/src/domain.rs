@@ -2,9 +2,9 @@
 
 use faer::{Mat, MatRef};
 use twolayer_linalg::{
-    Eigen, column, column_mut, column_squares, copy, multiply_add, product, reciprocals,
+    Eigen, column, column_mut, column_squares, copy, gram, multiply_add, product, reciprocals,
     scale_rows, scaled_columns, scaled_rows, select_columns, sketch_right_vectors, spread,
-    subtract_from_columns, try_spread, vectorised, zeros,
+    subtract_from_columns, symmetric_eigen, try_spread, vectorised, zeros,
 };
 use twolayer_spectral::{Source, Standard};
 
@@ -12,6 +12,8 @@ use crate::error::Result;
 
 /// A domain keeps at most this many directions, and one for every two rows that it is learned from.
 const MAX_DIRECTIONS: usize = 16;
+/// Up to so many rows count as few.
+const FEW_ROWS: usize = 48;
 /// Other rows share a direction if they vary along it by this share of what its own rows do.
 const SHARED_VARIANCE: f64 = 0.5;
 /// Each distance has its limit at this quantile of the held-out rows, times this margin, so that
@@ -106,10 +108,10 @@ impl Domain {
         };
         let [own_factors, other_factors] =
             [rows, others].map(|half| shortening(domain.lengths(half)));
+        let count = MAX_DIRECTIONS.min(rows.nrows() / 2);
         let mut rows = scaled_columns(rows.as_ref(), &domain.multipliers);
         scale_rows(rows.as_mut(), &own_factors);
-        let Eigen { values, vectors } =
-            sketch_right_vectors(rows.as_ref(), MAX_DIRECTIONS.min(rows.nrows() / 2), 1)?;
+        let Eigen { values, vectors } = leading_directions(&rows, count)?;
         let mut scores =
             product(others.as_ref(), scaled_rows(vectors.as_ref(), &domain.multipliers).as_ref());
         scale_rows(scores.as_mut(), &other_factors);
@@ -251,6 +253,19 @@ impl Domain {
             && self.directions.is_all_finite()
             && numbers.chain(distances).all(|value| value.is_finite())
     }
+}
+
+/// About the leading eigenpairs of the products between columns. A few long rows give them faster
+/// through their own products.
+fn leading_directions(rows: &Mat<f64>, count: usize) -> Result<Eigen> {
+    if rows.nrows() > FEW_ROWS.min(rows.ncols() / 8) {
+        return Ok(sketch_right_vectors(rows.as_ref(), count, 1)?);
+    }
+    let Eigen { mut values, vectors } = symmetric_eigen(gram(rows.transpose()).as_ref())?;
+    values.truncate(values.partition_point(|&value| value > 1e-8 * values[0]).min(count));
+    let gains = Vec::from_iter(values.iter().map(|value| value.sqrt().recip()));
+    let mixtures = scaled_columns(vectors.subcols(0, values.len()), &gains);
+    Ok(Eigen { values, vectors: product(rows.transpose(), mixtures.as_ref()) })
 }
 
 /// What cuts rows of these squared lengths to that of their upper quartile, so that no long one

@@ -1,8 +1,9 @@
 //! Between NumPy's arrays and faer's matrices.
 
+use numpy::ndarray::{ArrayView2, ShapeBuilder};
 use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use twolayer::faer::{MatMut, MatRef};
+use twolayer::faer::{Mat, MatMut, MatRef};
 use twolayer::files::match_levels;
 use twolayer::{Category, Folds, Inputs, KnownOutputs, Model};
 
@@ -32,6 +33,26 @@ pub fn view<'a>(array: &'a Matrix<'_>) -> PyResult<MatRef<'a, f64>> {
 
 pub fn output<'py>(py: Python<'py>, matrix: MatRef<'_, f64>) -> Output<'py> {
     filled(py, matrix.shape(), |mut array| array.copy_from(matrix)).0
+}
+
+/// Keeps a matrix alive for the array that shows it.
+#[pyclass(frozen)]
+struct Owner(Mat<f64>);
+
+/// The matrix as an array, without a copy.
+#[allow(unsafe_code, reason = "NumPy has no safe view of memory that it does not own")]
+pub fn handed_over(py: Python<'_>, matrix: Mat<f64>) -> PyResult<Output<'_>> {
+    let owner = Bound::new(py, Owner(matrix))?;
+    let matrix = &owner.get().0;
+    let layout = matrix.shape().strides((1, matrix.col_stride().unsigned_abs()));
+    // SAFETY: a matrix holds its cells at these steps. The array keeps the owner alive, and nothing
+    // else reaches the matrix, so it is neither moved nor read again.
+    Ok(unsafe {
+        PyArray2::borrow_from_array(
+            &ArrayView2::from_shape_ptr(layout, matrix.as_ptr()),
+            owner.clone().into_any(),
+        )
+    })
 }
 
 /// A new array of this shape, written where NumPy keeps it, and what writing it returned.

@@ -9,7 +9,7 @@ use twolayer::{
     Split, Step, Tuner, text,
 };
 
-use crate::arrays::{Known, Matrix, Output, Pairs, Rows, given_folds, output, view};
+use crate::arrays::{Known, Matrix, Output, Pairs, Rows, given_folds, handed_over, output, view};
 use crate::model::{Model, two_scores};
 use crate::page::Page;
 use crate::stored::{Numbers, dense};
@@ -136,7 +136,7 @@ impl Job {
             })?;
         let is_quick = tuned.has_quick_factor_curve();
         let tuning = Tuning { plan: tuned.plan, folds: tuned.folds, is_quick };
-        let held_out = tuned.held_out.map(|held_out| output(py, held_out.as_ref()));
+        let held_out = tuned.held_out.map(|held_out| handed_over(py, held_out)).transpose()?;
         Ok((
             Model(ModelFile { model: tuned.model, record: tuned.record }),
             held_out,

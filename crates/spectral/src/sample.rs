@@ -14,6 +14,8 @@ use crate::{Design, DesignError, Freed, Layer, Moments, Route, SparseRows, Unpen
 
 /// Eigenvalues of a Gram matrix below this share of the largest are mostly rounding.
 pub const LEAST_EIGENVALUE: f64 = 1e-12;
+/// On the dual route, a fold keeps a copy of its rows only up to so many cells.
+const SMALL_CELLS: usize = 1 << 19;
 
 /// Training rows that are weighted, and freed of the intercept and the covariates; and test rows,
 /// from which the same has been taken.
@@ -34,6 +36,8 @@ pub struct Sample<'a> {
     pub(crate) primal: Option<Primal>,
     /// On it: the coordinates of what the level took from each input, once they are needed.
     removed: OnceLock<Arc<Mat<f64>>>,
+    /// On it too: the training rows and the test rows, once they are needed, if they are small.
+    small: OnceLock<[Mat<f64>; 2]>,
 }
 
 pub(crate) struct Primal {
@@ -78,6 +82,7 @@ impl<'a> Sample<'a> {
             test_coordinates,
             primal: None,
             removed: OnceLock::new(),
+            small: OnceLock::new(),
         };
         if sample.moments.route() != Route::Dual {
             let (Freed { rest: x, removed }, test_x) =
@@ -125,6 +130,7 @@ impl<'a> Sample<'a> {
             test_coordinates: self.test_coordinates.clone(),
             primal,
             removed: self.removed.clone(),
+            small: OnceLock::new(),
         })
     }
 
@@ -190,8 +196,20 @@ impl<'a> Sample<'a> {
 
     /// The training rows and the test rows, if it holds a copy of them.
     fn held(&self) -> Option<[MatRef<'_, f64>; 2]> {
-        let Primal { x, test_x, .. } = self.primal.as_ref()?;
-        Some([x.as_ref()?.as_ref(), Mat::as_ref(test_x)])
+        if let Some(Primal { x, test_x, .. }) = &self.primal {
+            return Some([x.as_ref()?.as_ref(), Mat::as_ref(test_x)]);
+        }
+        // A fold reads its rows many times, and the last fit only a few.
+        let cells = (self.training.len() + self.test.len()) * self.n_features();
+        if self.test.is_empty() || cells > SMALL_CELLS {
+            return None;
+        }
+        // Not `get_or_init`: a thread that waits there could be the one that a product waits for.
+        if self.small.get().is_none() {
+            let (freed, test_x) = self.read(&Vec::from_iter(0..self.n_features()));
+            self.small.set([freed.rest, test_x]).ok();
+        }
+        Some(self.small.wait().each_ref().map(Mat::as_ref))
     }
 
     /// The number of cells that it holds.

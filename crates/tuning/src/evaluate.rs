@@ -10,6 +10,7 @@ use twolayer_model::{
 };
 use twolayer_spectral::Source;
 
+use crate::curves::first_of_least;
 use crate::error::Result;
 use crate::fit::{self, Request, second_score, tuning_folds};
 use crate::mix::merged_parts;
@@ -119,7 +120,7 @@ impl Tuner {
     /// Scores this method, and then each baseline. Each fold's model, with its scaling and all its
     /// settings, comes from that fold's training rows alone. A baseline gets outputs of unit
     /// variance, and whichever of raw and standardised inputs validates better there; raw, if it
-    /// has nothing to tune.
+    /// has nothing to tune or the inputs' scales are alike.
     ///
     /// # Errors
     /// As [`Tuner::fit_data`], if a baseline is a blend, or if the folds are for other rows.
@@ -309,20 +310,19 @@ impl Tuner {
         });
         let setup =
             Setup::new(&study, &resampling, folds.as_ref(), baselines, !self.preprocessing.scale)?;
-        let mut best: Vec<Option<(f64, Model)>> = vec![None; baselines.len()];
-        for is_scaled in
-            [false, true].into_iter().filter(|&is_scaled| is_scaled || !self.preprocessing.scale)
-        {
-            let search = setup.search(is_scaled)?;
-            for (method, best) in baselines.iter().zip(&mut best) {
-                let (single, error) = search.try_method(method)?.best();
-                if best.as_ref().is_none_or(|(least, _)| error < *least) {
-                    *best = Some((error, search.model(single)?));
-                }
-            }
-        }
-        for (_, model) in best.iter().flatten() {
-            predictions.push(predict(&study, model)?);
+        let is_raw_tried = !self.preprocessing.scale;
+        let is_scaled_tried = !is_raw_tried || !setup.has_alike_scales();
+        let scales =
+            [false, true].into_iter().zip([is_raw_tried, is_scaled_tried]).filter(|scale| scale.1);
+        let searches =
+            scales.map(|(is_scaled, _)| setup.search(is_scaled)).collect::<Result<Vec<_>>>()?;
+        for method in baselines {
+            let tried = searches
+                .iter()
+                .map(|search| Ok(search.try_method(method)?.best()))
+                .collect::<Result<Vec<_>>>()?;
+            let best = first_of_least(&Vec::from_iter(tried.iter().map(|(_, error)| *error)));
+            predictions.push(predict(&study, &searches[best].model(tried[best].0)?)?);
         }
         Ok((outcome, predictions))
     }

@@ -20,6 +20,8 @@ use crate::study::Study;
 const SCOUT: Scout = Scout { name: "latent", measure: votes, settle: verdict };
 /// The variants have so many components more, in case a weak amount hides in the floor.
 const EXTRA: [usize; 2] = [0, 1];
+/// No Marchenko–Pastur law has its upper edge this far above its median.
+const EDGE_OVER_MEDIAN: f64 = 8.0;
 
 pub(super) struct Latent;
 
@@ -110,7 +112,14 @@ fn verdict(folds: &[&Curves]) -> Curves {
 fn above_floor(spectrum: &Spectrum, n_rows: usize, n_inputs: usize) -> usize {
     let trace: f64 = spectrum.reduced().diagonal.iter().sum();
     let mut rest = trace;
-    for count in 0..=MOST_HIDDEN.min(n_rows.min(n_inputs) / 3) {
+    let (side, most) = (n_rows.min(n_inputs), MOST_HIDDEN.min(n_rows.min(n_inputs) / 3));
+    for count in 0..=most {
+        // A spectrum that is still falling steeply has no floor, which saves finding each eigenvalue.
+        if count == 1
+            && spectrum.eigenvalue(most) > EDGE_OVER_MEDIAN * spectrum.eigenvalue((most + side) / 2)
+        {
+            return 0;
+        }
         let (n, d) = ((n_rows - count) as f64, (n_inputs - count) as f64);
         let next = if count == 0 { spectrum.top() } else { spectrum.eigenvalue(count) };
         if next < FLOOR_MARGIN * rest / (n * d) * (n.sqrt() + d.sqrt()).powi(2) {

@@ -22,6 +22,6 @@ pub(crate) use judge::Judge;
 pub(crate) use pooled::Pooled;
 pub(crate) use reduction::{Reduction, reduce_apart};
 pub(crate) use rows::{Fold, Tested};
-pub(crate) use scales::{balanced, base_layers, idle, normalised};
+pub(crate) use scales::{are_alike, balanced, base_layers, idle, normalised};
 pub(crate) use support::{Support, support};
 pub(crate) use targets::{Fill, Targets};

@@ -54,6 +54,11 @@ impl<'a> Reduction<'a> {
         Ok(Self { study, layers, whole, is_shared: shared.is_some() })
     }
 
+    /// The scale of each feature.
+    pub(crate) fn std_devs(&self) -> &[f64] {
+        &self.whole.std_devs
+    }
+
     /// The fold of all rows.
     pub(crate) fn last(&self) -> Result<Fold<'a>> {
         self.whole.fold(self.study, &self.study.rows, &[])

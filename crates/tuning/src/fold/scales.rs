@@ -35,6 +35,17 @@ pub(crate) fn base_layers(std_devs: &[f64]) -> Vec<Layer> {
 
 /// The inputs of a guarded layer in their own units; or that layer, if their scales are alike.
 pub(super) fn raw(std_devs: &[f64], guarded: &Layer) -> Layer {
+    match are_alike(std_devs) {
+        true => guarded.clone(),
+        false => normalised(
+            std_devs,
+            guarded.weights.iter().map(|&weight| f64::from(weight > 0.0)).collect(),
+        ),
+    }
+}
+
+/// Whether inputs of these scales fit alike in their own units and standardised.
+pub(crate) fn are_alike(std_devs: &[f64]) -> bool {
     let largest = std_devs.iter().copied().fold(0.0, f64::max);
     let variances = Vec::from_iter(
         std_devs
@@ -45,15 +56,8 @@ pub(super) fn raw(std_devs: &[f64], guarded: &Layer) -> Layer {
     let mean = variances.iter().sum::<f64>() / variances.len() as f64;
     let scatter = variances.iter().map(|variance| (variance / mean - 1.0).powi(2)).sum::<f64>()
         / variances.len() as f64;
-    match variances.iter().all(|variance| ALIKE_SCALES * variance.sqrt() > 1.0)
+    variances.iter().all(|variance| ALIKE_SCALES * variance.sqrt() > 1.0)
         || scatter.sqrt() < ALIKE_SCATTER
-    {
-        true => guarded.clone(),
-        false => normalised(
-            std_devs,
-            guarded.weights.iter().map(|&weight| f64::from(weight > 0.0)).collect(),
-        ),
-    }
 }
 
 /// Which inputs a guarded layer has refused to standardise.

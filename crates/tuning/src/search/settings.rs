@@ -13,7 +13,7 @@ use super::penalty::{least_error, natural_range};
 use crate::constants::{MAX_PLS_RANK, RANK_PENALTIES, STOPS};
 use crate::curves::{first_of_least, totals};
 use crate::error::Result;
-use crate::fold::Reduction;
+use crate::fold::{Reduction, are_alike};
 use crate::learned::Learned;
 use crate::plan::{Plan, Recipe, Refit};
 use crate::single::criterion::{Training, noise_variance};
@@ -105,6 +105,11 @@ impl<'s, 'a> Setup<'s, 'a> {
             if is_in_units && visited.is_some() { in_units } else { |_| Vec::new() },
         )?;
         Ok(Self { study, reduction, folds, is_by_rows })
+    }
+
+    /// Whether the inputs fit alike in their own units and standardised.
+    pub(crate) fn has_alike_scales(&self) -> bool {
+        are_alike(self.reduction.std_devs())
     }
 
     pub(crate) fn search(&'s self, is_scaled: bool) -> Result<Search<'s, 'a>> {

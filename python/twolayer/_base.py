@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from twolayer import _callers, _cells, _convert, _fitted, _known, _labels, _native
+from twolayer import _callers, _cells, _convert, _fitted, _keywords, _known, _labels, _native
 from twolayer._columns import Columns, Design
 from twolayer._convert import Array, Inputs, Numbers, Runner, TwolayerWarning
 from twolayer._fitted import Layout
@@ -43,15 +43,16 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
     Parameters
     ----------
     blocks : dict of str to columns, optional
-        Inputs that belong together. Columns are names, positions, a slice or a mask.
+        Inputs that belong together, such as ``{"genes": ["g1", "g2"]}``. Here and below, columns
+        are a list of names or of positions, a slice or a mask.
     covariates : columns, optional
-        Inputs that are fitted like the intercept, without a penalty.
+        Inputs to allow for, such as age or site. Like the intercept, they get no penalty.
     categorical : columns, optional
         Inputs whose values are levels, beside those that a frame types as categorical.
     preprocess : str or list of str, optional
-        Steps along each row, such as ``"snv,savgol:11:2:1"``.
+        Steps along each row of a spectrum, in order: "snv", and "savgol:WINDOW:ORDER:DERIVATIVE".
     lags : list of int, optional
-        Use the inputs of so many rows earlier in the same group.
+        Use the inputs of so many rows earlier in the same group. 0 is the row itself.
     groups : column, optional
         The column of X that holds each row's group. It is no input, unless another parameter names
         it. Unlike the argument of `fit`, it reaches `predict` through scikit-learn's scorers.
@@ -60,36 +61,46 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
     cv : int, splitter or list of index pairs, optional
         The folds for tuning. By default they suit the rows.
     split : {"random", "blocks", "forward"}, optional
-        How twolayer deals its own folds.
+        How rows are held out: at random, in consecutive blocks, or in blocks that are each
+        predicted from those before. By default at random, unless the rows are plainly a series.
     as_given : bool, default=False
         Whether to use every row and value as it stands. Otherwise a far row that the others
         contradict is left out, and codes for "missing" such as -999 are refused.
     random_state : int, RandomState or None, default=0
         The seed of the folds.
     n_jobs : int or None, default=-1
-        The number of threads. Results depend on it only by rounding.
+        The number of threads; -1 is all cores. Results depend on it only by rounding.
     verbose : bool, default=False
         Whether to print progress on standard error.
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_outputs, n_features) or (n_features,)
-        The coefficients of a linear model. `feature_names_` says what each multiplies.
-    intercept_ : ndarray of shape (n_outputs,) or float
-        Its intercepts.
-    record_ : dict
-        The settings and the validation, as ``twolayer fit --json`` prints them.
     cv_score_ : float or None
-        The held-out R², on the folds that tuned the model.
+        The held-out R², averaged over the outputs, on the folds that tuned the model.
     cv_score_apart_ : float or None
         The R² with runs or clusters of rows held out whole, where that is clearly lower.
-    penalty_, rank_ : float or None, int or None
-        λ and the rank, where the method has them.
-    cv_predictions_ : ndarray or None
+    cv_predictions_ : ndarray of the shape of y, or None
         Each training row's held-out prediction.
-    filled_ : ndarray
+    penalty_ : float or None
+        λ, as given or chosen, where the method has one.
+    rank_ : int or None
+        The rank or the number of components, as given or chosen, where the method has one.
+    record_ : dict
+        The settings and the validation, as ``twolayer fit --json`` prints them.
+    filled_ : ndarray of the shape of y
         The training outputs, with each gap predicted from its row's inputs and other outputs.
         It holds the y that `fit` was given, so no file or pickle keeps it.
+    feature_names_ : list of str
+        The names of the features. They are the columns of X, except that each level of a category
+        and each lag is a feature of its own, such as ``site=north`` or ``dose lag 2``.
+    feature_importances_ : ndarray of shape (n_features,)
+        By how many standard deviations the outputs move, for one of each feature.
+    input_importances_ : ndarray of shape (n_features_in_,)
+        The importance of each column of X, over all its levels and lags.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a frame whose names are all text.
     """
 
     blocks: Any
@@ -130,6 +141,14 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _store(self, parameters: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
+
+    def set_params(self: Self, **params: Any) -> Self:
+        """Set parameters, as in scikit-learn. The error for a wrong name gives the right one."""
+        names = [name.partition("__")[0] for name in params]
+        if message := _keywords.complaint(self, names, self.get_params(deep=False)):
+            raise ValueError(message)
+        super().set_params(**params)
+        return self
 
     def _method(self) -> dict[str, Any]:
         raise NotImplementedError

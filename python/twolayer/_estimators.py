@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from twolayer import _convert, _fitted, _native
+from twolayer import _convert, _fitted, _keywords, _native
 from twolayer._base import Estimator
 from twolayer._columns import Columns
 from twolayer._convert import Array
+from twolayer._docstrings import with_inherited_docs
 from twolayer._fitted import Layout
 from twolayer._linear import Linear
 
@@ -35,6 +36,7 @@ def _rank(value: Any) -> int | None:
 class _Blend(Estimator):
     _name: str
 
+    @_keywords.checked
     def __init__(
         self,
         *,
@@ -58,12 +60,12 @@ class _Blend(Estimator):
         return {"name": self._name}
 
 
+@with_inherited_docs
 class Auto(_Blend, Linear):
-    """A cross-validated blend of learned first layers. It is linear, and has no settings.
+    """A cross-validated blend of learned first layers. It is linear, and has nothing to tune.
 
-    See Also
-    --------
-    Estimator : The parameters and methods that all estimators share.
+    Start here. It fits ridge behind several first layers, each suited to another kind of data, and
+    weighs them by their errors on held-out rows. Its parameters only describe the data.
 
     Examples
     --------
@@ -76,14 +78,12 @@ class Auto(_Blend, Linear):
     _name = "auto"
 
 
+@with_inherited_docs
 class Nonlinear(_Blend):
     """`Auto`, blended with kernel ridge behind a learned first layer.
 
-    Its model holds transformed training rows, so share it only as you would the data.
-
-    See Also
-    --------
-    Estimator : The parameters and methods that all estimators share.
+    It has no coefficients and no factors. Its model holds transformed training rows, so share it
+    only as you would the data.
 
     Examples
     --------
@@ -97,19 +97,17 @@ class Nonlinear(_Blend):
     _name = "nonlinear"
 
 
+@with_inherited_docs
 class Ridge(Linear):
     """Ridge regression, which minimises the mean squared error plus λ times the squared norm.
 
     Parameters
     ----------
     penalty : float or list of float, optional
-        λ, or values to choose among. scikit-learn's alpha is n times this.
+        λ, or values to choose among. scikit-learn's alpha is n times this, for n rows. By default
+        it is chosen from the data.
     scale : bool, default=False
         Whether each input is first scaled to unit variance.
-
-    See Also
-    --------
-    Estimator : The parameters and methods that all estimators share.
 
     Examples
     --------
@@ -121,6 +119,7 @@ class Ridge(Linear):
 
     penalty: Any
 
+    @_keywords.checked
     def __init__(
         self,
         penalty: Any = None,
@@ -146,6 +145,7 @@ class Ridge(Linear):
         return {"name": "ridge", "penalties": _penalties(self.penalty)}
 
 
+@with_inherited_docs
 class ReducedRank(Linear):
     """Ridge among coefficient matrices of limited rank.
 
@@ -154,13 +154,9 @@ class ReducedRank(Linear):
     rank : int, optional
         The rank. By default it is chosen from the data.
     penalty : float, optional
-        λ, likewise.
+        λ, as for `Ridge`. By default it is chosen from the data.
     scale : bool, default=False
         Whether each input is first scaled to unit variance.
-
-    See Also
-    --------
-    Estimator : The parameters and methods that all estimators share.
 
     Examples
     --------
@@ -173,6 +169,7 @@ class ReducedRank(Linear):
     rank: int | None
     penalty: float | None
 
+    @_keywords.checked
     def __init__(
         self,
         rank: int | None = None,
@@ -203,19 +200,16 @@ class ReducedRank(Linear):
         }
 
 
+@with_inherited_docs
 class Criterion(Linear):
     """Langevin training on Suzuki's criterion R(W), stopped by cross-validation.
 
     Parameters
     ----------
     penalty : float, optional
-        λ. By default it is ridge's.
+        λ, as for `Ridge`. By default it is the one that `Ridge` chooses.
     scale : bool, default=False
         Whether each input is first scaled to unit variance.
-
-    See Also
-    --------
-    Estimator : The parameters and methods that all estimators share.
 
     Examples
     --------
@@ -227,6 +221,7 @@ class Criterion(Linear):
 
     penalty: float | None
 
+    @_keywords.checked
     def __init__(
         self,
         penalty: float | None = None,
@@ -256,6 +251,7 @@ class _Latent(Linear):
     _name: str
     rank: int | None
 
+    @_keywords.checked
     def __init__(
         self,
         rank: int | None = None,
@@ -281,19 +277,22 @@ class _Latent(Linear):
         return {"name": self._name, "n_hidden": _rank(self.rank)}
 
 
+@with_inherited_docs
 class PLS(_Latent):
     """Partial least squares, as NIPALS converges to it.
 
     Parameters
     ----------
     rank : int, optional
-        The number of components. By default it is chosen from the data.
+        The number of components, which scikit-learn calls n_components. By default it is chosen
+        from the data.
     scale : bool, default=False
-        Whether each input is first scaled to unit variance.
+        Whether each input is first scaled to unit variance. The outputs never are.
 
-    See Also
-    --------
-    Estimator : The parameters and methods that all estimators share.
+    Attributes
+    ----------
+    vip_ : ndarray of shape (n_features,)
+        Wold's variable importance in projection. Its mean square is one.
 
     Examples
     --------
@@ -312,19 +311,17 @@ class PLS(_Latent):
         return vip if len(vip) else np.zeros(self.record_["n_features"])
 
 
+@with_inherited_docs
 class PCR(_Latent):
     """Principal-component regression.
 
     Parameters
     ----------
     rank : int, optional
-        The number of components. By default it is chosen from the data.
+        The number of components, which scikit-learn calls n_components. By default it is chosen
+        from the data.
     scale : bool, default=False
         Whether each input is first scaled to unit variance.
-
-    See Also
-    --------
-    Estimator : The parameters and methods that all estimators share.
 
     Examples
     --------

@@ -24,6 +24,8 @@ class Evaluation(Report):
         All figures, as ``twolayer evaluate --json`` prints them.
     predictions : ndarray
         Each row's held-out prediction by the chosen method.
+    text, html : str
+        The table, and the report.
     """
 
     text: str
@@ -34,16 +36,30 @@ class Evaluation(Report):
         return self.text
 
     def to_frame(self, by_output: bool = False) -> Any:
-        """A pandas frame with a row for each method, or for each method and output."""
+        """The printed table of methods as a pandas frame, or that of outputs for every method.
+
+        Returns
+        -------
+        DataFrame
+            For each method: `r2` with its `stderr`; then `difference`, which is its R² minus the
+            chosen method's, with its `difference_stderr`; and last `relative_error`, or 1 − R².
+            With `by_output`, for each method and output: `r2` and `rmse`; and for the chosen
+            method `r2_NAME`, the share of each block.
+        """
         import pandas
 
         methods = pandas.DataFrame(self.record["methods"]).set_index("method")
         if not by_output:
-            return methods.drop(columns="rmse").assign(r2=1 - methods["relative_error"])
+            table = methods.drop(columns=["r2", "rmse"]).astype(float)
+            # The record compares errors, where less is better, and the table compares R².
+            table["r2"] = 1 - table["relative_error"]
+            table["difference"] = 0.0 - table["difference"]
+            return table[["r2", "stderr", "difference", "difference_stderr", "relative_error"]]
         outputs = methods[["r2", "rmse"]].assign(output=[self.record["outputs"]] * len(methods))
-        return (
-            outputs.explode(["r2", "rmse", "output"]).set_index("output", append=True).astype(float)
-        )
+        table = outputs.explode(["r2", "rmse", "output"]).set_index("output", append=True)
+        for block in self.record["blocks"]:
+            table[f"r2_{block['name']}"] = block["r2"] + [None] * (len(table) - len(block["r2"]))
+        return table.astype(float)
 
 
 def evaluate(
@@ -75,6 +91,10 @@ def evaluate(
         is all of them, and an empty list scores the estimator alone.
     known : list of str or int, or "half", optional
         Also say what it is worth to know these outputs of a new row, or a random half of them.
+
+    Returns
+    -------
+    Evaluation
 
     Examples
     --------

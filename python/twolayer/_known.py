@@ -26,6 +26,8 @@ def _places(names: list[str], outputs: Names | None) -> list[int]:
 
 def values(known: Any, X: Any, outputs: Names | None, n_outputs: int) -> Numbers:
     """A column for every output, with NaN where it is not known. A frame may have only some."""
+    if isinstance(known, str) or (isinstance(known, list) and str in map(type, known)):
+        raise ValueError("here known takes the measured values, such as y[names], and not names")
     _labels.check_rows(X=X, known=known)
     given, names = _cells.outputs(known)[0], Names.of(known)
     if names is None or outputs is None or (names.is_default and not outputs.is_default):

@@ -16,8 +16,13 @@ class Linear(TransformerMixin, Estimator):
 
     Attributes
     ----------
+    coef_ : ndarray of shape (n_outputs, n_features) or (n_features,)
+        The coefficients, in the units of the data. `feature_names_` says what each multiplies.
+    intercept_ : ndarray of shape (n_outputs,) or float
+        The intercepts.
     x_rotations_ : ndarray of shape (n_features, n_factors)
-        The first layer: what takes centred features to their scores.
+        The first layer. It takes centred features to their scores on the factors, which are the
+        few combinations of the features through which the model predicts.
     x_loadings_ : ndarray of shape (n_features, n_factors)
         The slope of each feature on each score.
     y_loadings_ : ndarray of shape (n_outputs, n_factors)

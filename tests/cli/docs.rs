@@ -1,4 +1,5 @@
-//! Every `twolayer` command in the docs runs, and prints what the docs show.
+//! Every `twolayer` command in the docs runs, and prints what the docs show. Python's tests run
+//! those of the studies, whose files Python simulates.
 
 use std::path::Path;
 
@@ -20,9 +21,7 @@ fn same_line(found: &str, shown: &str) -> bool {
 #[test]
 fn the_commands_in_the_docs_run_as_shown() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    for page in
-        ["README.md", "docs/tutorial.md", "docs/studies.md", "docs/commands.md", "docs/research.md"]
-    {
+    for page in ["README.md", "docs/tutorial.md", "docs/commands.md", "docs/research.md"] {
         let (folder, text, mut count) =
             (Folder::new(), std::fs::read_to_string(root.join(page)).unwrap(), 0);
         folder.copy_from(&root.join("docs/tutorial"));
@@ -32,7 +31,8 @@ fn the_commands_in_the_docs_run_as_shown() {
                 .filter(|_| block.starts_with("sh\n"))
                 .filter_map(|line| line.strip_prefix("twolayer "))
             {
-                folder.ok(command.split(" #").next().unwrap());
+                // The README's commands run at the root, and the others beside their files.
+                folder.ok(&command.split(" #").next().unwrap().replace("docs/tutorial/", ""));
                 count += 1;
             }
             for example in block.split("\n$ twolayer ").skip(1) {

@@ -97,3 +97,8 @@ def test_names_in_place_of_known_values_are_told_what_to_give(data):
     with pytest.raises(ValueError, match=r"measured values, such as y\[names\]"):
         model.predict(x, known=["u"])
     assert_allclose(model.predict(x, known=y[["u"]])[:, 0], y["u"])
+
+
+def test_constant_outputs_have_no_score_in_the_frame_either(data):
+    result = twolayer.evaluate(Ridge(), data[0], np.ones((120, 2)), baselines=["mean"])
+    assert "nothing to compare" in str(result) and result.to_frame().isna().all(axis=None)

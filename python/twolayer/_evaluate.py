@@ -51,6 +51,8 @@ class Evaluation(Report):
         methods = pandas.DataFrame(self.record["methods"]).set_index("method")
         if not by_output:
             table = methods.drop(columns=["r2", "rmse"]).astype(float)
+            if all(r2 is None for r2 in methods["r2"].iloc[0]):
+                table.loc[:] = float("nan")  # Every output is constant.
             # The record compares errors, where less is better, and the table compares R².
             table["r2"] = 1 - table["relative_error"]
             table["difference"] = 0.0 - table["difference"]

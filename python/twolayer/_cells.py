@@ -215,7 +215,7 @@ def _compressed(matrix: Any) -> Compressed:
         raise ValueError("Complex data not supported")
     dtype = None if _is_real(matrix.dtype) else np.float64
     starts, indices = (
-        np.require(part, requirements="AC") for part in (matrix.indptr, matrix.indices)
+        np.require(part, requirements=["A", "C"]) for part in (matrix.indptr, matrix.indices)
     )
     values = np.require(matrix.data, dtype, requirements="A")[:, None]
     return Compressed(matrix.shape, matrix.format == "csr", starts, indices, values)

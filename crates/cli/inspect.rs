@@ -129,9 +129,9 @@ fn factors(model: &Model) -> Vec<String> {
     let mut shown = Vec::from_iter(curve.r2.iter().take(SHOWN).map(|r2| format!("{r2:.3}")));
     shown.extend((curve.r2.len() > SHOWN).then(|| "…".into()));
     let first = format!(
-        "{} enough for the best held-out R², within its error; {} kept",
-        curve.enough,
-        factors.count()
+        "{} kept; the held-out R² is within its error of the best with {}",
+        factors.count(),
+        curve.enough
     );
     [first]
         .into_iter()
@@ -170,7 +170,7 @@ fn design(model: &Model) -> Vec<String> {
     parts
         .iter()
         .filter(|part| !part.1.is_empty())
-        .map(|(name, own)| format!("{name}: {}", printable(own)))
+        .map(|(name, members)| format!("{name}: {}", printable(members)))
         .collect()
 }
 

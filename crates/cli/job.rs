@@ -135,7 +135,7 @@ impl Job {
             (keys(groups, "groups", "--groups")?, keys(fold_ids, "folds", "--fold-ids")?);
         let weights = weights
             .as_ref()
-            .map(|own| dataset.numbers(own, "weights").context("--weights"))
+            .map(|source| dataset.numbers(source, "weights").context("--weights"))
             .transpose()?;
         let resampling = match (fold_ids, split) {
             (Some(ids), _) => Resampling::given(Folds::from_ids(ids).context("--fold-ids")?),

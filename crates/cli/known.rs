@@ -12,7 +12,9 @@ pub fn known_outputs(wanted: &[String], names: &[String]) -> Result<Option<Known
         (_, []) => Ok(None),
         (Ok(columns), _) => Ok(Some(KnownOutputs::Columns(columns))),
         (_, [only]) if only.eq_ignore_ascii_case("half") => Ok(Some(KnownOutputs::Half)),
-        (Err(fault), _) => Err(anyhow!("--known names outputs, or is \"half\": {fault}")),
+        (Err(fault), _) => {
+            Err(anyhow!("--known takes \"half\", or columns of the table of outputs: {fault}"))
+        }
     }
 }
 

@@ -25,7 +25,7 @@ pub fn print(text: &str) -> Result<()> {
 pub fn print_beside(files: &[Option<&PathBuf>], text: &str) -> Result<()> {
     let is_stdout = |path: &&PathBuf| {
         is_standard_stream(path)
-            || ["/dev/stdout", "/dev/fd/1"].iter().any(|own| *path == Path::new(own))
+            || ["/dev/stdout", "/dev/fd/1"].iter().any(|name| *path == Path::new(name))
     };
     if files.iter().flatten().any(is_stdout) {
         say(text.trim_end());
@@ -115,7 +115,7 @@ pub fn check_outputs(outputs: &[Wanted<'_>], inputs: &[&Path]) -> Result<()> {
     for (path, formats) in outputs.iter().filter_map(|(path, formats)| Some(((*path)?, formats))) {
         if path.extension().is_some()
             && !formats.is_empty()
-            && !formats.iter().any(|own| has_extension(path, own))
+            && !formats.iter().any(|format| has_extension(path, format))
         {
             return misuse(format!("{} must end in .{}", path.display(), formats.join(" or .")));
         }
@@ -123,7 +123,7 @@ pub fn check_outputs(outputs: &[Wanted<'_>], inputs: &[&Path]) -> Result<()> {
         let folder =
             path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let place = path.canonicalize().or_else(|_| {
-            folder.canonicalize().map(|own| own.join(path.file_name().unwrap_or_default()))
+            folder.canonicalize().map(|folder| folder.join(path.file_name().unwrap_or_default()))
         });
         let place = place.unwrap_or_else(|_| path.into());
         if earlier.contains(&place) && place != Path::new("/dev/null") {

@@ -54,11 +54,13 @@ pub fn run(
         saved::require_lags(model)?;
     }
     let dataset = source.read_for_model(model, &side)?;
-    let groups =
-        groups.as_ref().map(|own| dataset.keys(own, "groups").context("--groups")).transpose()?;
+    let groups = groups
+        .as_ref()
+        .map(|source| dataset.keys(source, "groups").context("--groups"))
+        .transpose()?;
     let weights = weights
         .as_ref()
-        .map(|own| dataset.numbers(own, "weights").context("--weights"))
+        .map(|source| dataset.numbers(source, "weights").context("--weights"))
         .transpose()?;
     let (runs, names) = (groups.as_ref().map(twolayer::tuning::numbered), model.output_names());
     saved::check_runs(&file, &dataset.x, runs.as_deref())?;

@@ -140,9 +140,9 @@ impl Simulation {
             };
         }
         let Some(example) = self.example() else { return Ok([n, d, m]) };
-        let own = example.spectra(n)?.0.dimension() as usize;
-        match self.sizes[1].is_none() || d == own {
-            true => Ok([n, own, m]),
+        let dimension = example.spectra(n)?.0.dimension() as usize;
+        match self.sizes[1].is_none() || d == dimension {
+            true => Ok([n, dimension, m]),
             false => refuse(format!(
                 "this example has {own} features at {n} samples; leave out the number of features"
             )),
@@ -166,8 +166,8 @@ impl Simulation {
     /// As [`Simulation::shape`], or if a size is impossible.
     pub fn draw(&self) -> Result<Simulated, SimulationError> {
         let [n, d, m] = self.shape()?;
-        let own_or_power_law = |own: &Option<Spectrum>, decay| {
-            own.clone().map_or_else(|| Spectrum::power_law(d, decay), Ok)
+        let own_or_power_law = |given: &Option<Spectrum>, decay| {
+            given.clone().map_or_else(|| Spectrum::power_law(d, decay), Ok)
         };
         let spectra = match (self.setting, self.example()) {
             (_, Some(example)) => Some(example.spectra(n)?),

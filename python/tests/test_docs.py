@@ -95,6 +95,11 @@ def test_the_examples_give_intervals(run_page, page):
     assert (names["lower"] < names["upper"]).all()
 
 
+@pytest.mark.parametrize("page", ["auto", "factors", "significance", "partial", "large"])
+def test_the_examples_print_what_the_page_shows(run_page, page):
+    assert run_page(f"docs/{page}.md")
+
+
 def test_the_examples_of_scikit_learn_agree_with_it(run_page):
     names = run_page("docs/scikit-learn.md")
     for kind in "ridge", "pls":

@@ -62,12 +62,17 @@ def complaint(estimator: object, keywords: Iterable[str], accepted: Collection[s
 
 def checked(constructor: Callable[Arguments, None]) -> Callable[Arguments, None]:
     """A constructor of the same signature, whose error for a wrong keyword names the right one."""
-    accepted = list(inspect.signature(constructor).parameters)[1:]
+    parameters = list(inspect.signature(constructor).parameters.values())[1:]
+    accepted = [parameter.name for parameter in parameters]
+    positional = [own.name for own in parameters if own.kind is own.POSITIONAL_OR_KEYWORD]
 
     @functools.wraps(constructor)
     def construct(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> None:
         if message := complaint(arguments[0], keywords, accepted):
             raise TypeError(message)
+        if len(arguments) > 1 + len(positional):
+            but = f" but {' and '.join(positional)}" if positional else ""
+            raise TypeError(f"{type(arguments[0]).__name__} takes all parameters{but} by keyword")
         constructor(*arguments, **keywords)
 
     return construct

@@ -34,7 +34,7 @@ class Significance:
     output_p_values, output_q_values : ndarray of shape (n_outputs,)
         For "the inputs say nothing of this output, beyond the covariates". The second are
         Benjamini and Hochberg's.
-    block_p_values : dict of str to ndarray of shape (n_outputs,)
+    block_p_values, block_q_values : dict of str to ndarray of shape (n_outputs,)
         For "this block says nothing of this output, beyond the other inputs".
     input_p_values, input_q_values : ndarray of shape (n_inputs,)
         For "this column of X says nothing of any output, beyond the others".
@@ -95,6 +95,10 @@ class Significance:
     @property
     def block_p_values(self) -> dict[str, Array | None]:
         return {name: _array(p) for name, p in self._run("blocks")["block_p_values"].items()}
+
+    @property
+    def block_q_values(self) -> dict[str, Array | None]:
+        return {name: _array(q) for name, q in self._run("blocks")["block_q_values"].items()}
 
     def _by_column(self, key: str) -> Array | None:
         values, aside = _array(self._run("inputs")[key]), self._layout.columns.aside

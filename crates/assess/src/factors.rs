@@ -261,11 +261,16 @@ pub fn factor_curve(
     }
     let best =
         losses.iter().min_by(|a, b| a.total().total_cmp(&b.total())).expect("there is a level");
-    let is_enough =
-        |own: &Losses| own.total() - best.total() <= own.stderr_against(best, units).max(1e-9);
+    let is_enough = |losses_of_count: &Losses| {
+        losses_of_count.total() - best.total()
+            <= losses_of_count.stderr_against(best, units).max(1e-9)
+    };
     FactorCurve {
-        r2: losses[1..].iter().map(|own| own.mean_r2().unwrap_or(0.0)).collect(),
-        stderrs: losses[1..].iter().map(|own| own.stderr(units)).collect(),
+        r2: losses[1..]
+            .iter()
+            .map(|losses_of_count| losses_of_count.mean_r2().unwrap_or(0.0))
+            .collect(),
+        stderrs: losses[1..].iter().map(|losses_of_count| losses_of_count.stderr(units)).collect(),
         enough: losses.iter().position(is_enough).unwrap_or(0),
     }
 }

@@ -83,10 +83,10 @@ pub fn from_products(products: &mut Mat<f64>) -> Mat<f64> {
         || {
             for (j, right) in squares.iter().enumerate() {
                 let below = column_mut(products, j)[j..].iter_mut().zip(&squares[j..]);
-                for ((entry, left), own) in below.zip(&mut column_mut(&mut slopes, j)[j..]) {
+                for ((entry, left), decay) in below.zip(&mut column_mut(&mut slopes, j)[j..]) {
                     let distance = distance(left + right, *entry);
-                    *own = slope(distance);
-                    *entry = (1.0 + distance) * *own;
+                    *decay = slope(distance);
+                    *entry = (1.0 + distance) * *decay;
                 }
             }
         },

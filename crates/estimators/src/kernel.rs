@@ -109,7 +109,7 @@ impl KernelModel {
             let rows = BLOCK_ROWS * block..x.nrows().min(BLOCK_ROWS * (block + 1));
             let (hidden, stretches) = self.within_reach(x.get(rows, ..));
             let mut values = self.at(&hidden);
-            for (i, stretch) in stretches.into_iter().enumerate().filter(|own| own.1 > 1.0) {
+            for (i, stretch) in stretches.into_iter().enumerate().filter(|row| row.1 > 1.0) {
                 let rise = values.row(i) - origin.row(0);
                 values.row_mut(i).copy_from(origin.row(0) + rise * Scale(stretch));
             }

@@ -47,7 +47,7 @@ pub(super) fn chart(title: String, [x, y]: [&str; 2], series: Vec<Series>) -> Ch
     let axis = |label: &str, side: fn(&twolayer_plot::Point) -> f64| {
         let largest = series
             .iter()
-            .flat_map(|own| &own.points)
+            .flat_map(|series| &series.points)
             .map(|point| side(point).abs())
             .fold(0.0, f64::max);
         match largest.log10().floor() {

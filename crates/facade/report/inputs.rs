@@ -60,7 +60,7 @@ pub(super) fn section(page: &mut Page, model: &Model, stderrs: Option<&Mat<f64>>
         let curve = |&j: &usize| {
             let line = |side: f64, style, colour| {
                 let at = |&(i, x): &(usize, f64)| {
-                    (x, slopes[(i, j)] + side * stderrs.map_or(0.0, |own| own[(i, j)]))
+                    (x, slopes[(i, j)] + side * stderrs.map_or(0.0, |stderrs| stderrs[(i, j)]))
                 };
                 series(
                     style,
@@ -92,7 +92,8 @@ pub(super) fn section(page: &mut Page, model: &Model, stderrs: Option<&Mat<f64>>
     let row = |&i: &usize| {
         let size = |j: usize| (slopes[(i, j)] / model.output_std_devs[j]).abs().max(0.0);
         let j = (0..model.n_outputs()).max_by(|&a, &b| size(a).total_cmp(&size(b))).unwrap_or(0);
-        let spread = stderrs.map_or(String::new(), |own| format!(" ± {}", digits(own[(i, j)])));
+        let spread =
+            stderrs.map_or(String::new(), |stderrs| format!(" ± {}", digits(stderrs[(i, j)])));
         vec![
             Page::name(&names[i]),
             format!("{:.3}", importances[i]),

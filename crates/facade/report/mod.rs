@@ -214,8 +214,11 @@ impl Report<'_> {
     ) -> Result<String, ModelError> {
         let n = self.data.y().nrows();
         let mut page = Page::new(&format!("twolayer score: {}", self.sizes()));
-        let expected =
-            record.validation.as_ref().filter(|own| own.pooled_r2.is_none()).and_then(|own| own.r2);
+        let expected = record
+            .validation
+            .as_ref()
+            .filter(|validation| validation.pooled_r2.is_none())
+            .and_then(|validation| validation.r2);
         let expected = expected.map_or(String::new(), |r2| {
             format!(" When it was fitted, held-out rows gave {r2:.3}.")
         });
@@ -358,9 +361,9 @@ fn blocks(page: &mut Page, shares: &[(String, Vec<f64>)], rows: &str) {
             })
             .count()
     };
-    let row = |(k, (name, own)): (usize, &(String, Vec<f64>))| {
+    let row = |(k, (name, shares)): (usize, &(String, Vec<f64>))| {
         let leading = if k < blocks.len() { leads(k).to_string() } else { String::new() };
-        vec![Page::name(name), format!("{:.4}", own.iter().sum::<f64>() / m as f64), leading]
+        vec![Page::name(name), format!("{:.4}", shares.iter().sum::<f64>() / m as f64), leading]
     };
     page.heading("Each block's share");
     page.paragraph(&format!("The shares add up to the mean R² {rows}."));

@@ -23,7 +23,7 @@ pub(super) fn section(
     let rows: Vec<(usize, f64, usize)> = errors
         .iter()
         .enumerate()
-        .filter_map(|(i, own)| own.map(|(size, j)| (i, size, j)))
+        .filter_map(|(i, worst)| worst.map(|(size, j)| (i, size, j)))
         .collect();
     if rows.is_empty() {
         return;

@@ -58,7 +58,7 @@ fn r_squared(scores: &Scores, j: usize) -> String {
 pub fn scores(scores: &Scores, names: &[String]) -> String {
     let cells = |j: usize| {
         let sizes = [&scores.rmse, &scores.bias, &scores.correlation, &scores.rpd]
-            .map(|own| own[j].map_or(String::new(), digits));
+            .map(|values| values[j].map_or(String::new(), digits));
         [r_squared(scores, j)].into_iter().chain(sizes).chain([scores.n[j].to_string()]).collect()
     };
     let table = by_output(
@@ -133,8 +133,8 @@ pub fn evaluation_spelled(evaluation: &Evaluation, folds: &Folds, spelling: Spel
             chosen.relative_error - score.relative_error,
             score.paired_stderr
         );
-        let own = format!("{:.4} ± {:.4}", 1.0 - score.relative_error, score.stderr);
-        [score.name.clone(), own].into_iter().chain((k > 0).then_some(against)).collect()
+        let r2 = format!("{:.4} ± {:.4}", 1.0 - score.relative_error, score.stderr);
+        [score.name.clone(), r2].into_iter().chain((k > 0).then_some(against)).collect()
     };
     let header = vec!["method".into(), "mean R²".into(), format!("against {}", chosen.name)];
     let comparison = match scores.mean_r2() {
@@ -154,13 +154,13 @@ pub fn evaluation_spelled(evaluation: &Evaluation, folds: &Folds, spelling: Spel
     };
     let header = [format!("R² of {}", chosen.name), "RMSE".into()]
         .into_iter()
-        .chain(block_shares.iter().map(|own| own.0.clone()));
+        .chain(block_shares.iter().map(|block| block.0.clone()));
     let cells = |j: usize| {
-        let shares = block_shares.iter().map(|own| format!("{:.3}", own.1[j]));
+        let shares = block_shares.iter().map(|block| format!("{:.3}", block.1[j]));
         [r_squared(scores, j), digits(chosen.rmse[j])].into_iter().chain(shares).collect()
     };
-    let means = block_shares.iter().map(|(name, own)| {
-        format!("{} {:.3}", printable(name), own.iter().sum::<f64>() / own.len() as f64)
+    let means = block_shares.iter().map(|(name, shares)| {
+        format!("{} {:.3}", printable(name), shares.iter().sum::<f64>() / shares.len() as f64)
     });
     let means = means.collect::<Vec<_>>().join(", ");
     format!(

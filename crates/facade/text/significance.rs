@@ -143,10 +143,16 @@ pub fn significance_json(
     let rank = result(&mut untested, "rank", found.rank.as_ref());
     let outputs = result(&mut untested, "outputs", found.outputs.as_ref());
     let inputs = result(&mut untested, "inputs", found.inputs.as_ref());
-    let of_block = |(name, tested): &(String, _)| {
-        (name.clone(), json!(result(&mut untested, &format!("block {name}"), Some(tested))))
+    let mut blocks = Vec::new();
+    for (name, tested) in found.blocks.iter().flatten() {
+        blocks.push((name, result(&mut untested, &format!("block {name}"), Some(tested))));
+    }
+    let by_block = |convert: fn(&[f64]) -> Vec<f64>| {
+        let of_block = |(name, p_values): &(&String, Option<&Vec<f64>>)| {
+            (name.to_string(), json!(p_values.map(|p_values| convert(p_values))))
+        };
+        Map::from_iter(blocks.iter().map(of_block))
     };
-    let blocks = Map::from_iter(found.blocks.iter().flatten().map(of_block));
     json!({
         "level": found.level,
         "units": found.units.iter().flatten().next(),
@@ -156,7 +162,8 @@ pub fn significance_json(
         "outputs": Vec::from_iter((0..n_outputs).map(|j| schema.output_name(j))),
         "output_p_values": outputs,
         "output_q_values": outputs.map(|p_values| q_values(p_values)),
-        "block_p_values": blocks,
+        "block_p_values": by_block(<[f64]>::to_vec),
+        "block_q_values": by_block(q_values),
         "inputs": Vec::from_iter((0..n_inputs).map(|j| schema.input_name(j))),
         "input_p_values": inputs,
         "input_q_values": inputs.map(|p_values| q_values(p_values)),

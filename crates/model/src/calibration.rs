@@ -162,10 +162,14 @@ fn growth(residuals: &Residuals<'_>) -> [f64; 3] {
         sorted
     });
     let [means, medians] = [false, true].map(|median| {
-        let typical = |own: &Vec<f64>| {
-            if median { own.get(own.len() / 2).copied() } else { Some(own.iter().sum::<f64>() / n) }
+        let typical = |values: &Vec<f64>| {
+            if median {
+                values.get(values.len() / 2).copied()
+            } else {
+                Some(values.iter().sum::<f64>() / n)
+            }
         };
-        sorted.each_ref().map(|own| typical(own).filter(|&typical| typical > 1e-9))
+        sorted.each_ref().map(|values| typical(values).filter(|&typical| typical > 1e-9))
     });
     let least = residuals.estimation_share.clamp(n.max(2.0).recip(), 0.99);
     // Each direction of the fit adds about 1/n to that share, and the leading ones come first.
@@ -185,7 +189,7 @@ fn growth(residuals: &Residuals<'_>) -> [f64; 3] {
     let shares = (0..5).map(|k| least + (0.99 - least) * f64::from(k) / 4.0);
     let others = shares
         .flat_map(|share| {
-            [0.1, 0.5, 0.9].map(|within| [means, medians].map(|own| at(share, within, own)))
+            [0.1, 0.5, 0.9].map(|within| [means, medians].map(|typical| at(share, within, typical)))
         })
         .flatten();
     let default = (misfit(at(least, leading, means)) - 1.0, at(least, leading, means));

@@ -192,8 +192,12 @@ impl<'a> Data<'a> {
 
     /// The most features that the inputs make, counted without making them.
     pub fn n_features(&self) -> usize {
-        let levels: usize =
-            self.inputs.categories.iter().map(|own| own.levels.len().saturating_sub(1)).sum();
+        let levels: usize = self
+            .inputs
+            .categories
+            .iter()
+            .map(|category| category.levels.len().saturating_sub(1))
+            .sum();
         (self.inputs.x.ncols() + levels)
             .saturating_mul(self.schema.lags().map_or(1, <[usize]>::len))
     }

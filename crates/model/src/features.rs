@@ -364,8 +364,9 @@ impl Source for Filled<'_> {
         let mut out = zeros(rows.len(), columns.len());
         for lag in [None].into_iter().chain((0..self.features.earlier.len()).map(Some)) {
             let features = columns.iter().map(|&j| self.layout[j]).enumerate();
-            let places =
-                features.filter(|(_, own)| own.1 == lag).map(|(place, own)| (place, own.0));
+            let places = features
+                .filter(|(_, feature)| feature.1 == lag)
+                .map(|(place, feature)| (place, feature.0));
             self.write(rows, lag, &Vec::from_iter(places), &mut out);
         }
         out

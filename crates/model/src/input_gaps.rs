@@ -161,7 +161,7 @@ impl GapFill {
         for (rows, found) in chunks.into_iter().zip(found) {
             rows.iter()
                 .zip(found.col_iter())
-                .for_each(|(&i, own)| scores.col_mut(i).copy_from(own));
+                .for_each(|(&i, of_row)| scores.col_mut(i).copy_from(of_row));
         }
         Ok(Self { covariance, scores })
     }

@@ -156,9 +156,11 @@ impl Model {
         let mut predictions = self.predict(data.inputs())?;
         if let Some(held_out) = held_out {
             check_count("held-out rows", held_out.nrows(), predictions.nrows())?;
-            faer::zip!(&mut predictions, held_out).for_each(|faer::unzip!(own, held_out)| {
-                *own = if held_out.is_nan() { *own } else { *held_out }
-            });
+            faer::zip!(&mut predictions, held_out).for_each(
+                |faer::unzip!(prediction, held_out)| {
+                    *prediction = if held_out.is_nan() { *prediction } else { *held_out }
+                },
+            );
         }
         self.inform(predictions.as_mut(), data.y()).map(|()| predictions)
     }

@@ -84,7 +84,9 @@ impl Model {
     /// If there is none, or they differ in their features or have kernels.
     pub fn side_by_side(parts: &[&Self]) -> Result<Self> {
         let alike = |first: &&&Self| {
-            parts.iter().all(|own| own.kernels.is_empty() && own.n_features() == first.n_features())
+            parts
+                .iter()
+                .all(|part| part.kernels.is_empty() && part.n_features() == first.n_features())
         };
         let first = parts.first().filter(alike).ok_or(ModelError::Inconsistent("parts"))?;
         let (centre, mut means) = (first.linear.input_means(), Vec::new());

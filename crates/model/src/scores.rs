@@ -83,7 +83,7 @@ impl Scores {
             .rmse
             .iter()
             .enumerate()
-            .filter_map(|(j, own)| Some((j, own.filter(|&own| own > 0.0)?)))
+            .filter_map(|(j, value)| Some((j, value.filter(|&value| value > 0.0)?)))
         {
             for (i, (sum, count, largest, worst)) in rows.iter_mut().enumerate() {
                 let residual = (y.at(i, j) - predictions[(i, j)]) / rmse;

@@ -38,7 +38,7 @@ impl Tuner {
         let treatment =
             Treatment { scale_outputs: true, blend: false, kernel: false, ..self.treatment() };
         let [plain, with_marks] = [&*features, &marked]
-            .map(|own| Study::new((data, own), tried.clone(), treatment, watch));
+            .map(|features| Study::new((data, features), tried.clone(), treatment, watch));
         let resampling = self.resampling.nested();
         // Rows that are too few to tell leave the features as they are.
         let Ok(Ok(folds)) = tuning_folds(&plain, &resampling) else { return Ok(features) };

@@ -194,7 +194,8 @@ impl Tuner {
         let mut held_out =
             Vec::from_iter(parts.into_iter().map(|parts| HeldOut::of_parts(y.nrows(), &parts)));
         let scores = held_out[0].scores(y, weights);
-        let losses = Vec::from_iter(held_out.iter().map(|own| Losses::new(y, weights, own)));
+        let losses =
+            Vec::from_iter(held_out.iter().map(|of_method| Losses::new(y, weights, of_method)));
         let apart = second_score(&whole, outer, &held_out[0], |apart| {
             let predict = |k: usize| {
                 Ok(self.fit_fold((data, &features), (apart, k), Task::Alone, &watch)?.1.remove(0))

@@ -38,7 +38,7 @@ impl Weights {
     /// A variant's weight for each of m outputs.
     pub(crate) fn of(&self, variant: usize, m: usize) -> Vec<f64> {
         let mut weights = vec![self.shared[variant]; m];
-        self.own.iter().for_each(|(j, own)| weights[*j] = own[variant]);
+        self.own.iter().for_each(|(j, of_output)| weights[*j] = of_output[variant]);
         weights
     }
 }
@@ -118,78 +118,33 @@ impl Lineup {
         learned: &mut Learned,
         weights: &Weights,
     ) -> Result<(Solution, Vec<BlendPart>)> {
-        let (study, m) = (start.bases.fold.study, start.bases.fold.study.n_outputs());
+        let study = start.bases.fold.study;
+        let m = study.n_outputs();
         let mut weights =
             Vec::from_iter((0..self.titles.len()).map(|variant| weights.of(variant, m)));
-        let mut solution =
-            Solution { fit: zeros(study.n_features() + 1, m), kernels: Vec::new(), std_devs: None };
-        let mut std_devs = vec![0.0; m];
+        let mut fit = zeros(study.n_features() + 1, m);
+        let (mut kernels, mut std_devs) = (Vec::new(), vec![0.0; m]);
         study.watch.stage("fitting all rows", self.families.len())?;
         // Ridge comes after those that it may have to stand in for.
         for (family, variants) in self.families.iter().rev() {
-            let wanted = Vec::from_iter(
-                weights[variants.clone()].iter().map(|own| own.iter().any(|&weight| weight > 0.0)),
-            );
-            match wanted
-                .contains(&true)
-                .then(|| family.learn(start, learned, &wanted))
-                .transpose()?
-                .flatten()
-            {
-                Some(solver) => {
-                    let own = &weights[variants.clone()];
-                    let found = in_batches(
-                        study.watch,
-                        m,
-                        [solution.fit.as_mut()],
-                        |outputs, [mut sum]| {
-                            let batch = start.bases.batch(
-                                outputs
-                                    .clone()
-                                    .filter(|&j| own.iter().any(|weights| weights[j] > 0.0))
-                                    .collect(),
-                            );
-                            if batch.outputs.is_empty() {
-                                return Ok(Vec::new());
-                            }
-                            for (fit, weights) in (solver.solve)(&batch)?
-                                .iter()
-                                .zip(own)
-                                .filter_map(|(fit, weights)| Some((fit.as_ref()?, weights)))
-                            {
-                                add_weighted(
-                                    sum.as_mut(),
-                                    fit,
-                                    batch.outputs.iter().map(|&j| (j - outputs.start, weights[j])),
-                                );
-                            }
-                            Ok(Vec::from_iter(
-                                batch
-                                    .outputs
-                                    .iter()
-                                    .copied()
-                                    .zip(batch.targets(start.settings.best.base).std_devs.clone()),
-                            ))
-                        },
-                    )?;
-                    found.into_iter().flatten().for_each(|(j, std_dev)| std_devs[j] = std_dev);
-                    solver.kernels.into_iter().zip(own).for_each(|(kernel, weights)| {
-                        add_kernel(&mut solution.kernels, kernel, weights)
-                    });
+            let of_family = &weights[variants.clone()];
+            let is_used = |of_variant: &Vec<f64>| of_variant.iter().any(|&weight| weight > 0.0);
+            let wanted = Vec::from_iter(of_family.iter().map(is_used));
+            let solver = wanted.contains(&true).then(|| family.learn(start, learned, &wanted));
+            if let Some(solver) = solver.transpose()?.flatten() {
+                let found = in_batches(study.watch, m, [fit.as_mut()], |outputs, [sum]| {
+                    add_batch(sum, start, &solver, outputs, of_family)
+                })?;
+                found.into_iter().flatten().for_each(|(j, std_dev)| std_devs[j] = std_dev);
+                for (kernel, of_variant) in solver.kernels.into_iter().zip(of_family) {
+                    add_kernel(&mut kernels, kernel, of_variant);
                 }
-                None => {
-                    for variant in variants.clone().filter(|&variant| variant != BEST_RIDGE) {
-                        let moved = std::mem::replace(&mut weights[variant], vec![0.0; m]);
-                        weights[BEST_RIDGE]
-                            .iter_mut()
-                            .zip(moved)
-                            .for_each(|(sum, weight)| *sum += weight);
-                    }
-                }
+            } else {
+                hand_to_ridge(&mut weights, variants.clone());
             }
             study.watch.step()?;
         }
-        Ok((Solution { std_devs: Some(std_devs), ..solution }, self.parts(&weights)))
+        Ok((Solution { fit, kernels, std_devs: Some(std_devs) }, self.parts(&weights)))
     }
 
     fn parts(&self, weights: &[Vec<f64>]) -> Vec<BlendPart> {
@@ -199,6 +154,39 @@ impl Lineup {
             description: (*description).into(),
         };
         merged_parts(self.titles.iter().zip(weights).map(part).filter(|part| part.weight > 0.0))
+    }
+}
+
+/// Adds one family's fits of some outputs to their sum, given each variant's weights on all outputs.
+/// Returns the standard deviation of each output that it fitted.
+fn add_batch<'a>(
+    mut sum: MatMut<'_, f64>,
+    start: &Start<'a>,
+    solver: &Solver<'a>,
+    outputs: Range<usize>,
+    weights: &[Vec<f64>],
+) -> Result<Vec<(usize, f64)>> {
+    let has_weight = |&j: &usize| weights.iter().any(|of_variant| of_variant[j] > 0.0);
+    let batch = start.bases.batch(outputs.clone().filter(has_weight).collect());
+    if batch.outputs.is_empty() {
+        return Ok(Vec::new());
+    }
+    for (fit, of_variant) in (solver.solve)(&batch)?.iter().zip(weights) {
+        if let Some(fit) = fit {
+            let places = batch.outputs.iter().map(|&j| (j - outputs.start, of_variant[j]));
+            add_weighted(sum.as_mut(), fit, places);
+        }
+    }
+    let std_devs = &batch.targets(start.settings.best.base).std_devs;
+    Ok(batch.outputs.iter().copied().zip(std_devs.iter().copied()).collect())
+}
+
+/// Moves the weights of these variants to the ridge that stands in for them.
+fn hand_to_ridge(weights: &mut [Vec<f64>], variants: Range<usize>) {
+    for variant in variants.filter(|&variant| variant != BEST_RIDGE) {
+        for j in 0..weights[variant].len() {
+            weights[BEST_RIDGE][j] += std::mem::take(&mut weights[variant][j]);
+        }
     }
 }
 

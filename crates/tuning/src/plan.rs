@@ -72,7 +72,8 @@ impl Mix {
         weights: &Weights,
     ) -> Self {
         let is_used = |variant: usize| {
-            weights.shared[variant] > 0.0 || weights.own.iter().any(|(_, own)| own[variant] > 0.0)
+            weights.shared[variant] > 0.0
+                || weights.own.iter().any(|(_, of_output)| of_output[variant] > 0.0)
         };
         let spares = lineup.those(|family| family.is_spare()).into_iter().enumerate();
         let allowed = spares.map(|(variant, is_spare)| is_spare || is_used(variant)).collect();
@@ -83,7 +84,11 @@ impl Mix {
     /// The same with the weights that the outputs of a study have of their own.
     pub(crate) fn with_own(&self, study: &Study<'_>, weights: &Weights) -> Self {
         Self {
-            own: weights.own.iter().map(|(j, own)| (identity(study, *j), own.clone())).collect(),
+            own: weights
+                .own
+                .iter()
+                .map(|(j, of_output)| (identity(study, *j), of_output.clone()))
+                .collect(),
             ..self.clone()
         }
     }
@@ -247,7 +252,7 @@ impl Plan {
             study,
             folds,
             |k, refit| study.predict(&refit.model, folds.test_rows(k)),
-            |k, own| parts.push((folds.test_rows(k), own)),
+            |k, predictions| parts.push((folds.test_rows(k), predictions)),
         )?;
         Ok(HeldOut::of_parts(study.y.nrows(), &parts))
     }

@@ -104,10 +104,11 @@ fn gradient_sizes(model: &Model, x: MatRef<'_, f64>, seed: u64) -> Vec<f64> {
         gradients
             .iter_mut()
             .zip(kernel.gradients(x, mixing.as_ref()))
-            .for_each(|(sum, own)| *sum += own);
+            .for_each(|(sum, value)| *sum += value);
     }
-    let squares =
-        totals(&gradients.iter().map(|own| column_squares(own.as_ref())).collect::<Vec<_>>());
+    let squares = totals(
+        &gradients.iter().map(|gradient| column_squares(gradient.as_ref())).collect::<Vec<_>>(),
+    );
     squares
         .iter()
         .zip(&model.input_std_devs)

@@ -140,8 +140,9 @@ impl<'a> Study<'a> {
 
     /// The number of real rows among these, without those that have no such weight.
     pub(crate) fn count(&self, rows: &[usize], weights: &[f64]) -> f64 {
-        let real =
-            |&row: &usize| self.summaries.as_ref().map_or(1.0, |own| own.multiplicities[row]);
+        let real = |&row: &usize| {
+            self.summaries.as_ref().map_or(1.0, |summaries| summaries.multiplicities[row])
+        };
         rows.iter().filter(|&&row| weights[row] > 0.0).map(real).sum::<f64>().round()
     }
 

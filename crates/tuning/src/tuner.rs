@@ -211,7 +211,7 @@ impl Tuner {
             xs.iter().scan(0, |first, x| Some(std::mem::replace(first, *first + x.nrows())));
         let summaries = Summaries {
             sets: firsts.zip(folds.iter().cloned()).collect(),
-            multiplicities: shares(|own| own.count() as f64),
+            multiplicities: shares(|summary| summary.count() as f64),
         };
         let study = tuner.study((&data, &features), &watch).standing_for(summaries);
         let folds = tuning_folds(&study, &tuner.resampling)?;

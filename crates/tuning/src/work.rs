@@ -58,15 +58,15 @@ pub(crate) fn in_batches<T: Send, const N: usize>(
 ) -> Result<Vec<T>> {
     let (mut rest, mut parts) = (matrices.map(Some), Vec::new());
     for outputs in batches(n_outputs, BATCH) {
-        let own = rest.each_mut().map(|rest| {
-            let (own, others) =
+        let columns = rest.each_mut().map(|rest| {
+            let (columns, others) =
                 rest.take().expect("it is put back").split_at_col_mut(outputs.len());
             *rest = Some(others);
-            own
+            columns
         });
-        parts.push((outputs, own));
+        parts.push((outputs, columns));
     }
-    consuming(parts, 0, |_, (outputs, own)| watch.check().and_then(|()| task(outputs, own)))
+    consuming(parts, 0, |_, (outputs, columns)| watch.check().and_then(|()| task(outputs, columns)))
 }
 
 /// The value of a cell, which is made when it is first needed. No thread waits for another, which

@@ -66,17 +66,18 @@ fn against_baselines(set: &Set, baselines: &[Figures], seed: u64) -> Result<Figu
     let count = baselines.len() as f64;
     let ours = try_spread(baselines.len(), |k| set.score(Method::Auto, k, seed))?;
     let mean = |of: fn(&Score) -> f64| ours.iter().map(of).sum::<f64>() / count;
-    let theirs = |name: &str| baselines.iter().filter_map(|own| own.get(name)).sum::<f64>() / count;
+    let theirs =
+        |name: &str| baselines.iter().filter_map(|scores| scores.get(name)).sum::<f64>() / count;
     let peers = baselines[0].keys().filter(|name| *name != "interval");
     let best = peers.map(|name| theirs(name)).fold(f64::INFINITY, f64::min);
-    let error = mean(|own| own.error);
+    let error = mean(|scores| scores.error);
     Ok(Figures::from_iter(
         [
             ("error", error),
             ("÷ridge", error / theirs("ridge")),
             ("÷best", error / best),
-            ("coverage", mean(|own| own.coverage)),
-            ("interval÷ridge", mean(|own| own.interval) / theirs("interval")),
+            ("coverage", mean(|scores| scores.coverage)),
+            ("interval÷ridge", mean(|scores| scores.interval) / theirs("interval")),
         ]
         .map(|(name, value)| (name.into(), value)),
     ))
@@ -194,9 +195,12 @@ impl Set {
             let model = self.fit(method.clone(), &training, seed)?;
             seconds += started.elapsed().as_secs_f64();
             let found = model.interval(select_rows(self.x.as_ref(), &test).as_ref(), LEVEL)?;
-            for (all, own) in held_out.iter_mut().zip([found.prediction, found.lower, found.upper])
+            for (all, of_fold) in
+                held_out.iter_mut().zip([found.prediction, found.lower, found.upper])
             {
-                test.iter().zip(own.row_iter()).for_each(|(&i, row)| all.row_mut(i).copy_from(row));
+                test.iter()
+                    .zip(of_fold.row_iter())
+                    .for_each(|(&i, row)| all.row_mut(i).copy_from(row));
             }
         }
         let [prediction, lower, upper] = held_out.each_ref().map(Mat::as_ref);

@@ -5,18 +5,22 @@
 //! where Q is the basis of the level, and Z makes those pairs blind to it. The statistic is then the
 //! same for residuals as for the true errors, and its mean is exactly zero.
 
+use std::ops::Range;
+
 use faer::{Mat, MatRef, Scale};
 use twolayer_linalg::{
-    batches, column, column_dots, copy, gram, multiply_add, multiply_into, product, stack, zeros,
+    batches, column, column_dots, gram, multiply_add, multiply_into, product, stack, zeros,
 };
 
 use super::tails::pearson_tail;
 use super::units::Units;
 use super::{NoTest, Tested};
 
-/// Beyond this leverage of the level within near units, residuals say too little of the errors.
+/// Beyond this leverage of the level within units, residuals say too little of the errors.
 const MAX_LEVERAGE: f64 = 0.4;
 const MAX_STEPS: usize = 200;
+/// If the steps end so many times short of their aim, no Z makes the pairs blind.
+const UNSOLVED: f64 = 1e10;
 /// So many outputs share the products with each unit's rows.
 const TOGETHER: usize = 16;
 
@@ -26,14 +30,15 @@ pub(super) struct Flips<'u> {
     sides: Mat<f64>,
     /// The number of columns of Q.
     held: usize,
-    /// The share of `‖QQᵀ‖²` that lies within near units.
+    /// The share of `‖QQᵀ‖²` that lies within units.
     leverage: f64,
 }
 
 impl<'u> Flips<'u> {
     pub(super) fn new(root: Mat<f64>, level: MatRef<'_, f64>, units: &'u Units) -> Tested<Self> {
         let (n, held) = level.shape();
-        let leverage = inner(&copy(level), &near_part(units, level, level, level)) / held as f64;
+        let within = |places: &Range<usize>| gram(level.get(places.clone(), ..)).squared_norm_l2();
+        let leverage = units.places.iter().map(within).sum::<f64>() / held as f64;
         if leverage > MAX_LEVERAGE {
             return Err(NoTest::TooLittleLeft { held, rows: n });
         }
@@ -59,6 +64,9 @@ impl<'u> Flips<'u> {
             let before = std::mem::replace(&mut square, rest.squared_norm_l2());
             direction = &rest + direction * Scale(square / before);
         }
+        if square > UNSOLVED * enough {
+            return Err(NoTest::TooLittleLeft { held, rows: n });
+        }
         Ok(Self {
             units,
             sides: stack(&[root.transpose(), level.transpose(), z.transpose()]),
@@ -71,14 +79,14 @@ impl<'u> Flips<'u> {
     pub(super) fn p_values(&self, y: &Mat<f64>) -> Vec<f64> {
         let (count, mut p_values) = (self.units.count(), Vec::new());
         for outputs in batches(y.ncols(), TOGETHER) {
-            let of_unit = |places: &std::ops::Range<usize>| {
+            let of_unit = |places: &Range<usize>| {
                 product(self.sides.get(.., places.clone()), y.get(places.clone(), outputs.clone()))
             };
             let by_unit = Vec::from_iter(self.units.places.iter().map(of_unit));
             let mut sums = zeros(self.sides.nrows(), count);
             for (k, j) in outputs.enumerate() {
-                by_unit.iter().enumerate().for_each(|(unit, own)| {
-                    sums.col_as_slice_mut(unit).copy_from_slice(column(own, k))
+                by_unit.iter().enumerate().for_each(|(unit, products)| {
+                    sums.col_as_slice_mut(unit).copy_from_slice(column(products, k))
                 });
                 p_values.push(self.p_value(&sums, column(y, j)));
             }
@@ -125,12 +133,12 @@ fn near_part(
     let mut out = zeros(left.nrows(), columns.ncols());
     for (unit, places) in units.places.iter().enumerate() {
         let near = units.span(units.near(unit));
-        let (own, right, columns) =
+        let (rows, right, columns) =
             (left.get(places.clone(), ..), right.get(near.clone(), ..), columns.get(near, ..));
         let part = out.get_mut(places.clone(), ..);
         match places.len() < columns.ncols() {
-            true => multiply_into(part, product(own, right.transpose()).as_ref(), columns, 1.0),
-            false => multiply_into(part, own, product(right.transpose(), columns).as_ref(), 1.0),
+            true => multiply_into(part, product(rows, right.transpose()).as_ref(), columns, 1.0),
+            false => multiply_into(part, rows, product(right.transpose(), columns).as_ref(), 1.0),
         }
     }
     out

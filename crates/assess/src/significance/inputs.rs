@@ -45,11 +45,11 @@ pub(super) fn p_values(tests: &Tests<'_>, units: &Units) -> Tested<Vec<f64>> {
         (tests.x.map().sources(), vec![Vec::new(); tests.x.map().n_inputs()]);
     features.iter().enumerate().for_each(|(place, &j)| members[sources[j]].push(place));
     try_spread(members.len(), |input| {
-        let own = own_directions(&x, &members[input])?;
-        match own.ncols() {
+        let directions = own_directions(&x, &members[input])?;
+        match directions.ncols() {
             0 => Ok(f64::NAN),
             _ if fitted.ncols() == 0 => Ok(1.0),
-            _ => null.p_value(&own, &fitted),
+            _ => null.p_value(&directions, &fitted),
         }
     })
 }
@@ -100,12 +100,12 @@ enum Null {
 }
 
 impl Null {
-    fn p_value(&self, own: &Mat<f64>, fitted: &Mat<f64>) -> Tested<f64> {
-        let width = own.ncols();
+    fn p_value(&self, directions: &Mat<f64>, fitted: &Mat<f64>) -> Tested<f64> {
+        let width = directions.ncols();
         match self {
             // Rao's F for Wilks's Λ. For one feature it is Hotelling's test, and exact.
             Self::Normal { whitener, dof } => {
-                let effects = whitener.whiten(product(fitted.transpose(), own.as_ref()));
+                let effects = whitener.whiten(product(fitted.transpose(), directions.as_ref()));
                 let ln_det = Cholesky::shifted(gram(effects.as_ref()).as_ref(), 1.0)
                     .map_or(f64::MAX, |factor| factor.ln_det());
                 let (p, h) = (fitted.ncols() as f64, width as f64);
@@ -126,7 +126,7 @@ impl Null {
                 let components = (count / DOF_PER_NUMBER / width).clamp(1, fitted.ncols());
                 let size = width * components;
                 let flat = |all: &Mat<f64>| {
-                    let effects = product(own.transpose(), all.subcols(0, components));
+                    let effects = product(directions.transpose(), all.subcols(0, components));
                     Vec::from_iter(effects.col_iter().flat_map(|values| values.iter().copied()))
                 };
                 let by_unit = Vec::from_iter(changes.iter().map(flat));

@@ -98,7 +98,7 @@ impl Permutations {
             }
             let terms = [1.0, sums[0] * sums[0], sums[1], sums[2]];
             let [variance, third] = [&self.moments.second, &self.moments.third]
-                .map(|own| twolayer_linalg::dot(own, &terms));
+                .map(|row| twolayer_linalg::dot(row, &terms));
             // Without any spread, every order of the rows gives the same statistic.
             if sums[1] == 0.0 || variance < 1e-18 {
                 1.0
@@ -144,7 +144,7 @@ fn moment(sums: &Sums, n: usize, order: usize) -> [f64; 4] {
         terms
             .iter_mut()
             .zip(of_output)
-            .for_each(|(term, own)| *term += of_matrix * own / arrangements);
+            .for_each(|(term, coefficient)| *term += of_matrix * coefficient / arrangements);
     }
     terms
 }
@@ -182,7 +182,7 @@ fn n_parts(partition: &[usize]) -> usize {
 
 fn sizes(partition: &[usize]) -> Vec<usize> {
     (0..n_parts(partition))
-        .map(|part| partition.iter().filter(|&&own| own == part).count())
+        .map(|part| partition.iter().filter(|&&member| member == part).count())
         .collect()
 }
 

@@ -85,7 +85,9 @@ fn held_out(
     units: &Units,
     seed: u64,
 ) -> Tested<Vec<f64>> {
-    let (count, needed) = (units.count(), PARTS * LEAST_PER_PART);
+    let needed = PARTS * LEAST_PER_PART;
+    let units = &if units.count() < needed { units.halved() } else { units.clone() };
+    let count = units.count();
     if count < needed {
         let noun = match units.kind {
             Kind::Groups => "independent groups",
@@ -159,13 +161,13 @@ fn evidence([mut a, mut b]: [Mat<f64>; 2], dof: usize, sizes: &[usize]) -> Vec<f
         let left =
             (dof - k) as f64 / first.len() as f64 * (sums.len() - 1) as f64 / sums.len() as f64;
         z.push(pivot / scatter * left.sqrt());
-        for (scores, own, other) in [(&mut a, first, second), (&mut b, second, first)] {
+        for (scores, pivot_scores, other) in [(&mut a, first, second), (&mut b, second, first)] {
             for later in k + 1..count {
                 let slope = dot(column(scores, later), other) / pivot;
                 column_mut(scores, later)
                     .iter_mut()
-                    .zip(own)
-                    .for_each(|(score, own)| *score -= slope * own);
+                    .zip(pivot_scores)
+                    .for_each(|(score, pivot_scores)| *score -= slope * pivot_scores);
             }
         }
     }

@@ -22,6 +22,8 @@ const LEAST_MEMORIES: f64 = 1.25;
 /// The memory is this quantile of that of so many columns.
 const MEMORY_QUANTILE: f64 = 0.9;
 const MEMORY_COLUMNS: usize = 256;
+/// Within runs, a stretch needs only this many, so that a run's mean rests on several of them.
+const MEMORIES_WITHIN_RUNS: f64 = 2.5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -33,6 +35,7 @@ pub(super) enum Kind {
     Stretches,
 }
 
+#[derive(Clone)]
 pub(super) struct Units {
     pub(super) kind: Kind,
     /// The rows of the data, unit by unit.
@@ -41,6 +44,8 @@ pub(super) struct Units {
     pub(super) places: Vec<Range<usize>>,
     /// If the stretches lie within a few runs: the run of each of the rows.
     pub(super) runs: Option<Vec<usize>>,
+    /// How many times as long as the rows' memory a stretch is; zero for other units.
+    memories: f64,
 }
 
 impl Units {
@@ -80,7 +85,7 @@ impl Units {
     fn of_sets(kind: Kind, sets: &[Vec<usize>]) -> Self {
         let places =
             sets.iter().scan(0, |end, set| Some(std::mem::replace(end, *end + set.len())..*end));
-        Self { kind, rows: sets.concat(), places: places.collect(), runs: None }
+        Self { kind, rows: sets.concat(), places: places.collect(), runs: None, memories: 0.0 }
     }
 
     /// Consecutive sets of rows, joined into stretches. Lags reach over so many rows.
@@ -101,9 +106,14 @@ impl Units {
             let units = Self::of_sets(Kind::Stretches, &Vec::from_iter(joined));
             // A product of an input and an output forgets as soon as either does.
             let memory = units.memory(&x).max(reach as f64 + 1.0).min(units.memory(&y));
-            let needed = if count == LEAST_UNITS { LEAST_MEMORIES } else { MEMORIES_PER_STRETCH };
-            if (rows.len() / count) as f64 >= needed * memory {
-                return Ok(Self { runs, ..units });
+            let needed = match (count, &runs) {
+                (LEAST_UNITS, _) => LEAST_MEMORIES,
+                (_, Some(_)) => MEMORIES_WITHIN_RUNS,
+                (_, None) => MEMORIES_PER_STRETCH,
+            };
+            let memories = (rows.len() / count) as f64 / memory;
+            if memories >= needed {
+                return Ok(Self { runs, memories, ..units });
             }
         }
         Err(NoTest::SlowSeries)
@@ -131,18 +141,25 @@ impl Units {
     /// independent too.
     pub(super) fn merged(&self) -> Self {
         if self.count() <= MOST_UNITS {
-            return Self {
-                kind: self.kind,
-                rows: self.rows.clone(),
-                places: self.places.clone(),
-                runs: self.runs.clone(),
-            };
+            return self.clone();
         }
         let mut sets = vec![Vec::new(); MOST_UNITS];
         for (k, places) in self.places.iter().enumerate() {
             sets[k % MOST_UNITS].extend(&self.rows[places.clone()]);
         }
         Self::of_sets(self.kind, &sets)
+    }
+
+    /// The same with each stretch cut in two, if the halves are still as long as the rows' memory.
+    pub(super) fn halved(&self) -> Self {
+        if self.memories < 2.0 * LEAST_MEMORIES {
+            return self.clone();
+        }
+        let halves = |&Range { start, end }: &Range<usize>| {
+            [start..start.midpoint(end), start.midpoint(end)..end]
+        };
+        let places = self.places.iter().flat_map(halves).filter(|half| !half.is_empty()).collect();
+        Self { places, memories: self.memories / 2.0, ..self.clone() }
     }
 
     /// The units that may depend on this one, with itself.

@@ -57,12 +57,12 @@ impl Family for Blocks {
                     layers.len() - 1
                 })
             };
-            let own = layers_of(bases, ridge, is_alone).into_iter().map(position).collect();
+            let positions = layers_of(bases, ridge, is_alone).into_iter().map(position).collect();
             menus.push(Menu {
                 base: ridge.base,
                 total_penalty: ridge.usable_penalty,
                 has_base: !is_alone,
-                layers: own,
+                layers: positions,
                 variants,
             });
         }
@@ -133,7 +133,7 @@ impl Menu {
                 known
                     .iter()
                     .find(|(key, _)| *key == (layer, self.base.borrows))
-                    .map(|(_, own)| (&spectra[layer], own)),
+                    .map(|(_, coordinates)| (&spectra[layer], coordinates)),
             );
         }
         Ok(Posterior::new(layers, &batch.targets(self.base).outputs.squares, self.total_penalty))
@@ -148,15 +148,15 @@ fn layers_of(bases: &Bases<'_>, ridge: TunedRidge, is_alone: bool) -> Vec<Layer>
     let mut kinds = vec![[1.0_f64, 0.0]];
     kinds.extend((!is_alone).then_some([1.0, OTHER_BLOCKS]));
     kinds.extend((!is_alone && OMITTED_BLOCKS.contains(&count)).then_some([0.0, 1.0]));
-    let layer = |shares: [f64; 2], own: usize| {
+    let layer = |shares: [f64; 2], chosen: usize| {
         let weight = |(weight, block): (&f64, &Option<usize>)| {
-            shares[usize::from(*block != Some(own))].sqrt() * weight
+            shares[usize::from(*block != Some(chosen))].sqrt() * weight
         };
         normalised(&fold.std_devs, weights.iter().zip(&fold.study.blocks).map(weight).collect())
     };
     kinds
         .into_iter()
-        .flat_map(|shares| (0..count).map(move |own| (shares, own)))
-        .map(|(shares, own)| layer(shares, own))
+        .flat_map(|shares| (0..count).map(move |chosen| (shares, chosen)))
+        .map(|(shares, chosen)| layer(shares, chosen))
         .collect()
 }

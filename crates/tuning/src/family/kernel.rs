@@ -54,9 +54,9 @@ impl Family for Kernel {
         let plain = rows.plain_layer(start.bases.layer(base));
         let (mut functions, mut rounds) = (Vec::new(), None);
         let is_any_wanted = wanted.contains(&true);
-        let (of_plain, mut own) =
+        let (of_plain, mut of_learned) =
             rows.fit(&plain, learned, TITLES[0], &wanted[..MULTIPLES.len()])?;
-        functions.append(&mut own);
+        functions.append(&mut of_learned);
         for (k, wanted) in wanted.chunks(MULTIPLES.len()).enumerate().skip(1) {
             if is_any_wanted && !wanted.contains(&true) {
                 functions.extend(MULTIPLES.map(|_| None));
@@ -81,7 +81,7 @@ impl Family for Kernel {
                         .weights
                         .iter_mut()
                         .zip(found.col(0).iter())
-                        .for_each(|(weight, own)| *weight *= own),
+                        .for_each(|(weight, factor)| *weight *= factor),
                     _ => layer.rotation = found.clone(),
                 }
             }
@@ -93,9 +93,9 @@ impl Family for Kernel {
             let level = batch.finish(base, batch.bases.fold.sample.nothing(batch.outputs.len()));
             Ok(additions
                 .iter()
-                .map(|own| {
-                    own.as_ref()
-                        .map(|own: &Mat<f64>| &level + select_columns(own.as_ref(), &batch.outputs))
+                .map(|fit| {
+                    fit.as_ref()
+                        .map(|fit: &Mat<f64>| &level + select_columns(fit.as_ref(), &batch.outputs))
                 })
                 .collect())
         });
@@ -258,15 +258,15 @@ impl Source for Mapped<'_, '_> {
     fn panel(&self, positions: &[usize], columns: Range<usize>) -> Mat<f64> {
         let Rows { fold, centres, .. } = self.rows;
         let x = fold.features(&Vec::from_iter(positions.iter().map(|&i| fold.rows[i])));
-        let own = if positions == centres {
+        let points = if positions == centres {
             self.features.of_centres()
         } else {
             self.features.of(x.as_ref())
         };
-        match columns == (0..own.ncols()) {
-            true => own,
+        match columns == (0..points.ncols()) {
+            true => points,
             false => copy(
-                faer::concat![[own, select_columns(x.as_ref(), &fold.study.covariates)]]
+                faer::concat![[points, select_columns(x.as_ref(), &fold.study.covariates)]]
                     .get(.., columns),
             ),
         }

@@ -148,10 +148,10 @@ impl<'s> Posterior<'s> {
                 [Mat::as_ref(coordinates), weights].map(|all| select_columns(all, &outputs));
             let gathered = spectrum
                 .gather(sample, &spectrum.at(&penalties).mixture(&coordinates, weights.as_ref()));
-            for (own, &j) in outputs.iter().enumerate() {
+            for (place, &j) in outputs.iter().enumerate() {
                 column_mut(&mut sum, j)
                     .iter_mut()
-                    .zip(column(&gathered, own))
+                    .zip(column(&gathered, place))
                     .for_each(|(sum, value)| *sum += value);
             }
         }

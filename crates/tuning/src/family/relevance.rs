@@ -54,7 +54,10 @@ impl Family for Relevance {
             )
         })?;
         Ok(Some(Solver::new(move |batch: &Batch<'_, 'a>| {
-            Ok(smoothers.iter().map(|own| own.as_ref().map(|own| own.fit(base, batch))).collect())
+            Ok(smoothers
+                .iter()
+                .map(|smoother| smoother.as_ref().map(|smoother| smoother.fit(base, batch)))
+                .collect())
         })))
     }
 }

@@ -38,8 +38,8 @@ impl Family for Smooth {
         let (of_ridge, mut spectrum) = (start.settings.best.usable_penalty, None);
         // Held-out errors have moved ridge's penalty from the likeliest, and this one moves as far.
         let total_penalty = learned.number("smooth", || {
-            let (own, pooled) = (spectrum.insert(bases.decompose(&layer)?), bases.pooled(base)?);
-            Ok(of_ridge * own.likeliest(&own.coordinates(&pooled.outputs), pooled.square()).0
+            let (smooth, pooled) = (spectrum.insert(bases.decompose(&layer)?), bases.pooled(base)?);
+            Ok(of_ridge * smooth.likeliest(&smooth.coordinates(&pooled.outputs), pooled.square()).0
                 / bases.likeliest(base)?.0)
         })?;
         // A plan has no spectrum at hand, and must give the same bits as the last fit.

@@ -49,7 +49,7 @@ impl Family for Weighted {
         if factors.is_empty() {
             return Ok(None);
         }
-        let own = Bases::of_layer(
+        let reweighted = Bases::of_layer(
             fold.reweighted(&factors)?,
             bases.detail(),
             bases.fill(base).clone(),
@@ -58,16 +58,18 @@ impl Family for Weighted {
         // Held-out errors have moved ridge's penalty from the likeliest, and this one moves as far.
         let of_ridge = ridge.usable_penalty;
         let total_penalty = learned.number("weighted", || {
-            Ok(own
+            Ok(reweighted
                 .spectrum(base)?
-                .usable(of_ridge * own.likeliest(base)?.0 / bases.likeliest(base)?.0))
+                .usable(of_ridge * reweighted.likeliest(base)?.0 / bases.likeliest(base)?.0))
         })?;
-        let prior = learned.list("weighted per-output", || prior_on(&own, base, total_penalty))?;
+        let prior =
+            learned.list("weighted per-output", || prior_on(&reweighted, base, total_penalty))?;
         let effects =
-            wanted[0].then(|| Effects::new(&own.fold, layer, total_penalty)).transpose()?;
+            wanted[0].then(|| Effects::new(&reweighted.fold, layer, total_penalty)).transpose()?;
         let prior = wanted[1].then_some(prior);
         Ok(Some(Solver::new(move |batch: &Batch<'_, 'a>| {
-            let (weighted, sample) = (own.batch(batch.outputs.clone()), &own.fold.sample);
+            let (weighted, sample) =
+                (reweighted.batch(batch.outputs.clone()), &reweighted.fold.sample);
             let sparse = effects
                 .as_ref()
                 .map(|effects| effects.gather(sample, &weighted.targets(base).outputs));

@@ -153,7 +153,7 @@ impl<'a> Bases<'a> {
         let (Self { fold, kept: all }, mut left) = (self, cells);
         let ([training, test], side, m) =
             (fold.sample.heights(), fold.sample.side(), fold.study.n_outputs());
-        let mut fits = |own: usize| left.checked_sub(own).map(|rest| left = rest).is_some();
+        let mut fits = |needed: usize| left.checked_sub(needed).map(|rest| left = rest).is_some();
         // The coordinates of few outputs are smaller than the basis, and all that predictions need.
         let needs_basis =
             fold.sample.gathers_coefficients() || all.detail != Detail::Tridiagonal || m >= side;
@@ -200,9 +200,9 @@ impl<'a> Bases<'a> {
     /// The position of the first layer that equals a base's.
     fn slot(&self, base: Base) -> usize {
         let layers = &self.kept.layers;
-        let own =
+        let slot =
             (usize::from(base.is_raw) + 2 * usize::from(base.is_banded)).min(layers.len() - 1);
-        (0..own).find(|&other| layers[other] == layers[own]).unwrap_or(own)
+        (0..slot).find(|&other| layers[other] == layers[slot]).unwrap_or(slot)
     }
 
     /// Whether two bases give the same fits here.

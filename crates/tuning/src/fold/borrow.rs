@@ -72,16 +72,17 @@ fn slopes(
     moments: &Mat<f64>,
     cross: &[f64],
     misfit: f64,
-    own: MatRef<'_, f64>,
+    loadings: MatRef<'_, f64>,
     dof: f64,
 ) -> Result<Mat<f64>> {
-    let (count, own) = (cross.len(), own.row(0));
+    let (count, loadings) = (cross.len(), loadings.row(0));
     let entry = |a: usize, b: usize| {
-        moments[(a, b)] - own[a] * cross[b] - cross[a] * own[b] + own[a] * own[b] * misfit
+        moments[(a, b)] - loadings[a] * cross[b] - cross[a] * loadings[b]
+            + loadings[a] * loadings[b] * misfit
     };
     let (reflections, reduced) = tridiagonalise(Mat::from_fn(count, count, entry))?;
-    let along =
-        reflections.apply_transposed(Mat::from_fn(count, 1, |a, _| cross[a] - own[a] * misfit));
+    let along = reflections
+        .apply_transposed(Mat::from_fn(count, 1, |a, _| cross[a] - loadings[a] * misfit));
     let unit = misfit / dof.max(1.0) + 1e-12 * reduced.upper_bound() + f64::MIN_POSITIVE.sqrt();
     let shifted =
         reduced.shifted(&Vec::from_iter((-4..=10).map(|step| unit * 10f64.sqrt().powi(step))));

@@ -113,7 +113,7 @@ impl Filler<'_, '_> {
         for j in (0..squares.len()).filter(|&j| !self.holes.missing(j).is_empty()) {
             let expected = dot(&posterior(column(&evidence, j)), &freedoms);
             starts[first_of_least(&Vec::from_iter(
-                freedoms.iter().map(|own| (own - expected).abs()),
+                freedoms.iter().map(|freedom| (freedom - expected).abs()),
             ))]
             .push(j);
         }

@@ -96,15 +96,16 @@ impl Vote<'_> {
                 bench.by_output[(position(among[a], among[b]), 0)]
             })
         };
-        let own = Vec::from_iter(benches.iter().map(square));
+        let by_bench = Vec::from_iter(benches.iter().map(square));
         let (pooled, mut shared) = (
-            own.iter().fold(zeros(among.len(), among.len()), |sum, own| sum + own),
+            by_bench.iter().fold(zeros(among.len(), among.len()), |sum, square| sum + square),
             vec![0.0; among.len()],
         );
-        for (own, share) in
-            own.iter().zip(benches.iter().map(|bench| bench.rows.max(1e-9) / rows.max(1.0)))
+        for (of_bench, share) in
+            by_bench.iter().zip(benches.iter().map(|bench| bench.rows.max(1e-9) / rows.max(1.0)))
         {
-            let judged = own * Scale(1.0 - POOLED_SHARE) + &pooled * Scale(POOLED_SHARE * share);
+            let judged =
+                of_bench * Scale(1.0 - POOLED_SHARE) + &pooled * Scale(POOLED_SHARE * share);
             shared
                 .iter_mut()
                 .zip(least_on_simplex(&judged))
@@ -202,8 +203,8 @@ impl Output<'_> {
         if rest.is_empty() || rest.len() == shared.len() {
             return false;
         }
-        let own = error(self.pooled, rest);
-        own < error(self.pooled, shared) && self.pooled[0] - own > threshold * own / self.rows
+        let left = error(self.pooled, rest);
+        left < error(self.pooled, shared) && self.pooled[0] - left > threshold * left / self.rows
     }
 
     /// The variant that its errors clearly prefer to the shared blend, and how far to move to it.
@@ -225,8 +226,8 @@ impl Output<'_> {
             }
             let disagreement = |bench: &&Overlaps| {
                 let products = column(&bench.by_output, self.index);
-                let own = terms(products, error(products, shared), variant);
-                (own.0 - slope / curvature * own.1).powi(2)
+                let of_variant = terms(products, error(products, shared), variant);
+                (of_variant.0 - slope / curvature * of_variant.1).powi(2)
             };
             let scatter: f64 = self.benches.iter().map(disagreement).sum();
             let of_benches = scatter * count / (count - 1.0).max(1.0) / curvature;

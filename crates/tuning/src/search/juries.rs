@@ -39,14 +39,14 @@ impl Juries {
         };
         let advisers = Vec::from_iter(benches.iter().map(advisers));
         let (mut juries, mut of_fold) = (vec![Vec::from_iter(0..benches.len())], Vec::new());
-        for (k, (bench, own)) in benches.iter().zip(&advisers).enumerate() {
+        for (k, (bench, of_bench)) in benches.iter().zip(&advisers).enumerate() {
             // The first forward fold has no advisers, and later ones must not choose for it. It only
             // advises them. Any other fold without advisers takes the settings of all.
-            let is_scored = !own.is_empty() || !advisers.iter().any(|of| of.contains(&k));
-            let jury = match (own.is_empty(), is_scored) {
+            let is_scored = !of_bench.is_empty() || !advisers.iter().any(|of| of.contains(&k));
+            let jury = match (of_bench.is_empty(), is_scored) {
                 (true, true) => 0,
                 (is_alone, _) => {
-                    juries.push(if is_alone { vec![k] } else { own.clone() });
+                    juries.push(if is_alone { vec![k] } else { of_bench.clone() });
                     juries.len() - 1
                 }
             };

@@ -8,5 +8,7 @@ mod penalty;
 mod pilot;
 pub(crate) mod settings;
 mod trial;
+mod visits;
+mod weighing;
 
 pub(crate) use outcome::{Depth, Outcome, Scored};

@@ -95,7 +95,7 @@ impl Pilot {
             let least = bases
                 .iter()
                 .zip(&tuned)
-                .map(|(&base, own)| if is_allowed(base) { own.1 } else { f64::INFINITY });
+                .map(|(&base, least)| if is_allowed(base) { least.1 } else { f64::INFINITY });
             let best = first_of_least(&Vec::from_iter(least));
             // The last fold has the most rows, where they differ.
             let (Response { usable, freedoms }, total_penalty) =

@@ -145,8 +145,8 @@ fn left_out_in_one_pass(
             let ((mut fitted, leverages, coordinates), y) = (read(&rows), study.y.rows(&rows));
             multiply_add(fitted.as_mut(), coordinates.as_ref(), removed.as_ref(), 1.0);
             let pairs = leverages.into_iter().zip(row_squares(coordinates.as_ref())).zip(&rows);
-            let factors = Vec::from_iter(pairs.map(|((own, of_level), &row)| {
-                inverse_slack(study.weights[row] * (own + of_level))
+            let factors = Vec::from_iter(pairs.map(|((of_fit, of_level), &row)| {
+                inverse_slack(study.weights[row] * (of_fit + of_level))
             }));
             let mut squares = vec![0.0; rows.len()];
             for j in 0..m {

@@ -240,14 +240,15 @@ impl<'p, 'a> Equations<'p, 'a> {
             Form::Factored { frame, whitener, along_level } => {
                 Leverages::Factors(match frame.units() {
                     Some(units) => {
-                        let own = self.leverages_of_units(
+                        let leverages = self.leverages_of_units(
                             frame,
                             whitener,
                             self.sample.training_columns(units),
                         );
-                        own.into_iter()
+                        leverages
+                            .into_iter()
                             .zip(of_level)
-                            .map(|(own, of_level)| inverse_slack(own + of_level))
+                            .map(|(of_fit, of_level)| inverse_slack(of_fit + of_level))
                             .collect()
                     }
                     // With G the inverse, the residual is t·s and one minus the leverage is t·Gᵢᵢ.

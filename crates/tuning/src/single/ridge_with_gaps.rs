@@ -56,14 +56,12 @@ fn by_refitting(
             return Ok(fold
                 .finish(&fold.targets(&holes.level, outputs), fold.sample.nothing(outputs.len())));
         }
-        let own = prepared.within(rows, has_own_scale)?;
-        let targets = own.fold.targets(&Fill::default(), outputs);
-        Result::Ok(
-            own.fold.finish(
-                &targets,
-                Equations::new(&own, penalty_of(k))?.fit(&targets.outputs, None).0,
-            ),
-        )
+        let observed = prepared.within(rows, has_own_scale)?;
+        let targets = observed.fold.targets(&Fill::default(), outputs);
+        Result::Ok(observed.fold.finish(
+            &targets,
+            Equations::new(&observed, penalty_of(k))?.fit(&targets.outputs, None).0,
+        ))
     })?;
     let mut all = zeros(fits[0].nrows(), holes.pattern_of.len());
     for (pattern, fit) in holes.patterns.iter().zip(fits) {

@@ -1,0 +1,220 @@
+//! Rows that are partly observed: known outputs, and gaps in the inputs.
+
+mod common;
+
+use common::*;
+use faer::prelude::Solve;
+use faer::{Mat, MatRef, Scale};
+use twolayer_linalg::select_cells;
+use twolayer_model::{Category, Inputs, KnownOutputs, ModelError, Schema, Step};
+use twolayer_tuning::*;
+
+const M: usize = 12;
+
+/// The errors of the outputs share two factors. Also returns their true covariance.
+fn with_shared_errors(n: usize) -> (Problem, Mat<f64>) {
+    let (mut problem, loadings) = (Problem::linear([n, 6, M], 0.4, 80), normal(2, M, 300));
+    problem.y += normal(n + FRESH, 2, 301) * &loadings;
+    (problem, loadings.transpose() * &loadings + Mat::<f64>::identity(M, M) * Scale(0.16))
+}
+
+/// A copy with NaN wherever a normal draw is beyond a bound.
+fn with_holes(values: MatRef<'_, f64>, bound: f64, index: u64) -> Mat<f64> {
+    let draws = normal(values.nrows(), values.ncols(), index);
+    Mat::from_fn(values.nrows(), values.ncols(), |i, j| {
+        if draws[(i, j)] > bound { f64::NAN } else { values[(i, j)] }
+    })
+}
+
+/// Each row's conditional mean under normal errors with this covariance.
+fn conditional(alone: &Mat<f64>, known: &Mat<f64>, covariance: &Mat<f64>) -> Mat<f64> {
+    let (mut all, outputs) = (alone.clone(), Vec::from_iter(0..M));
+    for i in 0..all.nrows() {
+        let given = Vec::from_iter((0..M).filter(|&j| !known[(i, j)].is_nan()));
+        let errors =
+            Mat::from_fn(given.len(), 1, |k, _| known[(i, given[k])] - alone[(i, given[k])]);
+        let pulls =
+            select_cells(covariance.as_ref(), &given, &given).partial_piv_lu().solve(errors);
+        let moves = select_cells(covariance.as_ref(), &outputs, &given) * pulls;
+        (0..M).for_each(|j| all[(i, j)] += moves[(j, 0)]);
+    }
+    all
+}
+
+#[test]
+fn known_outputs_give_the_conditional_mean_and_nearly_the_best_one() {
+    let (problem, truth) = with_shared_errors(400);
+    let (x, y) = problem.fresh();
+    let mut known = with_holes(y, 0.0, 302);
+    known.row_mut(0).fill(f64::NAN);
+    known.row_mut(1).copy_from(y.row(1));
+    for method in METHODS {
+        let model = problem.fit(method.clone()).model;
+        let (alone, found) =
+            (model.predict(x).unwrap(), model.predict_given(x, known.as_ref()).unwrap());
+        assert!(found.row(0) == alone.row(0) && found.row(1) == y.row(1));
+
+        let learned = model.errors.as_ref().unwrap().get().unwrap();
+        let noise = Mat::from_fn(M, M, |a, b| f64::from(a == b) * learned.noise[a].powi(2));
+        let covariance = learned.loadings.transpose() * &learned.loadings + noise;
+        assert!(distance(found.as_ref(), conditional(&alone, &known, &covariance).as_ref()) < 1e-9);
+
+        let [found, best] =
+            [found, conditional(&alone, &known, &truth)].map(|own| (own - y).squared_norm_l2());
+        assert!(found < 1.1 * best, "{method:?}: {found} against {best}");
+    }
+}
+
+#[test]
+fn intervals_narrow_with_what_is_known_and_still_cover() {
+    let (problem, _) = with_shared_errors(600);
+    let (model, (x, y)) = (problem.fit(Method::RIDGE).model, problem.fresh());
+    let mut last_width = f64::INFINITY;
+    for bound in [f64::NEG_INFINITY, -0.7, 0.7] {
+        let (known, mut interval) = (with_holes(y, bound, 303), model.interval(x, 0.9).unwrap());
+        model.inform_interval(&mut interval, known.as_ref().into()).unwrap();
+        let cells = (0..FRESH).flat_map(|i| (0..M).map(move |j| (i, j)));
+        let asked = Vec::from_iter(cells.filter(|&cell| known[cell].is_nan()));
+        let mean = |value: &dyn Fn((usize, usize)) -> f64| {
+            asked.iter().map(|&cell| value(cell)).sum::<f64>() / asked.len() as f64
+        };
+        let coverage = mean(&|cell| {
+            f64::from((interval.lower[cell]..interval.upper[cell]).contains(&y[cell]))
+        });
+        let width = mean(&|cell| interval.upper[cell] - interval.lower[cell]);
+        assert!(
+            (0.87..0.94).contains(&coverage) && width < 0.9 * last_width,
+            "{coverage}, {width}"
+        );
+        last_width = width;
+    }
+}
+
+#[test]
+fn unrelated_outputs_cost_nothing() {
+    for n in [30, 200] {
+        let problem = Problem::linear([n, 6, 40], 1.0, 81);
+        let fresh = Data::new(problem.fresh().0, problem.fresh().1).unwrap();
+        let worth = problem.fit(Method::Auto).model.worth(&fresh, &KnownOutputs::Half).unwrap();
+        assert!(worth.error_ratio().unwrap() < 1.01, "{n} rows: {:?}", worth.error_ratio());
+    }
+}
+
+#[test]
+fn the_training_outputs_are_filled_from_the_others_of_their_rows() {
+    let (problem, _) = with_shared_errors(300);
+    let (x, y) = problem.training();
+    let holed = with_holes(y, 0.8, 304);
+    let data = Data::new(x, holed.as_ref()).unwrap();
+    let tuned = Tuner::new(Method::Auto).fit_data(&data, UNWATCHED).unwrap();
+    let (filled, alone) = (tuned.filled(&data).unwrap(), tuned.model.predict(x).unwrap());
+    let mut squares = [0.0; 2];
+    for cell in (0..300).flat_map(|i| (0..M).map(move |j| (i, j))) {
+        if holed[cell].is_nan() {
+            squares[0] += (filled[cell] - y[cell]).powi(2);
+            squares[1] += (alone[cell] - y[cell]).powi(2);
+        } else {
+            assert_eq!(filled[cell], y[cell]);
+        }
+    }
+    assert!(squares[0] < 0.3 * squares[1], "{squares:?}");
+}
+
+/// Inputs that share three factors, with about a sixth of their cells missing; and the whole ones.
+fn with_input_gaps(n: usize) -> (Problem, Problem) {
+    let d = 20;
+    let x = normal(n + FRESH, 3, 310) * normal(3, d, 311) + normal(n + FRESH, d, 312) * Scale(0.3);
+    let y = &x * normal(d, 3, 313) * Scale(0.2) + normal(n + FRESH, 3, 314) * Scale(0.3);
+    (Problem { n, x: with_holes(x.as_ref(), 1.0, 315), y: y.clone() }, Problem { n, x, y })
+}
+
+#[test]
+fn gaps_are_filled_from_the_other_inputs_and_the_score_stays_true() {
+    let (gappy, whole) = with_input_gaps(400);
+    let x = Mat::from_fn(gappy.x.nrows(), gappy.x.ncols(), |i, j| {
+        if gappy.x[(i, j)].is_nan() { 0.0 } else { gappy.x[(i, j)] }
+    });
+    let by_means = Problem { x, ..whole.clone() };
+    let [of_whole, of_means] =
+        [whole, by_means].map(|own| own.error(&own.fit(Method::RIDGE).model));
+    for method in METHODS {
+        let tuned = gappy.fit(method.clone());
+        let error = gappy.error(&tuned.model);
+        assert!(error - of_whole < 0.25 * (of_means - of_whole), "{method:?}: {error}");
+        assert!(((1.0 - reported_r2(&tuned)) / error - 1.0).abs() < 0.2, "{method:?}");
+        assert!(!tuned.record.absence_is_informative);
+
+        let (interval, y) = (tuned.model.interval(gappy.fresh().0, 0.9).unwrap(), gappy.fresh().1);
+        let is_inside = |&cell: &(usize, usize)| {
+            (interval.lower[cell]..interval.upper[cell]).contains(&y[cell])
+        };
+        let inside = (0..FRESH).flat_map(|i| (0..3).map(move |j| (i, j))).filter(is_inside).count();
+        assert!(
+            (0.87..0.94).contains(&(inside as f64 / (3 * FRESH) as f64)),
+            "{method:?}: {inside}"
+        );
+    }
+}
+
+#[test]
+fn the_fill_never_sees_the_outputs() {
+    let (problem, _) = with_input_gaps(80);
+    let other = Problem { y: normal(80 + FRESH, 3, 316), ..problem.clone() };
+    let [own, others] = [problem, other].map(|own| own.fit(Method::RIDGE).model.features);
+    assert!(
+        own.gap_fill().is_some_and(|fill| fill.rank() > 0) && own.gap_fill() == others.gap_fill()
+    );
+}
+
+#[test]
+fn a_value_that_is_missing_because_it_is_low_says_so() {
+    let whole = Problem::linear([400, 4, 2], 0.2, 82);
+    let mut censored = whole.clone();
+    censored
+        .x
+        .col_iter_mut()
+        .flat_map(|column| column.iter_mut())
+        .filter(|value| **value < -1.0)
+        .for_each(|value| *value = f64::NAN);
+    censored.x.col_mut(0).copy_from(whole.x.col(0));
+    let tuned = censored.fit(Method::Auto);
+    // The mean in place of the lowest sixth of an input would lose more than half of its variance.
+    let lost = censored.error(&tuned.model) - whole.error(&whole.fit(Method::Auto).model);
+    assert!(tuned.record.absence_is_informative && lost < 0.06, "{lost}");
+}
+
+#[test]
+fn a_missing_level_is_a_level() {
+    let mut problem = Problem::linear([90, 2, 1], 0.01, 83);
+    for i in 0..90 {
+        problem.x[(i, 0)] = [0.0, 1.0, f64::NAN][i % 3];
+        problem.y[(i, 0)] = [1.0, 2.0, 7.0][i % 3] + problem.x[(i, 1)];
+    }
+    let categories = [Category { column: 0, levels: vec!["a".into(), "b".into()] }];
+    let inputs = Inputs::from(problem.training().0).with_categories(&categories);
+    let model = Tuner::new(Method::RIDGE).fit(inputs, problem.training().1).unwrap().model;
+    assert!(distance(model.predict(inputs).unwrap().as_ref(), problem.training().1) < 1e-3);
+    assert!(model.features.names().iter().any(|name| name.contains("(missing)")));
+}
+
+#[test]
+fn what_cannot_be_filled_is_refused_by_name() {
+    let (gappy, whole) = with_input_gaps(60);
+    let error = whole.fit(Method::RIDGE).model.predict(gappy.fresh().0).unwrap_err();
+    assert!(matches!(error, ModelError::NewGap { .. }), "{error}");
+
+    let refusal = |problem: &Problem, schema: Schema| {
+        let data = problem.data().with_schema(schema).unwrap();
+        Tuner::new(Method::RIDGE).fit_data(&data, UNWATCHED).unwrap_err().to_string()
+    };
+    let (mut no_row, mut no_column) = (gappy.clone(), gappy.clone());
+    no_row.x.row_mut(6).fill(f64::NAN);
+    no_column.x.col_mut(2).fill(f64::NAN);
+    for (message, words) in [
+        (refusal(&no_row, Schema::default()), "row 7"),
+        (refusal(&no_column, Schema::default()), "\"x3\" is missing in every row"),
+        (refusal(&gappy, Schema::default().with_steps([Step::Snv])), "it needs whole rows"),
+    ] {
+        assert!(message.contains(words), "{message}");
+    }
+}

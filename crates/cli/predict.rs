@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use twolayer::Table;
 use twolayer::faer::{Mat, MatRef};
 use twolayer::files::{Array, Labels, OutputFile, write_flagged_csv, write_npz};
 
@@ -18,6 +19,9 @@ pub struct Options {
     /// Add bounds that hold a new value with this probability, such as 0.9, and flag unfamiliar rows
     #[arg(long, value_name = "LEVEL", value_parser = finite)]
     interval: Option<f64>,
+    /// A file with the outputs that were measured on these rows, and empty cells elsewhere. They inform the others
+    #[arg(long, value_name = "FILE")]
+    known: Option<PathBuf>,
     /// Add each row's T² and Q, as multiples of their limits
     #[arg(long)]
     distances: bool,
@@ -33,22 +37,29 @@ struct Found {
     distances: Option<Mat<f64>>,
 }
 
-pub fn run(Options { output, interval, distances, rows }: &Options) -> Result<()> {
+pub fn run(Options { output, interval, known, distances, rows }: &Options) -> Result<()> {
     let formats = if interval.is_some() || *distances { ["csv", "npz"] } else { MATRIX_FORMATS };
-    let loaded = rows.load(&[(output.as_deref(), &formats)], None)?;
+    let loaded = rows.load(&[(output.as_deref(), &formats)], known.as_deref())?;
     let (model, inputs) = (&loaded.file.model, loaded.inputs()?);
+    let known = loaded.known.as_ref().map(Table::outputs).transpose()?;
     let n_rows = inputs.x.nrows();
     saved::check_room(model, n_rows, interval.is_some())?;
     let distances = distances.then(|| model.distances(inputs)).transpose()?;
     let (found, novelty) = match interval {
         Some(level) => {
-            let bounded = model.interval(inputs, *level)?;
+            let mut bounded = model.interval(inputs, *level)?;
+            if let Some(known) = known {
+                model.inform_interval(&mut bounded, known).context("--known")?;
+            }
             let interval = Some(([bounded.lower, bounded.upper], bounded.outside));
             (Found { predictions: bounded.prediction, interval, distances }, model.novelty(inputs)?)
         }
         None => {
             let mut predictions = Mat::zeros(n_rows, model.n_outputs());
             let novelty = model.predict_into(inputs, predictions.as_mut())?;
+            if let Some(known) = known {
+                model.inform(predictions.as_mut(), known).context("--known")?;
+            }
             (Found { predictions, interval: None, distances }, novelty)
         }
     };

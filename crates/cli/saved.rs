@@ -30,14 +30,16 @@ pub struct NewRows {
 pub struct Loaded {
     pub file: ModelFile,
     pub table: Table,
+    /// Every output of the rows, with NaN where it is not known.
+    pub known: Option<Table>,
     runs: Option<Vec<usize>>,
 }
 
 impl NewRows {
-    /// Checks the outputs, which must not replace these files or one more, and reads the model and the rows.
-    pub fn load(&self, outputs: &[Wanted<'_>], more: Option<&Path>) -> Result<Loaded> {
+    /// Checks the outputs, which must not replace these files or that of `known` outputs, and reads them all.
+    pub fn load(&self, outputs: &[Wanted<'_>], known: Option<&Path>) -> Result<Loaded> {
         let side = Vec::from_iter(self.groups.as_deref());
-        let inputs = [self.model.as_path(), &self.x].into_iter().chain(more);
+        let inputs = [self.model.as_path(), &self.x].into_iter().chain(known);
         check_outputs(
             outputs,
             &Vec::from_iter(inputs.chain(side.iter().copied().filter_map(side_file))),
@@ -46,20 +48,20 @@ impl NewRows {
         if self.groups.is_some() {
             require_lags(&file.model)?;
         }
-        let table = self.reading.read_inputs(&self.x, &file.model, &side)?;
+        let (table, known) = self.reading.read_new_rows(&self.x, known, &file.model, &side)?;
         let groups = side
             .first()
             .map(|groups| table.keys(groups, "groups").context("--groups"))
             .transpose()?;
         let runs = groups.as_ref().map(twolayer::tuning::numbered);
         check_runs(&file, &table, runs.as_deref())?;
-        Ok(Loaded { file, table, runs })
+        Ok(Loaded { file, table, known, runs })
     }
 }
 
 impl Loaded {
     pub fn inputs(&self) -> Result<Inputs<'_>> {
-        Ok(self.table.inputs()?.with_runs(self.runs.as_deref()))
+        Ok(self.table.inputs_for(&self.file.model.features)?.with_runs(self.runs.as_deref()))
     }
 }
 

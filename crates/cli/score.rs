@@ -64,8 +64,8 @@ pub fn run(
     saved::check_runs(&file, &dataset.x, runs.as_deref())?;
     let schema = twolayer::Schema::default().with_names(None, Some(names.clone()));
     let data = twolayer::Data::new(
-        dataset.x.inputs()?.with_runs(runs.as_deref()),
-        dataset.y.values_with_gaps()?,
+        dataset.x.inputs_for(&model.features)?.with_runs(runs.as_deref()),
+        dataset.y.outputs()?,
     )?;
     let data = data.with_weights(weights.as_deref())?.with_schema(schema)?;
     let n_rows = data.y().nrows();

@@ -19,7 +19,7 @@ use super::usage::misuse;
 /// Inputs and outputs, in two files or in one.
 #[derive(Args)]
 pub struct Source {
-    /// The inputs, one row per sample: CSV, TSV, .gz, .xlsx, Parquet, .npy, or - for standard input. Or one .npz that holds X and Y, or a table with --targets
+    /// The inputs, one row per sample: CSV, TSV, .gz, .xlsx, Parquet, .npy, sparse .npz, .mtx, or - for standard input. Or one .npz that holds X and Y, or a table with --targets
     x: PathBuf,
     /// The outputs
     #[arg(conflicts_with = "targets")]
@@ -69,7 +69,8 @@ impl Source {
             None => Dataset::from_file(&self.x, &self.targets, &x_options),
         };
         self.finish(
-            data.map_err(|error| self.explained(error))?.without_columns(&self.reading.ignore)?,
+            data.map_err(|error| explained(error, &self.x, self.y.is_some()))?
+                .without_columns(&self.reading.ignore)?,
         )
     }
 
@@ -84,22 +85,7 @@ impl Source {
         let [inputs, outputs] = saved::expected(model);
         let ignored = &self.reading.ignore;
         let data = Dataset::for_model((&self.x, &x_options), y, ignored, inputs, outputs);
-        self.finish(data.map_err(|error| self.explained(error))?)
-    }
-
-    /// Beside a second file, the advice to skip a line would cost that file a sample.
-    fn explained(&self, error: FileError) -> anyhow::Error {
-        match error.fault {
-            Fault::TwoHeaders(_, line)
-            | Fault::OddRow { line }
-            | Fault::AmbiguousRemark { line, .. }
-                if self.y.is_some() =>
-            {
-                let file = if error.path == self.x { 'x' } else { 'y' };
-                anyhow!("{error}. For this file alone, write --skip-rows {file}:{line}")
-            }
-            _ => error.into(),
-        }
+        self.finish(data.map_err(|error| explained(error, &self.x, self.y.is_some()))?)
     }
 
     /// Prints the notes. Even beside one table, a file of groups or weights is paired as asked.
@@ -126,6 +112,21 @@ impl Source {
             (Some(Join::Inner), _) => Ok(Pairing::Inner),
             (None, pairing) => Ok(pairing),
         }
+    }
+}
+
+/// Beside a second file, the advice to skip a line would cost that file a sample.
+fn explained(error: FileError, x: &Path, has_second_file: bool) -> anyhow::Error {
+    match error.fault {
+        Fault::TwoHeaders(_, line)
+        | Fault::OddRow { line }
+        | Fault::AmbiguousRemark { line, .. }
+            if has_second_file =>
+        {
+            let file = if error.path == x { 'x' } else { 'y' };
+            anyhow!("{error}. For this file alone, write --skip-rows {file}:{line}")
+        }
+        _ => error.into(),
     }
 }
 
@@ -198,16 +199,39 @@ struct Lines {
 }
 
 impl Reading {
-    /// Reads the inputs of a fitted model and prints their notes. `side` is as in [`Source::read`].
-    pub fn read_inputs(&self, path: &Path, model: &Model, side: &[&str]) -> Result<Table> {
-        check_standard_input(&[path], side)?;
+    /// Reads the inputs of a fitted model, and any file of the outputs that are known of their
+    /// rows, and prints their notes. `side` is as in [`Source::read`].
+    pub fn read_new_rows(
+        &self,
+        path: &Path,
+        known: Option<&Path>,
+        model: &Model,
+        side: &[&str],
+    ) -> Result<(Table, Option<Table>)> {
+        let other = known.filter(|&known| known != path);
+        check_standard_input(&Vec::from_iter([path].into_iter().chain(other)), side)?;
         let mut options = self.options(Part::X, side, &saved::categorical(model));
         options.known_levels = model.features.categories().to_vec();
         options.aside.extend(self.ignore.iter().cloned());
-        let [inputs, _] = saved::expected(model);
-        let table = Table::read_inputs(path, inputs.names, inputs.count, &options)?;
-        say_notes(&table);
-        Ok(table.with_pairing(self.pairing()))
+        let [inputs, outputs] = saved::expected(model);
+        let (table, known) = match known {
+            Some(known) => {
+                let for_known =
+                    ReadOptions { aside: self.ignore.clone(), ..self.options(Part::Y, &[], &[]) };
+                let Dataset { x, y } = Dataset::with_known(
+                    (path, &options),
+                    (known, &for_known),
+                    self.pairing(),
+                    inputs,
+                    outputs,
+                )
+                .map_err(|error| explained(error, path, other.is_some()))?;
+                (x, Some(y))
+            }
+            None => (Table::read_inputs(path, inputs.names, inputs.count, &options)?, None),
+        };
+        [&table].into_iter().chain(&known).for_each(say_notes);
+        Ok((table.with_pairing(self.pairing()), known))
     }
 
     fn pairing(&self) -> Pairing {

@@ -111,6 +111,9 @@ impl Options {
             let name = &names[category.column];
             bail!("train takes no categories, such as {name:?}; leave it out with --ignore");
         }
+        if data.x.is_sparse() {
+            bail!("train takes no sparse inputs; give them as a dense matrix");
+        }
         if let Err(FileError { path, fault }) = data.x.values() {
             let advice = "train takes no categories, so leave the column out with --ignore";
             bail!(FileError { path, fault: fault.instead_of("--categorical", advice) });

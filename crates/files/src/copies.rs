@@ -14,17 +14,20 @@ const PROBED_ROWS: usize = 32;
 pub(crate) fn copied_outputs(x: &Grid, y: &Grid) -> Vec<(usize, usize)> {
     let step = x.shape.0.div_ceil(PROBED_ROWS);
     let probe = |grid: &Grid, column: usize| -> Vec<u64> {
-        let values = grid.column(column);
-        (0..x.shape.0).step_by(step).map(|row| values[row].to_bits()).collect()
+        (0..x.shape.0).step_by(step).map(|row| grid.at(row, column).to_bits()).collect()
     };
     let is_varied = |bits: &Vec<u64>| bits.iter().collect::<HashSet<_>>().len() >= LEAST_ROWS;
     let by_values: HashMap<_, _> =
         (0..y.shape.1).map(|k| (probe(y, k), k)).filter(|(bits, _)| is_varied(bits)).collect();
     let by_name = Columns::of(y.names.as_deref().unwrap_or_default());
     let is_copy = |j: usize, k: usize| {
-        let observed = || x.column(j).iter().zip(y.column(k).iter()).filter(|(_, b)| !b.is_nan());
+        let measured = || x.column(j).zip(y.column(k)).filter(|(_, output)| !output.is_nan());
+        // A copy may lack a few of the values.
+        let observed = || measured().filter(|(input, _)| !input.is_nan());
         let first = observed().next();
-        observed().all(|(a, b)| a == b) && observed().any(|pair| Some(pair) != first)
+        observed().all(|(a, b)| a == b)
+            && observed().any(|pair| Some(pair) != first)
+            && 2 * observed().count() > measured().count()
     };
     let copy = |j: usize| {
         let namesake = x.name(j).and_then(|name| by_name.named(name).first());

@@ -1,16 +1,54 @@
 //! Tables as data to fit or to predict.
 
-use twolayer_model::{Data, Inputs, Schema};
+use twolayer_model::{Data, Dense, FeatureMap, Inputs, MISSING_LEVEL, Schema, Stored};
 
+use crate::error::within;
 use crate::{Dataset, Fault, FileError, Table, select_columns};
 
 impl Table {
-    /// The table as rows of inputs.
+    /// The table as rows of inputs, in the form that its file has, with NaN where a cell is missing.
+    ///
+    /// # Errors
+    /// As [`Table::values_with_gaps`], or if the file seems to have been cut short.
+    pub fn inputs(&self) -> Result<Inputs<'_>, FileError> {
+        within(&self.path, || {
+            self.check_allowing_gaps()?;
+            match self.grid.places.iter().position(|&place| Some(place) == self.cut_short) {
+                Some(column) => Err(Fault::CutShort(self.grid.heading(column))),
+                None => Ok(Inputs::from(self.stored()).with_categories(self.categories())),
+            }
+        })
+    }
+
+    /// As [`Table::inputs`], for a model with these features.
+    ///
+    /// # Errors
+    /// Also with the first gap that the model cannot take, by its place in the file.
+    pub fn inputs_for(&self, features: &FeatureMap) -> Result<Inputs<'_>, FileError> {
+        let inputs = self.inputs()?;
+        let mut takes_gaps = vec![features.gap_fill().is_some(); features.n_inputs()];
+        for category in features.categories() {
+            takes_gaps[category.column] =
+                category.levels.iter().any(|level| level == MISSING_LEVEL);
+        }
+        let is_refused = |_, column: usize| takes_gaps.get(column) == Some(&false);
+        let advice =
+            "; the model was fitted without such gaps, so fill that cell or remove its row";
+        match self.grid.cells.first_not_finite(self.grid.shape, is_refused) {
+            Some((row, column)) => Err(self.grid.bad_cell(row, column, advice).at(&self.path)),
+            None => Ok(inputs),
+        }
+    }
+
+    /// The table as outputs, in the type that its file has, with NaN where a cell is missing.
     ///
     /// # Errors
     /// As [`Table::values_with_gaps`].
-    pub fn inputs(&self) -> Result<Inputs<'_>, FileError> {
-        Ok(Inputs::from(self.values_with_gaps()?).with_categories(self.categories()))
+    pub fn outputs(&self) -> Result<Dense<'_>, FileError> {
+        within(&self.path, || match self.check_allowing_gaps()?.stored() {
+            Stored::Dense(view) => Ok(view),
+            Stored::Sparse(_) => Ok(self.doubles()?.into()),
+        })
     }
 }
 
@@ -22,7 +60,7 @@ impl Dataset {
     pub fn data(&self) -> Result<Data<'_>, FileError> {
         let names = |table: &Table| table.names().map(<[String]>::to_vec);
         let schema = Schema::default().with_names(names(&self.x), names(&self.y));
-        let data = Data::new(self.x.inputs()?, self.y.values_with_gaps()?);
+        let data = Data::new(self.x.inputs()?, self.y.outputs()?);
         data.and_then(|data| data.with_schema(schema))
             .map_err(|error| Fault::Data(error).at(self.x.path()))
     }
@@ -32,13 +70,9 @@ impl Dataset {
     /// # Errors
     /// If one of these matches nothing.
     pub fn input_columns(&self, wanted: &[String]) -> Result<Vec<usize>, FileError> {
-        let numbered = || {
-            self.x
-                .values_with_gaps()
-                .map(|x| (0..x.ncols()).map(|j| Schema::default().input_name(j)).collect())
-        };
-        let names: Vec<String> =
-            self.x.names().map_or_else(numbered, |names| Ok(names.to_vec()))?;
-        select_columns(&names, wanted).map_err(|fault| fault.at(self.x.path()))
+        if wanted.is_empty() {
+            return Ok(Vec::new());
+        }
+        select_columns(&self.x.column_names(), wanted).map_err(|fault| fault.at(self.x.path()))
     }
 }

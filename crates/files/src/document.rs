@@ -7,11 +7,13 @@ use zip::ZipArchive;
 
 use crate::error::{Fault, FileError, within};
 use crate::grid::{Grid, Samples};
+use crate::matrix_market::{is_matrix_market, read_matrix_market};
 use crate::npy::{read_npy, read_npz};
 use crate::options::ReadOptions;
 use crate::roles::Purpose;
 use crate::sheet::{Row, Sheet, read_sheet, read_words};
 use crate::source::{Reader, Source};
+use crate::sparse_npz::{is_sparse_npz, read_sparse_npz};
 use crate::text::{read_text, read_text_words};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +21,8 @@ enum Format {
     Text,
     Npy,
     Npz,
+    SparseNpz,
+    MatrixMarket,
     Workbook,
     Parquet,
 }
@@ -34,19 +38,20 @@ impl Document {
     pub(crate) fn open(path: &Path) -> Result<Self, FileError> {
         within(path, || {
             let source = Source::open(path)?;
-            let format = match source.start()?[..] {
+            let start = source.start()?;
+            let format = match start[..] {
                 [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Format::Npy,
-                [b'P', b'K', 3 | 5, ..]
-                    if archive(&source)?.index_for_name("xl/workbook.xml").is_some() =>
-                {
-                    Format::Workbook
-                }
-                [b'P', b'K', 3 | 5, ..] => Format::Npz,
+                [b'P', b'K', 3 | 5, ..] => match archive(&source)? {
+                    zip if zip.index_for_name("xl/workbook.xml").is_some() => Format::Workbook,
+                    zip if is_sparse_npz(&zip) => Format::SparseNpz,
+                    _ => Format::Npz,
+                },
                 // A text may start with these letters too, but not go on with a control code.
                 [b'P', b'A', b'R', b'1', 0..=8 | 14..=31, ..] => Format::Parquet,
                 [0xd0, 0xcf, 0x11, 0xe0, ..] => {
                     Err(Fault::Format("save an .xls or a locked workbook as a plain .xlsx"))?
                 }
+                _ if is_matrix_market(&start) => Format::MatrixMarket,
                 _ => Format::Text,
             };
             Ok(Self { path: path.into(), source, format })
@@ -71,6 +76,8 @@ impl Document {
                 read_npy(&mut self.source.reader(0), self.source.len(), options.transpose)
             }
             Format::Npz => read_npz(archive(&self.source)?, array, false, options.transpose),
+            Format::SparseNpz => read_sparse_npz(archive(&self.source)?, options.transpose),
+            Format::MatrixMarket => read_matrix_market(&self.source, options.transpose),
             Format::Workbook => of_rows(self.workbook(options)?),
             Format::Parquet if options.transpose => of_rows(rows_of(&self.parquet()?)?),
             Format::Parquet => self.parquet(),
@@ -83,6 +90,10 @@ impl Document {
             Format::Npz => read_npz(archive(&self.source)?, array, true, transpose),
             _ => Err(Fault::NoOutputs),
         })
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.source.len() == 0
     }
 
     pub(crate) fn is_archive(&self) -> bool {
@@ -140,7 +151,7 @@ fn archive(source: &Source) -> Result<ZipArchive<BufReader<Reader<'_>>>, Fault> 
 
 /// A grid with names as the rows of a sheet.
 fn rows_of(grid: &Grid) -> Result<Vec<Row>, Fault> {
-    crate::memory::check_memory(32.0 * grid.cells.len() as f64)?;
+    crate::memory::check_memory(32.0 * grid.shape.0 as f64 * grid.shape.1 as f64)?;
     let row = |i: usize| Row::new(i as u64 + 1, (0..grid.shape.1).map(|j| grid.text(i, j)));
     let header = Row::new(0, grid.names.iter().flatten());
     Ok([header].into_iter().chain((0..grid.shape.0).map(row)).collect())

@@ -25,7 +25,7 @@ pub enum Fault {
     Io(#[from] io::Error),
     #[error("{0}")]
     Memory(#[from] OutOfMemory),
-    #[error("it is not CSV, TSV, .xlsx, Parquet, .npy or .npz; {0}")]
+    #[error("it is not CSV, TSV, .xlsx, Parquet, .npy, .npz or .mtx; {0}")]
     Format(&'static str),
     #[error("it is a folder; give one file, and join the parts into one if it has several")]
     Folder,
@@ -45,6 +45,14 @@ pub enum Fault {
     Cell { place: String, column: String, text: String, hint: &'static str },
     #[error("the table has {expected} columns, but line {line} has {found}")]
     Ragged { line: u64, found: usize, expected: usize },
+    #[error(
+        "it ends without a value in column {0}, so it may have been cut short; if that cell is a gap, write NA in it"
+    )]
+    CutShort(String),
+    #[error(
+        "--missing 0 would make a gap of every cell that this sparse matrix does not store; give it as a dense one"
+    )]
+    SparseZeros,
     #[error("{place} is labelled {label:?}, so it is no sample; remove it and any like it")]
     Summary { place: String, label: String },
     #[error("{place} is the sum of the other samples, so it is no sample; remove it")]
@@ -112,6 +120,12 @@ pub enum Fault {
     NoFileOrColumn(String, String),
     #[error("it needs {expected} columns of numbers, but has {found}")]
     ColumnCount { found: usize, expected: usize },
+    #[error(
+        "it has {found} columns of numbers, and the model has {expected} outputs; name its columns as `predict` does, or give one for each output"
+    )]
+    KnownColumnCount { found: usize, expected: usize },
+    #[error("no column of it holds an output of the model; name them as those are: {0}")]
+    NoKnownColumn(String),
     #[error("it has {found} rows, but {} has {expected}; {hint}", other.display())]
     RowCount { found: usize, expected: usize, other: PathBuf, hint: &'static str },
     #[error("row {row} is labelled {found:?}, but {expected:?} in {}; {hint}", other.display())]

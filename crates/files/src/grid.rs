@@ -4,18 +4,19 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use faer::{ColRef, MatRef};
-
 use crate::cell::{DecimalMark, number};
 use crate::cell_texts::Spellings;
 use crate::declared::Declared;
 use crate::error::Fault;
 use crate::memory::check_memory;
 use crate::spelling::{INEXACT, composed, number_key, unguarded};
+use crate::storage::{Entry, Storage};
 use crate::wording::shortened;
 
 /// What a cell's text takes to keep, with the slack of a growing list.
 const SPELLING_BYTES: f64 = 80.0;
+/// What a row or a column of an array may take in lists of places and of names.
+const LINE_BYTES: f64 = 64.0;
 
 /// What a file's samples are, for a message that points at one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -41,9 +42,8 @@ pub(crate) struct Gap {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Grid {
     /// NaN where a cell is no number.
-    pub(crate) cells: Vec<f64>,
+    pub(crate) cells: Storage,
     pub(crate) shape: (usize, usize),
-    pub(crate) column_major: bool,
     pub(crate) names: Option<Vec<String>>,
     /// Each column's place in the file, which stays the same when others go.
     pub(crate) places: Vec<usize>,
@@ -54,6 +54,8 @@ pub(crate) struct Grid {
     /// Each row whose line does not follow from that of the row before.
     jumps: Vec<(usize, u64)>,
     pub(crate) gaps: Vec<Gap>,
+    /// Whether the text ends as one may that was cut off before the digits of its last cell.
+    pub(crate) ends_abruptly: bool,
     /// So many leading columns are the rows' index, by the file's own word.
     pub(crate) index_columns: usize,
     /// Whether the file says that its rows have pandas' index 0, 1, 2, …, which it does not store.
@@ -72,6 +74,24 @@ impl Grid {
         Self { shape: (0, places.len()), places: places.collect(), ..Self::default() }
     }
 
+    pub(crate) fn of_array(shape: (usize, usize), cells: Storage) -> Self {
+        Self { shape, cells, ..Self::new(0..shape.1) }
+    }
+
+    /// From entries within the shape, in any order. Those of one cell are made one by `add`.
+    pub(crate) fn sparse(
+        mut shape: (usize, usize),
+        mut entries: Vec<Entry>,
+        add: fn(f64, f64) -> f64,
+        transpose: bool,
+    ) -> Result<Self, Fault> {
+        if transpose {
+            shape = (shape.1, shape.0);
+            entries.iter_mut().for_each(|(row, column, _)| std::mem::swap(row, column));
+        }
+        Ok(Self::of_array(shape, Storage::sparse(shape.0, entries, add)?))
+    }
+
     /// Adds the next cell of the row that is being filled.
     pub(crate) fn push(
         &mut self,
@@ -80,7 +100,7 @@ impl Grid {
         value: Option<f64>,
         keep_text: bool,
     ) -> Result<(), Fault> {
-        self.cells.push(value.unwrap_or(f64::NAN));
+        self.cells.doubles().push(value.unwrap_or(f64::NAN));
         let has_more_digits = |value: f64| value.abs() >= INEXACT && !text.contains(['e', 'E']);
         match keep_text || value.is_none_or(has_more_digits) {
             true => self.spell(self.shape.0, column, unguarded(text)),
@@ -126,30 +146,36 @@ impl Grid {
 
     /// Makes room for so many more rows, in the columns of numbers and in those that keep all texts.
     pub(crate) fn reserve(&mut self, rows: usize, keeps_text: &[bool]) {
-        self.cells.reserve(rows * self.shape.1);
+        self.cells.doubles().reserve(rows * self.shape.1);
         for (&place, _) in self.places.iter().zip(keeps_text).filter(|(_, keeps)| **keeps) {
             self.spellings.entry(place).or_default().texts.reserve(rows);
         }
     }
 
     /// Adds the rows of the lines that follow.
-    pub(crate) fn append(&mut self, below: Self) {
+    pub(crate) fn append(&mut self, mut below: Self) {
         for (place, texts) in below.spellings {
             self.spellings.entry(place).or_default().append(self.shape.0, texts);
         }
-        self.cells.extend(below.cells);
+        self.cells.doubles().append(below.cells.doubles());
         self.shape.0 += below.shape.0;
     }
 
-    pub(crate) fn view(&self) -> MatRef<'_, f64> {
-        match self.column_major {
-            true => MatRef::from_column_major_slice(&self.cells, self.shape.0, self.shape.1),
-            false => MatRef::from_row_major_slice(&self.cells, self.shape.0, self.shape.1),
-        }
+    #[inline]
+    pub(crate) fn at(&self, row: usize, column: usize) -> f64 {
+        self.cells.at(self.shape, row, column)
     }
 
-    pub(crate) fn column(&self, column: usize) -> ColRef<'_, f64> {
-        self.view().col(column)
+    pub(crate) fn column(&self, column: usize) -> impl Iterator<Item = f64> + Clone {
+        (0..self.shape.0).map(move |row| self.at(row, column))
+    }
+
+    /// Gives a sparse grid all its cells.
+    pub(crate) fn make_dense(&mut self) -> Result<(), Fault> {
+        if self.cells.is_sparse() {
+            self.cells = Storage::ByRows(self.cells.widened(self.shape)?.into());
+        }
+        Ok(())
     }
 
     pub(crate) fn name(&self, column: usize) -> Option<&str> {
@@ -176,7 +202,7 @@ impl Grid {
     }
 
     pub(crate) fn text(&self, row: usize, column: usize) -> Cow<'_, str> {
-        match (self.spelling(row, column), self.view()[(row, column)]) {
+        match (self.spelling(row, column), self.at(row, column)) {
             (Some(text), _) => text.into(),
             (None, value) if value.is_nan() && self.samples != Samples::OfArray => "".into(),
             (None, value) => value.to_string().into(),
@@ -185,7 +211,7 @@ impl Grid {
 
     /// A cell in the one spelling that all equal cells share.
     pub(crate) fn key(&self, row: usize, column: usize) -> Cow<'_, str> {
-        match self.view()[(row, column)] {
+        match self.at(row, column) {
             value if value.is_finite() => {
                 number_key(value, self.spelling(row, column).unwrap_or_default()).into()
             }
@@ -202,16 +228,11 @@ impl Grid {
     }
 
     /// Replaces the numbers of a column, and forgets the texts of those that are finite.
-    pub(crate) fn set_column(&mut self, column: usize, values: &[f64]) {
-        let (rows, columns) = self.shape;
-        for (row, &value) in values.iter().enumerate() {
-            self.cells
-                [if self.column_major { column * rows + row } else { row * columns + column }] =
-                value;
-        }
+    pub(crate) fn set_column(&mut self, column: usize, values: &[f64]) -> Result<(), Fault> {
         if let Some(texts) = self.spellings.get_mut(&self.places[column]) {
             texts.rearrange(|row| (!values[row].is_finite()).then_some(row));
         }
+        self.cells.set_column(self.shape, column, values)
     }
 
     /// Makes a missing cell of each that has such a number or such a text.
@@ -219,20 +240,17 @@ impl Grid {
         &mut self,
         has_number: impl Fn(f64) -> bool,
         has_text: impl Fn(&str) -> bool,
-    ) {
+    ) -> Result<(), Fault> {
         for column in 0..self.shape.1 {
             let Some(mut texts) = self.spellings.remove(&self.places[column]) else { continue };
             let is_kept = |row: usize| {
-                !has_number(self.column(column)[row]) && !texts.get(row).is_some_and(&has_text)
+                !has_number(self.at(row, column)) && !texts.get(row).is_some_and(&has_text)
             };
             let is_kept = Vec::from_iter((0..self.shape.0).map(is_kept));
             texts.rearrange(|row| is_kept[row].then_some(row));
             self.spellings.insert(self.places[column], texts);
         }
-        self.cells
-            .iter_mut()
-            .filter(|value| has_number(**value))
-            .for_each(|value| *value = f64::NAN);
+        self.cells.clear(has_number)
     }
 
     /// The line or row of the file that a row came from, counted from 1.
@@ -265,13 +283,10 @@ impl Grid {
 
     /// A copy of some columns.
     pub(crate) fn columns(&self, columns: &[usize]) -> Result<Self, Fault> {
-        check_memory(8.0 * self.shape.0 as f64 * columns.len() as f64)?;
-        let mut cells = Vec::with_capacity(self.shape.0 * columns.len());
-        self.view().row_iter().for_each(|row| cells.extend(columns.iter().map(|&j| row[j])));
         let places = pick(&self.places, columns);
         let texts = |place: &usize| Some((*place, self.spellings.get(place)?.clone()));
         Ok(Self {
-            cells,
+            cells: self.cells.columns(self.shape, columns)?,
             shape: (self.shape.0, columns.len()),
             names: self.names.as_deref().map(|names| pick(names, columns)),
             spellings: places.iter().filter_map(texts).collect(),
@@ -286,8 +301,8 @@ impl Grid {
     }
 
     /// Removes columns in place, and returns those that are left.
-    pub(crate) fn remove_columns(&mut self, columns: &[usize]) -> Vec<usize> {
-        let (rows, width) = self.shape;
+    pub(crate) fn remove_columns(&mut self, columns: &[usize]) -> Result<Vec<usize>, Fault> {
+        let width = self.shape.1;
         let mut is_kept = vec![true; width];
         for &column in columns {
             is_kept[column] = false;
@@ -295,47 +310,43 @@ impl Grid {
         }
         let kept: Vec<usize> = (0..width).filter(|&column| is_kept[column]).collect();
         if kept.len() == width {
-            return kept;
+            return Ok(kept);
         }
-        let runs: Vec<_> =
-            kept.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run.len())).collect();
-        let (repeats, unit) = if self.column_major { (1, rows) } else { (rows, 1) };
-        let mut end = 0;
-        for row in 0..repeats {
-            for &(first, count) in &runs {
-                let start = (row * width + first) * unit;
-                self.cells.copy_within(start..start + count * unit, end);
-                end += count * unit;
-            }
-        }
-        self.cells.truncate(end);
+        self.cells.retain_columns(self.shape, &kept)?;
         self.shape.1 = kept.len();
         self.names = self.names.as_deref().map(|names| pick(names, &kept));
         self.places = pick(&self.places, &kept);
-        kept
+        Ok(kept)
     }
 
     /// Keeps these rows in this order. An `Err` adds a row of missing cells, from that line.
     pub(crate) fn select_rows(&mut self, rows: &[Result<usize, u64>]) -> Result<(), Fault> {
-        check_memory(8.0 * rows.len() as f64 * self.shape.1 as f64)?;
-        let mut new =
-            Self { cells: Vec::with_capacity(rows.len() * self.shape.1), ..Self::default() };
+        self.cells.select_rows(self.shape, &Vec::from_iter(rows.iter().map(|row| row.ok())))?;
+        let mut new = Self::default();
         let mut moved_to = vec![None; self.shape.0];
         for &row in rows {
-            match row {
-                Ok(row) => {
-                    moved_to[row] = Some(new.shape.0);
-                    new.cells.extend(self.view().row(row).iter());
-                }
-                Err(_) => new.cells.extend(std::iter::repeat_n(f64::NAN, self.shape.1)),
+            if let Ok(row) = row {
+                moved_to[row] = Some(new.shape.0);
             }
             new.end_row(row.map_or_else(|line| line, |row| self.line(row)));
         }
         self.spellings.values_mut().for_each(|texts| texts.rearrange(|row| moved_to[row]));
-        (self.cells, self.jumps, self.shape.0) = (new.cells, new.jumps, rows.len());
-        self.column_major = false;
+        (self.jumps, self.shape.0) = (new.jumps, rows.len());
         Ok(())
     }
+}
+
+/// Checks the shape that a sparse file claims, which the size of the file does not bound.
+pub(crate) fn check_sparse_shape((rows, columns): (usize, usize)) -> Result<(), Fault> {
+    if rows == 0 || columns == 0 {
+        return Err(Fault::Empty);
+    } else if u32::try_from(rows.max(columns)).is_err() {
+        let most = u32::MAX;
+        return Err(Fault::Array(format!(
+            "it is {rows} by {columns}, and no side may pass {most}"
+        )));
+    }
+    Ok(check_memory(LINE_BYTES * (rows as f64 + columns as f64))?)
 }
 
 pub(crate) fn pick<T: Clone>(items: &[T], indices: &[usize]) -> Vec<T> {

@@ -18,15 +18,48 @@ const TRANSPOSE: [&str; 3] = [
 ];
 
 pub(crate) fn pair_rows(x: &mut Table, y: &mut Table, pairing: Pairing) -> Result<(), Fault> {
+    find_labels(x, y, pairing)?;
+    if pairing.is_by_label() { pair_by_label(x, y, pairing) } else { pair_in_order(x, y, pairing) }
+}
+
+/// As [`pair_rows`], but X keeps every row. By label, one that Y lacks gets missing cells.
+pub(crate) fn pair_known_rows(x: &mut Table, y: &mut Table, pairing: Pairing) -> Result<(), Fault> {
+    find_labels(x, y, pairing)?;
+    if !pairing.is_by_label() {
+        let advice = "use --pair-by label if it holds only some of the rows";
+        return pair_in_order(x, y, pairing).map_err(|fault| fault.instead_of("--join", advice));
+    }
+    let pairs = keys(x, y)?.matches(true)?;
+    note_dropped(y, pairs.len());
+    let mut rows = vec![Err(0); x.grid.shape.0];
+    pairs.into_iter().for_each(|(x_row, y_row)| rows[x_row] = Ok(y_row));
+    y.select_rows(&rows)
+}
+
+/// Adds the labels that only the other file shows to be such.
+fn find_labels(x: &mut Table, y: &mut Table, pairing: Pairing) -> Result<(), Fault> {
     let levels: Vec<usize> = (0..shared_levels(x, y, pairing)).collect();
-    x.label_by(&levels);
-    y.label_by(&levels);
+    x.label_by(&levels)?;
+    y.label_by(&levels)?;
     let x_index = default_index(&x.grid, &x.identifiers, &y.identifiers, pairing);
     let y_index = default_index(&y.grid, &y.identifiers, &x.identifiers, pairing);
     x.identifiers.extend(x_index);
     y.identifiers.extend(y_index);
     x.pairing = pairing;
-    if pairing.is_by_label() { pair_by_label(x, y, pairing) } else { pair_in_order(x, y, pairing) }
+    Ok(())
+}
+
+fn keys<'a>(x: &'a Table, y: &'a Table) -> Result<Keys<'a>, Fault> {
+    let no_labels = || Fault::Unpairable("both files need a leading column of labels".into());
+    Keys::of(&x.identifiers, &y.identifiers).ok_or_else(no_labels)
+}
+
+/// Says so if only so many of a table's rows are kept.
+fn note_dropped(table: &mut Table, kept: usize) {
+    if let dropped @ 1.. = table.grid.shape.0 - kept {
+        let dropped = counted(dropped, "sample");
+        table.grid.notes.push(format!("{dropped} that the other file lacks left out"));
+    }
 }
 
 /// Leading columns that both files name alike label the rows, if together they tell the rows apart
@@ -63,16 +96,12 @@ fn pair_by_label(x: &mut Table, y: &mut Table, pairing: Pairing) -> Result<(), F
     if pairing == Pairing::Label {
         check_row_counts(x, y)?;
     }
-    let no_labels = || Fault::Unpairable("both files need a leading column of labels".into());
-    let keys = Keys::of(&x.identifiers, &y.identifiers).ok_or_else(no_labels)?;
     let (x_rows, y_rows): (Vec<usize>, Vec<usize>) =
-        keys.matches(pairing == Pairing::Inner)?.into_iter().unzip();
+        keys(x, y)?.matches(pairing == Pairing::Inner)?.into_iter().unzip();
     x.joined = Some((x.grid.shape.0, x_rows.clone()));
     for (table, rows) in [(x, x_rows), (y, y_rows)] {
-        if rows.len() < table.grid.shape.0 {
-            let dropped = counted(table.grid.shape.0 - rows.len(), "sample");
-            table.grid.notes.push(format!("{dropped} that the other file lacks left out"));
-        } else if rows.is_sorted() {
+        note_dropped(table, rows.len());
+        if rows.len() == table.grid.shape.0 && rows.is_sorted() {
             continue;
         }
         table.select_rows(&rows.into_iter().map(Ok).collect::<Vec<_>>())?;

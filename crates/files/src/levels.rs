@@ -47,7 +47,7 @@ fn entry(grid: &Grid, row: usize, column: usize) -> String {
     let is_comma = grid.decimal == Some(DecimalMark::Comma);
     let pointed = if is_comma { text.replace(',', ".") } else { text.into() };
     let is_plain = regex!(r"^([-+]?(0|[1-9][0-9]*)(\.0*)?|[[:alpha:]]+)$").is_match(&pointed);
-    let is_number = grid.column(column)[row].is_finite();
+    let is_number = grid.at(row, column).is_finite();
     if is_number && !is_plain && key(&pointed) == canonical { pointed } else { canonical.into() }
 }
 

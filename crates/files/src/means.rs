@@ -58,9 +58,9 @@ impl<'a> Means<'a> {
     }
 
     fn add(&mut self, row: usize) {
-        let cells = self.grid.view().row(row);
-        for total in self.columns.iter_mut().filter(|total| cells[total.column].is_finite()) {
-            total.sum += cells[total.column];
+        let cell = |total: &Total| self.grid.at(row, total.column);
+        for total in self.columns.iter_mut().filter(|total| cell(total).is_finite()) {
+            total.sum += cell(total);
             total.count += 1.0;
         }
     }
@@ -68,10 +68,10 @@ impl<'a> Means<'a> {
     /// If three quarters of a row are the means of the first `samples` rows to their last digit,
     /// the chance that a sample would be.
     fn chance(&self, row: usize, samples: usize) -> Option<f64> {
-        let cells = self.grid.view().row(row);
-        let present = || self.columns.iter().filter(|total| cells[total.column].is_finite());
-        let slack = |total: &Total| rounding(cells[total.column]);
-        let is_mean = |total: &&Total| (cells[total.column] - total.mean()).abs() <= slack(total);
+        let cell = |total: &Total| self.grid.at(row, total.column);
+        let present = || self.columns.iter().filter(|total| cell(total).is_finite());
+        let slack = |total: &Total| rounding(cell(total));
+        let is_mean = |total: &&Total| (cell(total) - total.mean()).abs() <= slack(total);
         let matches = Vec::from_iter(present().filter(is_mean));
         let chance = |total: &&Total| (slack(total) / self.spread(total, samples)).min(1.0);
         let are_most = !matches.is_empty() && 4 * matches.len() >= 3 * present().count();
@@ -81,7 +81,7 @@ impl<'a> Means<'a> {
     /// The samples' median distance from their mean. It is zero if they take only a few values, as
     /// the factors of a design do.
     fn spread(&self, total: &Total, samples: usize) -> f64 {
-        let values = self.grid.column(total.column).iter().take(samples.min(1000));
+        let values = self.grid.column(total.column).take(samples.min(1000));
         let distances = values.map(|value| (value - total.mean()).abs());
         let mut distances = Vec::from_iter(distances.filter(|distance| distance.is_finite()));
         distances.sort_unstable_by(f64::total_cmp);

@@ -1,6 +1,7 @@
 //! The user's codes for a missing value, such as −9.
 
 use crate::cell::{DecimalMark, number};
+use crate::error::Fault;
 use crate::grid::Grid;
 use crate::sheet::Row;
 
@@ -34,9 +35,12 @@ impl<'a> MissingCodes<'a> {
     }
 
     /// Empties each cell of a grid that holds a code.
-    pub(crate) fn clear(&self, grid: &mut Grid) {
-        if !self.texts.is_empty() {
-            grid.clear_cells(|value| self.numbers.contains(&value), |text| self.has_text(text));
+    pub(crate) fn clear(&self, grid: &mut Grid) -> Result<(), Fault> {
+        if self.texts.is_empty() {
+            return Ok(());
+        } else if grid.cells.is_sparse() && self.numbers.contains(&0.0) {
+            return Err(Fault::SparseZeros);
         }
+        grid.clear_cells(|value| self.numbers.contains(&value), |text| self.has_text(text))
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek, Write};
 
 use faer::MatRef;
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 use zip::ZipArchive;
 
 use crate::cell::number;
@@ -12,6 +12,7 @@ use crate::grid::Grid;
 use crate::memory::check_memory;
 use crate::output::write_doubles;
 use crate::spelling::INEXACT;
+use crate::storage::{Number, Storage, Values, with_room};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit on the length of a header.
@@ -89,11 +90,21 @@ pub(crate) fn read_npz(
         (_, []) => {
             return Err(Fault::Format("unpack the archive, or save the sheet as .xlsx or CSV"));
         }
-        (Some(name), _) => format!("{name}.npy"),
-        (None, [only]) if !required => format!("{only}.npy"),
+        (Some(name), _) => name,
+        (None, [only]) if !required => only,
         (None, _) => return Err(Fault::Array(format!("it has no array {wanted}, only {names:?}"))),
     };
-    let mut member = archive.by_name(&name).map_err(|why| Fault::damaged("zip", why))?;
+    read_member(&mut archive, name, transpose)
+}
+
+/// Reads the array that has exactly this name.
+pub(crate) fn read_member(
+    archive: &mut ZipArchive<impl Read + Seek>,
+    name: &str,
+    transpose: bool,
+) -> Result<Grid, Fault> {
+    let missing = |why| Fault::damaged("zip", format!("{name}: {why}"));
+    let mut member = archive.by_name(&format!("{name}.npy")).map_err(missing)?;
     let length = member.size();
     let grid = read_npy(&mut member, length, transpose)?;
     // The checksum is compared only at the end of a member.
@@ -120,8 +131,7 @@ pub(crate) fn read_npy(
         ))
     };
     let DType::Plain(element) = header.dtype() else { return Err(unsupported()) };
-    let (kind, size) = (element.type_char(), element.num_bytes().unwrap_or(0));
-    let convert = converter(kind, size).filter(|_| size > 0).ok_or_else(unsupported)?;
+    let size = element.num_bytes().filter(|&size| size > 0).ok_or_else(unsupported)?;
     let (count, held) = (shape.0 as f64 * shape.1 as f64, length.saturating_sub(header_bytes));
     if count * size as f64 > held as f64 {
         return Err(Fault::Truncated { claimed: count * size as f64, held });
@@ -129,33 +139,16 @@ pub(crate) fn read_npy(
     if count == 0.0 {
         return Err(Fault::Empty);
     }
-    check_memory(8.0 * count + size as f64)?;
-
-    let (mut shape, count) = ((shape.0 as usize, shape.1 as usize), count as usize);
-    let mut column_major = header.order() == Order::Fortran;
+    let mut shape = (shape.0 as usize, shape.1 as usize);
+    let mut is_by_columns = header.order() == Order::Fortran;
     if transpose && header.shape().len() == 2 {
-        (shape, column_major) = ((shape.1, shape.0), !column_major);
+        (shape, is_by_columns) = ((shape.1, shape.0), !is_by_columns);
     }
-    let mut grid = Grid::new(0..shape.1);
-    (grid.shape, grid.column_major) = (shape, column_major);
-    grid.cells.reserve_exact(count);
-    let chunk = (CHUNK_BYTES / size).clamp(1, count);
-    let mut buffer = vec![0; size * chunk];
-    while grid.cells.len() < count {
-        let start = grid.cells.len();
-        let bytes = &mut buffer[..size * chunk.min(count - start)];
-        stream.read_exact(bytes)?;
-        if element.endianness() == Endianness::Big {
-            let unit = if kind == TypeChar::UnicodeStr { 4 } else { size };
-            bytes.chunks_exact_mut(unit).for_each(<[u8]>::reverse);
-        }
-        convert(bytes, &mut grid.cells);
-        if kind != TypeChar::Float {
-            for (index, bytes) in (start..).zip(bytes.chunks_exact(size)) {
-                keep_text(&mut grid, index, kind, bytes)?;
-            }
-        }
-    }
+    check_memory(8.0 * shape.1 as f64 + size as f64)?;
+    let mut grid = Grid::of_array(shape, Storage::default());
+    let mut data = ArrayData { stream, element, size, grid: &mut grid, is_by_columns };
+    let values = data.read().ok_or_else(unsupported)??;
+    grid.cells = if is_by_columns { Storage::ByColumns(values) } else { Storage::ByRows(values) };
     // `numpy.save` can append to an open file, and the later arrays must not be lost unsaid.
     let mut next = Vec::new();
     stream.take(MAGIC.len() as u64).read_to_end(&mut next)?;
@@ -165,30 +158,112 @@ pub(crate) fn read_npy(
     Ok(grid)
 }
 
-/// Keeps what a double cannot hold: a string, or every digit of a large integer.
-fn keep_text(grid: &mut Grid, index: usize, kind: TypeChar, bytes: &[u8]) -> Result<(), Fault> {
-    let text: String = match (kind, bytes.try_into()) {
-        (TypeChar::UnicodeStr, _) => {
-            let points = bytes.as_chunks().0.iter().map(|&point| u32::from_le_bytes(point));
-            let text: String = points.filter_map(char::from_u32).collect();
-            let text = text.trim_end_matches('\0').trim();
-            grid.cells[index] = number(text, None).unwrap_or(f64::NAN);
-            text.into()
+/// The bytes after the header, and the grid that keeps any texts among them.
+struct ArrayData<'a> {
+    stream: &'a mut dyn Read,
+    element: TypeStr,
+    /// The bytes of one element.
+    size: usize,
+    grid: &'a mut Grid,
+    is_by_columns: bool,
+}
+
+impl ArrayData<'_> {
+    /// The elements, in their own type if it is shorter than a double. None if they are no real numbers.
+    fn read(&mut self) -> Option<Result<Values, Fault>> {
+        Some(match (self.element.type_char(), self.size) {
+            (TypeChar::Float, 2) => self.numbers(half::f16::from_le_bytes),
+            (TypeChar::Float, 4) => self.numbers(f32::from_le_bytes),
+            (TypeChar::Float, 8) => self.numbers(f64::from_le_bytes),
+            (TypeChar::Float, 16) => self.numbers(|bytes| long_double(u128::from_le_bytes(bytes))),
+            (TypeChar::Int, 1) => self.numbers(i8::from_le_bytes),
+            (TypeChar::Int, 2) => self.numbers(i16::from_le_bytes),
+            (TypeChar::Int, 4) => self.numbers(i32::from_le_bytes),
+            (TypeChar::Uint | TypeChar::Bool, 1) => self.numbers(u8::from_le_bytes),
+            (TypeChar::Uint, 2) => self.numbers(u16::from_le_bytes),
+            (TypeChar::Uint, 4) => self.numbers(u32::from_le_bytes),
+            (TypeChar::Int, 8) => self.spelled(|bytes| long_integer(i64::from_le_bytes, bytes)),
+            (TypeChar::Uint, 8) => self.spelled(|bytes| long_integer(u64::from_le_bytes, bytes)),
+            (TypeChar::UnicodeStr, _) => self.spelled(string),
+            _ => return None,
+        })
+    }
+
+    fn numbers<T: Number, const N: usize>(
+        &mut self,
+        convert: impl Fn([u8; N]) -> T,
+    ) -> Result<Values, Fault>
+    where
+        Values: From<Vec<T>>,
+    {
+        let mut list = with_room(self.grid.shape.0 * self.grid.shape.1)?;
+        self.each_chunk(&mut |bytes, _| {
+            list.extend(bytes.as_chunks().0.iter().map(|&bytes| convert(bytes)));
+            Ok(())
+        })?;
+        Ok(list.into())
+    }
+
+    /// Doubles, with the text that `convert` gives where a double does not say all.
+    fn spelled(&mut self, convert: impl Fn(&[u8]) -> (f64, String)) -> Result<Values, Fault> {
+        let ((rows, columns), size, is_by_columns) =
+            (self.grid.shape, self.size, self.is_by_columns);
+        let mut list = with_room(rows * columns)?;
+        self.each_chunk(&mut |bytes, grid| {
+            for (value, text) in bytes.chunks_exact(size).map(&convert) {
+                let index = list.len();
+                list.push(value);
+                match is_by_columns {
+                    _ if text.is_empty() => {}
+                    true => grid.spell(index % rows, index / rows, &text)?,
+                    false => grid.spell(index / columns, index % columns, &text)?,
+                }
+            }
+            Ok(())
+        })?;
+        Ok(Values::F64(list))
+    }
+
+    /// Hands out the elements in little-endian order, some at a time.
+    fn each_chunk(&mut self, take: &mut TakeChunk<'_>) -> Result<(), Fault> {
+        let count = self.grid.shape.0 * self.grid.shape.1;
+        let chunk = (CHUNK_BYTES / self.size).clamp(1, count);
+        let mut buffer = vec![0; self.size * chunk];
+        for start in (0..count).step_by(chunk) {
+            let bytes = &mut buffer[..self.size * chunk.min(count - start)];
+            self.stream.read_exact(bytes)?;
+            if self.element.endianness() == Endianness::Big {
+                let is_text = self.element.type_char() == TypeChar::UnicodeStr;
+                bytes
+                    .chunks_exact_mut(if is_text { 4 } else { self.size })
+                    .for_each(<[u8]>::reverse);
+            }
+            take(bytes, self.grid)?;
         }
-        _ if grid.cells[index].abs() < INEXACT => return Ok(()),
-        (TypeChar::Int, Ok(bytes)) => i64::from_le_bytes(bytes).to_string(),
-        (_, Ok(bytes)) => u64::from_le_bytes(bytes).to_string(),
-        _ => return Ok(()),
-    };
-    let (rows, columns) = grid.shape;
-    match grid.column_major {
-        true => grid.spell(index % rows, index / rows, &text),
-        false => grid.spell(index / columns, index % columns, &text),
+        Ok(())
     }
 }
 
+type TakeChunk<'a> = dyn FnMut(&[u8], &mut Grid) -> Result<(), Fault> + 'a;
+
+/// An integer of eight bytes, with its digits if a double cannot hold them all.
+fn long_integer<T: Into<i128>>(convert: fn([u8; 8]) -> T, bytes: &[u8]) -> (f64, String) {
+    let whole: i128 = convert(bytes.as_chunks().0[0]).into();
+    match whole.abs() < INEXACT as i128 {
+        true => (whole as i64 as f64, String::new()),
+        false => (whole as f64, whole.to_string()),
+    }
+}
+
+fn string(bytes: &[u8]) -> (f64, String) {
+    let points = bytes.as_chunks().0.iter().map(|&point| u32::from_le_bytes(point));
+    let text: String = points.filter_map(char::from_u32).collect();
+    let text = text.trim_end_matches('\0').trim();
+    (number(text, None).unwrap_or(f64::NAN), text.into())
+}
+
 /// The header, and the number of bytes before the data.
-fn read_header(stream: &mut impl Read) -> Result<(NpyHeader, u64), Fault> {
+pub(crate) fn read_header(stream: &mut impl Read) -> Result<(NpyHeader, u64), Fault> {
     let damaged =
         |why: &dyn std::fmt::Display| Fault::Array(format!("the .npy header is damaged: {why}"));
     let mut bytes = vec![0; 12];
@@ -217,37 +292,6 @@ fn read_header(stream: &mut impl Read) -> Result<(NpyHeader, u64), Fault> {
         }
     }
     Ok((NpyHeader::from_reader(bytes.as_slice()).map_err(|error| damaged(&error))?, end as u64))
-}
-
-/// Appends little-endian values to a list of doubles.
-type Converter = Box<dyn Fn(&[u8], &mut Vec<f64>)>;
-
-fn converter(kind: TypeChar, size: usize) -> Option<Converter> {
-    macro_rules! each {
-        ($size:literal, $convert:expr) => {
-            Box::new(|bytes, out| {
-                out.extend(bytes.as_chunks::<$size>().0.iter().copied().map($convert))
-            })
-        };
-    }
-    Some(match (kind, size) {
-        (TypeChar::Float, 2) => each!(2, |b| half::f16::from_le_bytes(b).to_f64()),
-        (TypeChar::Float, 4) => each!(4, |b| f64::from(f32::from_le_bytes(b))),
-        (TypeChar::Float, 8) => each!(8, f64::from_le_bytes),
-        (TypeChar::Float, 16) => each!(16, |b| long_double(u128::from_le_bytes(b))),
-        (TypeChar::Int, 1) => each!(1, |b| f64::from(i8::from_le_bytes(b))),
-        (TypeChar::Int, 2) => each!(2, |b| f64::from(i16::from_le_bytes(b))),
-        (TypeChar::Int, 4) => each!(4, |b| f64::from(i32::from_le_bytes(b))),
-        (TypeChar::Int, 8) => each!(8, |b| i64::from_le_bytes(b) as f64),
-        (TypeChar::Uint | TypeChar::Bool, 1) => each!(1, |[b]| f64::from(b)),
-        (TypeChar::Uint, 2) => each!(2, |b| f64::from(u16::from_le_bytes(b))),
-        (TypeChar::Uint, 4) => each!(4, |b| f64::from(u32::from_le_bytes(b))),
-        (TypeChar::Uint, 8) => each!(8, |b| u64::from_le_bytes(b) as f64),
-        (TypeChar::UnicodeStr, _) => {
-            Box::new(move |bytes, out| out.extend(bytes.chunks(size).map(|_| f64::NAN)))
-        }
-        _ => return None,
-    })
 }
 
 /// C's long double, which NumPy reads in the layout of the machine: x87 on x86, else IEEE binary128.

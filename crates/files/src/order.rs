@@ -30,7 +30,7 @@ impl Table {
         let grid = &self.grid;
         let has_digits_for_a_date = |text: &str| text.len() >= "2031-03".len();
         let starts_with_date = |&j: &usize| {
-            let is_fraction = grid.column(j)[0].fract().abs() > 0.0;
+            let is_fraction = grid.at(0, j).fract().abs() > 0.0;
             let text = grid.text(0, j);
             !is_fraction && has_digits_for_a_date(&text) && are_dates(&[text.into()])
         };

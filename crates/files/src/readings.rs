@@ -68,7 +68,7 @@ impl Table {
         let is_sure = self.names().is_some()
             || self.grid.samples == Samples::OfArray
             || self.grid.shape.1 > 1
-            || self.grid.cells[0] != 0.0;
+            || self.grid.at(0, 0) != 0.0;
         read(options).or_else(|doubt| match doubt.fault {
             Fault::AmbiguousHeader { .. } => {
                 let headers = [true, false].into_iter().filter(|&header| header || is_sure);

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use crate::categories::Categories;
+use crate::cell::is_missing;
 use crate::columns::{Columns, is_by_number, select_columns};
 use crate::error::{Fault, FileError, within};
 use crate::grid::{Grid, Samples, pick};
@@ -67,6 +68,10 @@ impl Table {
             self.options.aside.iter().chain(&self.options.group_column).cloned().collect();
         let inputs = [&self.options.keep[..], &self.options.inputs].concat();
         let mut set_aside = None;
+        self.cut_short = self.last_cell_if_cut();
+        if self.is_outputs {
+            self.grid.make_dense()?;
+        }
         if self.grid.samples != Samples::OfArray {
             if self.grid.names.is_some() {
                 self.kept = self.named_places(purpose, &inputs)?;
@@ -79,7 +84,7 @@ impl Table {
             }
             let is_kept: Vec<bool> =
                 self.grid.places.iter().map(|place| self.kept.contains(place)).collect();
-            self.label_by(&label_columns(&self.grid, self.options.labels, &is_kept));
+            self.label_by(&label_columns(&self.grid, self.options.labels, &is_kept))?;
             self.drop_empty_columns()?;
             self.grid.notes.extend(self.note_on_gaps());
         }
@@ -88,7 +93,7 @@ impl Table {
             self.kept = self.named_places(purpose, &inputs)?;
         }
         let set_aside = set_aside.map_or_else(|| self.copy_aside(&aside), Ok)?;
-        MissingCodes::new(&self.options.missing).clear(&mut self.grid);
+        MissingCodes::new(&self.options.missing).clear(&mut self.grid)?;
         if self.grid.samples != Samples::OfArray {
             check_summaries(&self.grid, &self.identifiers)?;
         }
@@ -101,7 +106,7 @@ impl Table {
             (0..self.grid.shape.1).filter(|&j| is_gone(&self.grid.places[j])).collect();
         if purpose.model.is_none() {
             let columns = self.categorical_columns(purpose, &gone)?;
-            self.categories = Categories::encode(&mut self.grid, &columns, &[]);
+            self.categories = Categories::encode(&mut self.grid, &columns, &[])?;
         }
         self.take_as_numbers();
         self.remove(
@@ -110,6 +115,14 @@ impl Table {
         )?;
         self.doubt_identifiers();
         Ok(())
+    }
+
+    /// The place of the last column, if the text ends abruptly at its only gap.
+    fn last_cell_if_cut(&self) -> Option<usize> {
+        let grid = Some(&self.grid).filter(|grid| grid.ends_abruptly)?;
+        let (last_row, column) = (grid.shape.0 - 1, grid.shape.1 - 1);
+        let first_gap = (0..=last_row).find(|&row| is_missing(&grid.text(row, column)));
+        (first_gap == Some(last_row)).then(|| grid.places[column])
     }
 
     /// The places of the columns that the user or the model names as inputs or outputs.
@@ -163,14 +176,14 @@ impl Table {
     }
 
     /// Moves columns from the values to the identifiers.
-    pub(crate) fn label_by(&mut self, columns: &[usize]) {
+    pub(crate) fn label_by(&mut self, columns: &[usize]) -> Result<(), Fault> {
         for &column in columns {
             let heading = self.grid.name(column).unwrap_or_default().into();
             let labels = Labels { heading, values: self.grid.take_texts(column) };
             self.grid.notes.extend(self.note_on_labels(column, &labels));
             self.identifiers.push(labels);
         }
-        self.retain_all_but(columns);
+        self.retain_all_but(columns).map(drop)
     }
 
     /// Says so if the user may have meant the column as data.
@@ -179,7 +192,7 @@ impl Table {
             || (column == 0 && self.options.labels == Some(true));
         let first = &labels.values[..labels.values.len().min(1000)];
         let repeats = 2 * first.iter().collect::<HashSet<_>>().len() <= first.len();
-        let is_numeric = || self.grid.column(column).iter().all(|value| value.is_finite());
+        let is_numeric = || self.grid.column(column).all(|value| value.is_finite());
         let is_plain_index = column == 0 && labels.heading.is_empty() && labels.is_index();
         let role = match self.is_outputs {
             _ if is_asked_for => return None,
@@ -197,9 +210,9 @@ impl Table {
         let is_empty = |&j: &usize| {
             grid.name(j) == Some("")
                 && grid.spellings(j).is_empty()
-                && grid.column(j).iter().all(|value| value.is_nan())
+                && grid.column(j).all(|value| value.is_nan())
         };
-        self.retain_all_but(&(0..grid.shape.1).filter(is_empty).collect::<Vec<_>>());
+        self.retain_all_but(&(0..grid.shape.1).filter(is_empty).collect::<Vec<_>>())?;
         if self.grid.shape.1 == 0 { Err(Fault::Empty) } else { Ok(()) }
     }
 
@@ -228,7 +241,7 @@ impl Table {
                 _ if self.grid.shape.1 == model.count => {}
                 _ => {
                     // An identifier is the likeliest cause of one column too many.
-                    if let Err(doubt @ Fault::Identifier(_)) = self.checked(|_| true) {
+                    if let Err(doubt @ Fault::Identifier(_)) = self.check(|_, _| true) {
                         return Err(doubt.instead_of("--keep", "leave it out with --ignore"));
                     }
                     return Err(Fault::ColumnCount {
@@ -241,7 +254,7 @@ impl Table {
             self.kept = self.grid.places.iter().copied().collect();
             let columns = self.categorical_of(model)?;
             self.categories =
-                Categories::encode(&mut self.grid, &columns, &self.options.known_levels);
+                Categories::encode(&mut self.grid, &columns, &self.options.known_levels)?;
             if !self.is_outputs {
                 // The model says that the other inputs are numbers.
                 self.grid.declared.clear();

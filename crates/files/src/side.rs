@@ -57,7 +57,8 @@ impl Table {
             Some(path) => within_file(path, self.side_numbers(path, array)?, numbers),
             None => within(&self.path, || {
                 let mut column = self.aside.columns(&[self.aside_column(argument)?])?;
-                MissingCodes::new(&self.options.missing).clear(&mut column);
+                column.make_dense()?;
+                MissingCodes::new(&self.options.missing).clear(&mut column)?;
                 numbers(&column, 0)
             }),
         }
@@ -95,7 +96,7 @@ impl Table {
             let mut identifiers = Vec::new();
             if grid.shape.1 == 2 && grid.samples != Samples::OfArray && are_distinct(&grid, &[0]) {
                 identifiers.push(Labels { heading: String::new(), values: grid.take_texts(0) });
-                grid.remove_columns(&[0]);
+                grid.remove_columns(&[0])?;
             }
             self.aligned(grid, &identifiers, pairing)
         })
@@ -187,8 +188,8 @@ pub(crate) fn keys(grid: &Grid, column: usize) -> Result<Vec<String>, Fault> {
 }
 
 fn numbers(grid: &Grid, column: usize) -> Result<Vec<f64>, Fault> {
-    match grid.column(column).iter().position(|value| !value.is_finite()) {
+    match grid.column(column).position(|value| !value.is_finite()) {
         Some(row) => Err(grid.bad_cell(row, column, "")),
-        None => Ok(grid.column(column).iter().copied().collect()),
+        None => Ok(grid.column(column).collect()),
     }
 }

@@ -48,7 +48,13 @@ impl Source {
     /// Enough of the first bytes to tell the format.
     pub(crate) fn start(&self) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.reader(0).take(8).read_to_end(&mut bytes).map(|_| bytes)
+        self.reader(0).take(32).read_to_end(&mut bytes).map(|_| bytes)
+    }
+
+    pub(crate) fn last_byte(&self) -> io::Result<Option<u8>> {
+        let mut bytes = Vec::new();
+        self.reader(self.len().saturating_sub(1)).take(1).read_to_end(&mut bytes)?;
+        Ok(bytes.pop())
     }
 
     pub(crate) fn bytes(&self) -> Result<Cow<'_, [u8]>, Fault> {

@@ -33,27 +33,30 @@ pub(crate) fn check_summaries(grid: &Grid, identifiers: &[Labels]) -> Result<(),
 /// Whether three quarters of a row are the samples' sum, mean or median to its last digit, or lie
 /// far beyond them.
 fn sums_up(grid: &Grid, row: usize, samples: &[usize]) -> bool {
-    let fits = |column: faer::ColRef<'_, f64>| {
-        let mut all = Vec::from_iter(samples.iter().map(|&i| column[i]).filter(|v| v.is_finite()));
+    let fits = |column: usize| {
+        let mut all =
+            Vec::from_iter(samples.iter().map(|&i| grid.at(i, column)).filter(|v| v.is_finite()));
         all.sort_unstable_by(f64::total_cmp);
         let (sum, n, range) = (all.iter().sum::<f64>(), all.len(), all.last()? - all[0]);
         let (mean, median) = (sum / n as f64, all[n / 2].midpoint(all[(n - 1) / 2]));
-        let value = Some(column[row]).filter(|value| value.is_finite())?;
+        let value = Some(grid.at(row, column)).filter(|value| value.is_finite())?;
         let decimals = value.to_string().split_once('.').map_or(0, |(_, digits)| digits.len());
         let slack = 0.5 * 0.1_f64.powi(decimals as i32) + 5.0 * ROUNDING * range;
         let is_near = [sum, mean, median].iter().any(|expected| (value - expected).abs() <= slack);
         Some(is_near || (n >= LEAST_ROWS && (value - mean).abs() > 1.5 * range))
     };
-    let fits: Vec<bool> = grid.view().col_iter().filter_map(fits).collect();
+    let fits: Vec<bool> = (0..grid.shape.1).filter_map(fits).collect();
     samples.len() > 1 && 4 * fits.iter().filter(|&&fits| fits).count() >= 3 * fits.len()
 }
 
 /// Whether the last row holds the sum of every numeric column, whatever its label.
 fn ends_in_sums(grid: &Grid) -> bool {
-    let (above, last) = grid.view().split_at_row(grid.shape.0 - 1);
-    let numeric = || (0..grid.shape.1).filter(|&j| last[(0, j)].is_finite());
-    let sum = |j: usize| above.col(j).iter().filter(|value| value.is_finite()).sum::<f64>();
+    let last = |j: usize| grid.at(grid.shape.0 - 1, j);
+    let numeric = || (0..grid.shape.1).filter(|&j| last(j).is_finite());
+    let sum = |j: usize| {
+        grid.column(j).take(grid.shape.0 - 1).filter(|value| value.is_finite()).sum::<f64>()
+    };
     grid.shape.0 >= LEAST_ROWS
-        && numeric().filter(|&j| last[(0, j)] != 0.0).count() > 1
-        && numeric().all(|j| (sum(j) - last[(0, j)]).abs() <= ROUNDING * last[(0, j)].abs())
+        && numeric().filter(|&j| last(j) != 0.0).count() > 1
+        && numeric().all(|j| (sum(j) - last(j)).abs() <= ROUNDING * last(j).abs())
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use faer::MatRef;
+use twolayer_model::Stored;
 
 use crate::categories::Categories;
 use crate::cell::{is_missing, is_number, is_word};
@@ -42,8 +43,10 @@ pub struct Table {
     pub(crate) kept: HashSet<usize>,
     /// By the place of the column.
     pub(crate) doubts: BTreeMap<usize, Doubt>,
-    /// Whether every cell was finite when the values were first asked for. Only columns go after that.
-    pub(crate) is_finite: OnceLock<bool>,
+    /// The place of the column in which the file may have been cut short.
+    pub(crate) cut_short: Option<usize>,
+    /// The cells as doubles, row by row, if they are held otherwise and were asked for.
+    pub(crate) widened: OnceLock<Vec<f64>>,
     /// How its rows were paired with another file's.
     pub(crate) pairing: Pairing,
     /// If a join has dropped rows: how many the file has, and which are left.
@@ -56,13 +59,14 @@ impl Table {
         &self.path
     }
 
-    /// The numbers.
+    /// The numbers, as doubles. A sparse table, or an array of a shorter type, is copied for this;
+    /// [`Table::inputs`] and [`Table::outputs`] lend it as it is.
     ///
     /// # Errors
     /// With the first cell that is missing or not a finite number, or a column that seems to
     /// identify the rows or to copy an output.
     pub fn values(&self) -> Result<MatRef<'_, f64>, FileError> {
-        within(&self.path, || self.checked(|_| false))
+        within(&self.path, || self.check(|_, _| false)?.doubles())
     }
 
     /// The numbers, with NaN where a cell is missing.
@@ -70,7 +74,27 @@ impl Table {
     /// # Errors
     /// As [`Table::values`], but for missing cells.
     pub fn values_with_gaps(&self) -> Result<MatRef<'_, f64>, FileError> {
-        within(&self.path, || self.checked(is_missing))
+        within(&self.path, || self.check_allowing_gaps()?.doubles())
+    }
+
+    /// Whether it is held as a sparse matrix.
+    pub fn is_sparse(&self) -> bool {
+        self.grid.cells.is_sparse()
+    }
+
+    pub(crate) fn stored(&self) -> Stored<'_> {
+        self.grid.cells.view(self.grid.shape)
+    }
+
+    pub(crate) fn doubles(&self) -> Result<MatRef<'_, f64>, Fault> {
+        if let Some(view) = self.stored().doubles() {
+            return Ok(view);
+        }
+        if self.widened.get().is_none() {
+            self.widened.set(self.grid.cells.widened(self.grid.shape)?).ok();
+        }
+        let (rows, columns) = self.grid.shape;
+        Ok(MatRef::from_row_major_slice(self.widened.wait(), rows, columns))
     }
 
     /// Each categorical column's place in [`Table::values`], and its levels by code. Numbers come
@@ -121,17 +145,20 @@ impl Table {
         self.grid.names_or_numbered(if self.is_outputs { 'y' } else { 'x' })
     }
 
-    pub(crate) fn checked(&self, may_lack: fn(&str) -> bool) -> Result<MatRef<'_, f64>, Fault> {
-        let (grid, view) = (&self.grid, self.grid.view());
-        let is_finite =
-            |cells: &[f64]| cells.iter().fold(true, |all, value| all & value.is_finite());
-        if !self.is_finite.get_or_init(|| grid.cells.chunks(1 << 10).all(is_finite)) {
-            let is_bad =
-                |&(i, j): &(usize, usize)| !view[(i, j)].is_finite() && !may_lack(&grid.text(i, j));
-            let mut cells = (0..view.nrows()).flat_map(|i| (0..view.ncols()).map(move |j| (i, j)));
-            if let Some((i, j)) = cells.find(is_bad) {
-                return Err(grid.bad_cell(i, j, self.hint(&grid.text(i, j), j)));
-            }
+    pub(crate) fn check_allowing_gaps(&self) -> Result<&Self, Fault> {
+        self.check(|i, j| self.is_gap(i, j))
+    }
+
+    /// Whether a cell that is not finite is missing, and not a word or an infinity.
+    fn is_gap(&self, row: usize, column: usize) -> bool {
+        self.grid.spelling(row, column).map_or(self.grid.at(row, column).is_nan(), is_missing)
+    }
+
+    /// Checks every column, and every cell that is not finite unless it `is_allowed`.
+    pub(crate) fn check(&self, is_allowed: impl Fn(usize, usize) -> bool) -> Result<&Self, Fault> {
+        let grid = &self.grid;
+        if let Some((i, j)) = grid.cells.first_not_finite(grid.shape, |i, j| !is_allowed(i, j)) {
+            return Err(grid.bad_cell(i, j, self.hint(i, j)));
         }
         for (column, place) in grid.places.iter().enumerate() {
             let name = || self.column_names()[column].clone();
@@ -149,12 +176,13 @@ impl Table {
                 _ => {}
             }
         }
-        Ok(view)
+        Ok(self)
     }
 
     /// What the user can do about a bad cell.
-    fn hint(&self, text: &str, column: usize) -> &'static str {
-        let others = self.grid.column(column).iter().filter(|value| value.is_nan()).count();
+    fn hint(&self, row: usize, column: usize) -> &'static str {
+        let text: &str = &self.grid.text(row, column);
+        let others = self.grid.column(column).filter(|value| value.is_nan()).count();
         let is_words = is_word(text) && 2 * others >= self.grid.shape.0;
         let may_label = is_words
             && column == 0
@@ -190,7 +218,7 @@ impl Table {
         {
             return Err(Fault::RepeatedName(self.column_names()[*column].clone()));
         }
-        let outputs = Self {
+        let mut outputs = Self {
             path: self.path.clone(),
             options: self.options.for_outputs(),
             is_outputs: true,
@@ -199,6 +227,7 @@ impl Table {
             kept: self.kept.clone(),
             ..Self::default()
         };
+        outputs.grid.make_dense()?;
         self.remove(columns, Fault::NoInputs).map(|()| outputs)
     }
 
@@ -209,7 +238,7 @@ impl Table {
         }
         self.remember_dates(columns.iter().copied());
         let numbered = self.grid.names.is_none().then(|| self.column_names().into_owned());
-        let left = self.retain_all_but(columns);
+        let left = self.retain_all_but(columns)?;
         if let Some(names) =
             numbered.filter(|_| left.last().is_some_and(|&last| last >= left.len()))
         {
@@ -218,10 +247,11 @@ impl Table {
         if left.is_empty() { Err(if_empty) } else { Ok(()) }
     }
 
-    pub(crate) fn retain_all_but(&mut self, columns: &[usize]) -> Vec<usize> {
-        let left = self.grid.remove_columns(columns);
+    pub(crate) fn retain_all_but(&mut self, columns: &[usize]) -> Result<Vec<usize>, Fault> {
+        self.widened.take();
+        let left = self.grid.remove_columns(columns)?;
         self.categories.follow(&left);
-        left
+        Ok(left)
     }
 
     /// As [`Grid::select_rows`]. Levels that no row has any more are dropped.
@@ -234,7 +264,6 @@ impl Table {
             let mut take = |row: usize| std::mem::take(&mut labels.values[row]);
             labels.values = rows.iter().map(|row| row.map(&mut take).unwrap_or_default()).collect();
         }
-        self.categories.renumber(&mut self.grid);
-        Ok(())
+        self.categories.renumber(&mut self.grid)
     }
 }

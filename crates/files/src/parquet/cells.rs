@@ -83,7 +83,7 @@ impl Target<'_> {
     }
 
     fn cell(&mut self, row: usize) -> &mut f64 {
-        &mut self.grid.cells[self.column * self.grid.shape.0 + self.first_row + row]
+        &mut self.grid.cells.doubles()[self.column * self.grid.shape.0 + self.first_row + row]
     }
 
     fn set_numbers(

@@ -16,6 +16,7 @@ use crate::declared::Declared;
 use crate::error::Fault;
 use crate::grid::{Grid, Samples};
 use crate::memory::check_memory;
+use crate::storage::Storage;
 
 const BATCH_CELLS: usize = 1 << 20;
 
@@ -118,9 +119,8 @@ fn empty_grid(
     let mut names = Vec::from_iter(range.map(|range| range.name.clone()));
     let mut grid = Grid::new(0..names.len() + columns.len());
     grid.shape.0 = rows;
-    grid.column_major = true;
     grid.samples = Samples::Rows;
-    grid.cells = vec![f64::NAN; rows * grid.shape.1];
+    grid.cells = Storage::ByColumns(vec![f64::NAN; rows * grid.shape.1].into());
     grid.has_default_index = pandas.range.is_some() && range.is_none();
     if let Some(range) = range {
         let mut target = Target { grid: &mut grid, column: 0, first_row: 0 };

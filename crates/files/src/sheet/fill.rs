@@ -85,7 +85,7 @@ fn fill(
     if let Some(first) = remarks.first() {
         grid.notes.push(format!("{} skipped, from line {first}", counted(remarks.len(), "remark")));
     }
-    if grid.cells.is_empty() { Err(Fault::Empty) } else { Ok((grid, keeps_text)) }
+    if grid.shape.0 * grid.shape.1 == 0 { Err(Fault::Empty) } else { Ok((grid, keeps_text)) }
 }
 
 fn empty_grid(layout: &Layout, sheet: Sheet) -> Result<Grid, Fault> {
@@ -96,7 +96,7 @@ fn empty_grid(layout: &Layout, sheet: Sheet) -> Result<Grid, Fault> {
     grid.names = layout.header.as_ref().map(names);
     (grid.samples, grid.decimal) = (sheet.samples, sheet.decimal);
     check_memory(8.0 * sheet.cells as f64)?;
-    grid.cells.reserve_exact(sheet.cells);
+    grid.cells.doubles().reserve_exact(sheet.cells);
     if let Some(title) = layout.titles.first() {
         let start = shortened(title.cells().find(|cell| !cell.is_empty()).unwrap_or_default());
         let lines = counted(layout.titles.len(), "line");

@@ -31,11 +31,15 @@ impl Layout {
         let tagged = options.labels.unwrap_or(are_tagged);
         rows.retain(|row| tagged || !row.is_tagged());
         let indent = |row: &Row| row.cells().position(|cell| !cell.is_empty()).unwrap_or(0);
-        let margin = rows.iter().map(indent).min().filter(|_| rows.len() > 1).unwrap_or(0);
+        // Beside a model with just so many columns, an empty one at either side holds gaps.
+        let has_models_width =
+            purpose.model.is_some_and(|model| typical(&rows, Row::len) == Some(model.count));
+        let margin = rows.iter().map(indent).min().filter(|_| rows.len() > 1 && !has_models_width);
+        let margin = margin.unwrap_or(0);
         rows.iter_mut().for_each(|row| *row = Row::new(row.line, row.cells().skip(margin)));
         let cells = typical(&rows, Row::len).ok_or(Fault::Empty)?;
         let used = body(&rows).iter().filter(|row| row.len() == cells).map(Row::used).max();
-        let width = used.unwrap_or(cells);
+        let width = used.filter(|_| !has_models_width).unwrap_or(cells);
 
         let mut data = rows.split_off(count_titles(&rows, width));
         // The first row may be a header, in which a code is a name.

@@ -114,8 +114,8 @@ impl Format {
             scratch.extend(row.iter().map(|&byte| self.with_point(byte)));
         }
         let pointed = if has_points { row } else { scratch };
-        let (delimiter, first) = (self.delimiter, part.cells.len());
-        while let column = part.cells.len() - first
+        let (delimiter, first) = (self.delimiter, part.cells.doubles().len());
+        while let column = part.cells.doubles().len() - first
             && let Some(&keep_text) = self.keeps_text.get(column)
         {
             if column > 0 {
@@ -129,7 +129,7 @@ impl Format {
             let numbers = &pointed[pointed.len() - row.len()..];
             let is_label = keep_text && starts_as_no_number(row, delimiter);
             if !is_label
-                && let Some(rest) = push_numbers(numbers, delimiter, count, &mut part.cells)
+                && let Some(rest) = push_numbers(numbers, delimiter, count, part.cells.doubles())
             {
                 let text;
                 (text, row) = row.split_at(row.len() - rest.len());
@@ -253,7 +253,9 @@ mod tests {
                     (0..rows).map(row).collect::<Vec<(_, Vec<_>)>>(),
                     grid.names.clone(),
                     grid.notes.clone(),
-                    Vec::from_iter(grid.cells.iter().map(|value| value.to_bits())),
+                    Vec::from_iter(
+                        grid.cells.widened(grid.shape).unwrap().iter().map(|value| value.to_bits()),
+                    ),
                 )
             };
             assert!(describe(&bulk(&text).unwrap()) == describe(&expected), "{}", &text[..99]);

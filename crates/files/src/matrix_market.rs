@@ -123,15 +123,15 @@ struct Kind {
 impl Kind {
     fn read(lines: &mut Lines<'_>) -> Result<Self, Fault> {
         while lines.advance()? && !is_matrix_market(&lines.text) {}
+        let unknown = lines.fault("a kind such as \"matrix coordinate real general\"");
         lines.text.make_ascii_lowercase();
-        let unknown = || lines.fault("a kind such as \"matrix coordinate real general\"");
         let Ok([_, b"matrix", layout, field, symmetry]) = lines.words("") else {
-            return Err(unknown());
+            return Err(unknown);
         };
         let is_coordinate = match layout {
             b"coordinate" => true,
             b"array" => false,
-            _ => return Err(unknown()),
+            _ => return Err(unknown),
         };
         let is_pattern = match field {
             b"real" | b"double" | b"integer" | b"unsigned-integer" => false,
@@ -139,13 +139,13 @@ impl Kind {
             b"complex" => {
                 return Err(Fault::Array("it holds complex numbers, not real ones".into()));
             }
-            _ => return Err(unknown()),
+            _ => return Err(unknown),
         };
         let mirror = match symmetry {
             b"general" => None,
             b"symmetric" | b"hermitian" => Some(1.0),
             b"skew-symmetric" => Some(-1.0),
-            _ => return Err(unknown()),
+            _ => return Err(unknown),
         };
         Ok(Self { is_coordinate, is_pattern, mirror })
     }

@@ -75,7 +75,10 @@ impl<'a> Means<'a> {
         let matches = Vec::from_iter(present().filter(is_mean));
         let chance = |total: &&Total| (slack(total) / self.spread(total, samples)).min(1.0);
         let are_most = !matches.is_empty() && 4 * matches.len() >= 3 * present().count();
-        are_most.then(|| matches.iter().map(chance).product())
+        // A summary is often empty where every sample has a value, as under a category.
+        let is_first_gap = |total: &Total| cell(total).is_nan() && total.count == samples as f64;
+        let of_gap = if self.columns.iter().any(is_first_gap) { 1.0 / samples as f64 } else { 1.0 };
+        are_most.then(|| of_gap * matches.iter().map(chance).product::<f64>())
     }
 
     /// The samples' median distance from their mean. It is zero if they take only a few values, as

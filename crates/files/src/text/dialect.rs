@@ -26,9 +26,14 @@ pub(super) fn delimiter(text: &str, options: &ReadOptions, words: bool) -> Resul
         let mut present = among.iter().copied().filter(|by| text.as_bytes().contains(by));
         present.find(|&by| most(body(&rows(by)), splits))
     };
+    let is_all_it_holds = |by: &u8| text.as_bytes().contains(by) && rows(*by).is_empty();
+    let of_empty_cells = || DELIMITERS[..4].iter().copied().find(is_all_it_holds);
     match first(&DELIMITERS, |cell| !cell.is_empty() && !is_word(cell)).filter(|_| !words) {
         Some(b',') if !text.contains("\",") && is_one_column(b";,".map(rows), options)? => Ok(b';'),
-        found => Ok(found.or_else(|| first(&DELIMITERS[..4], |_| true)).unwrap_or(b'\t')),
+        found => Ok(found
+            .or_else(|| first(&DELIMITERS[..4], |_| true))
+            .or_else(of_empty_cells)
+            .unwrap_or(b'\t')),
     }
 }
 

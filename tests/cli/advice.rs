@@ -1,22 +1,22 @@
 //! Following the advice of a refusal works. `python/tests/test_advice.py` does the same for Python,
 //! and with `test_formats.py` for workbooks, arrays and Parquet.
 
-use crate::{Folder, distance, fixture, numbers};
+use crate::{Folder, distance, fixture, numbers, with_gaps};
 
 const FIT: &str = "--method ridge --lambda 0.1 -o model";
 const ROWS: usize = 40;
 
 /// The lines of a table, with a heading and cells in front.
-fn beside(heading: &str, cell: impl Fn(usize) -> String, table: &str) -> String {
+pub fn beside(heading: &str, cell: impl Fn(usize) -> String, table: &str) -> String {
     let lead = |line: usize| line.checked_sub(1).map_or(heading.into(), &cell);
     table.lines().enumerate().map(|(line, rest)| format!("{},{rest}\n", lead(line))).collect()
 }
 
-fn named(table: &str) -> String {
+pub fn named(table: &str) -> String {
     beside("id", |row| format!("s{row}"), table)
 }
 
-fn upside_down(table: &str) -> String {
+pub fn upside_down(table: &str) -> String {
     let (header, rows) = table.split_once('\n').unwrap();
     [header].into_iter().chain(rows.lines().rev()).map(|line| format!("{line}\n")).collect()
 }
@@ -172,7 +172,7 @@ fn with_line(table: &str, number: usize, line: &str) -> String {
     lines.join("\n") + "\n"
 }
 
-fn without_line(table: &str, number: usize) -> String {
+pub fn without_line(table: &str, number: usize) -> String {
     let others = table.lines().enumerate().filter(|(index, _)| index + 1 != number);
     others.map(|(_, line)| format!("{line}\n")).collect()
 }
@@ -471,4 +471,120 @@ fn a_model_without_intervals_has_them_once_fitted_again() {
     let predict = "predict model x.csv --interval";
     let bounds = follow(&folder, &format!("{predict} 90"), "0.9", &format!("{predict} 0.9"));
     assert!(bounds.lines().next().unwrap().contains("upper"), "{bounds}");
+}
+
+#[test]
+fn the_advice_on_gaps_in_the_inputs_works() {
+    let folder = Folder::with_data();
+    let (x, y) = (folder.read("x.csv"), folder.read("y.csv"));
+    let cut = &x[..=x.rfind(',').unwrap()];
+    let files = [
+        ("one_gap", with_gaps(&x, |row, column| (row, column) == (4, 2))),
+        ("no_column", with_gaps(&x, |_, column| column == 2)),
+        ("no_row", named(&with_gaps(&x, |row, _| row == 4))),
+        ("fewer_x", without_line(&x, 6)),
+        ("fewer_y", without_line(&y, 6)),
+        ("cut", cut.into()),
+        ("spelled", format!("{cut}NA")),
+    ];
+    files.iter().for_each(|(name, text)| folder.write(name, text));
+    let snv = "y.csv --preprocess snv";
+    for (refused, words, followed) in [
+        (
+            "no_column y.csv",
+            "\"x3\" is missing in every row; leave it out",
+            "no_column y.csv --ignore x3",
+        ),
+        ("no_row y.csv", "row 5 (\"s4\"); remove that row", "fewer_x fewer_y"),
+        (&format!("one_gap {snv}"), "leave that input out", &format!("one_gap {snv} --ignore x3")),
+        (&format!("one_gap {snv}"), "remove that row", "fewer_x fewer_y --preprocess snv"),
+        ("cut y.csv", "write NA", "spelled y.csv"),
+    ] {
+        follow(&folder, &format!("fit {refused} {FIT}"), words, &format!("fit {followed} {FIT}"));
+    }
+    follow(&folder, "predict model no_row", "remove that row", "predict model fewer_x");
+    folder.ok(&format!("fit x.csv y.csv {FIT}"));
+    for command in ["predict model X", "transform model X", "score model X y.csv"] {
+        let [refused, followed] = ["one_gap", "x.csv"].map(|x| command.replace('X', x));
+        follow(&folder, &refused, "line 6, column \"x3\": the value is missing", &followed);
+    }
+}
+
+#[test]
+fn the_advice_on_known_outputs_works() {
+    let folder = Folder::with_data();
+    folder.ok(&format!("fit x.csv y.csv {FIT}"));
+    let y = folder.read("y.csv");
+    let first = column("y1", |row| numbers(&y)[3 * row].to_string());
+    folder.write("first", &first);
+    folder.write("bare", without_line(&first, 1));
+    folder.write("misnamed", first.replace("y1", "fat"));
+    folder.write("units", with_line(&y, 2, "g,g,g"));
+    for (refused, words, followed) in [
+        ("bare", "name its columns", "first"),
+        ("bare", "one for each output", "y.csv"),
+        ("misnamed", "\"y1\"", "first"),
+        ("units", "--skip-rows y:2", "units --skip-rows y:2"),
+    ] {
+        let predict = |known| format!("predict model x.csv --known {known}");
+        let found = numbers(&follow(&folder, &predict(refused), words, &predict(followed)));
+        assert_eq!(found[3], numbers(&y)[3]);
+    }
+    for command in
+        ["score model x.csv y.csv", "evaluate x.csv y.csv --method ridge --baselines none"]
+    {
+        let known = |list| format!("{command} --known {list}");
+        follow(&folder, &known("y1:y3"), "one must be known and one not", &known("y1:y2"));
+        follow(&folder, &known("some"), "\"half\"", &known("half"));
+    }
+}
+
+#[test]
+fn a_model_has_factors_and_takes_known_outputs_once_fitted_again() {
+    let folder = Folder::with_data();
+    folder.copy_from(&fixture("model-v2"));
+    folder.ok(&format!("fit x.csv y.csv {FIT}"));
+    folder.write("known.csv", "u\n1.5\n0.5\nNA\n2.5\nNA\n");
+    for (refused, followed) in [
+        ("transform plain.safetensors new.csv", "transform model x.csv"),
+        ("inspect plain.safetensors --loadings l.csv", "inspect model --loadings l.csv"),
+        (
+            "predict plain.safetensors new.csv --known known.csv",
+            "predict model x.csv --known y.csv",
+        ),
+    ] {
+        follow(&folder, refused, "fit it again", followed);
+    }
+    assert!(
+        folder
+            .refused("transform nonlinear.safetensors new.csv")
+            .contains("nonlinear model has no factors")
+    );
+}
+
+#[test]
+fn what_a_sparse_file_cannot_do_a_dense_one_can() {
+    let folder = crate::sparse::with_counts();
+    // In the dense file, zeros become gaps, so no row may hold only zeros.
+    folder.write(
+        "dense.csv",
+        beside("dose", |row| format!("{}.5", row * 7 % 11), &folder.read("dense.csv")),
+    );
+    for command in [
+        format!("fit X y.csv --preprocess savgol:3:1:0 {FIT}"),
+        format!("fit X y.csv --missing 0 {FIT}"),
+        "train X y.csv".into(),
+    ] {
+        let [refused, followed] = ["x.mtx", "dense.csv"].map(|x| command.replace('X', x));
+        follow(&folder, &refused, "as a dense", &followed);
+    }
+}
+
+#[test]
+fn the_advice_of_significance_works() {
+    let folder = Folder::with_data();
+    let test = "significance x.csv y.csv";
+    follow(&folder, &format!("{test} --level 5"), "such as 0.05", &format!("{test} --level 0.05"));
+    let with_rows = |count: usize| format!("{test} --inputs i.csv --skip-rows {}-41", count + 2);
+    follow(&folder, &with_rows(5), "it needs 16 or more rows", &with_rows(16));
 }

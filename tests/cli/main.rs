@@ -5,11 +5,14 @@ mod baselines;
 mod cases;
 mod commands;
 mod docs;
+mod factors;
 mod files;
 mod messages;
 mod model_file;
+mod partial;
 mod runs;
 mod screening;
+mod sparse;
 mod studies;
 
 use std::fs;
@@ -83,6 +86,27 @@ impl Folder {
     fn json(&self, arguments: &str) -> Value {
         serde_json::from_str(&self.ok(&format!("{arguments} --json"))).unwrap()
     }
+}
+
+/// The cells of a CSV without labels, row by row under its header, with NaN for an empty one.
+fn cells(csv: &str) -> Vec<Vec<f64>> {
+    let row = |line: &str| line.split(',').map(|cell| cell.parse().unwrap_or(f64::NAN)).collect();
+    csv.lines().skip(1).map(row).collect()
+}
+
+/// A CSV with each cell under its header rewritten, given its row, its column and its text.
+fn edited(csv: &str, edit: impl Fn(usize, usize, &str) -> String) -> String {
+    let (header, rows) = csv.split_once('\n').unwrap();
+    let row = |(i, line): (usize, &str)| {
+        Vec::from_iter(line.split(',').enumerate().map(|(j, cell)| edit(i, j, cell))).join(",")
+            + "\n"
+    };
+    format!("{header}\n{}", String::from_iter(rows.lines().enumerate().map(row)))
+}
+
+/// A CSV with some cells emptied.
+fn with_gaps(csv: &str, is_gap: impl Fn(usize, usize) -> bool) -> String {
+    edited(csv, |i, j, cell| if is_gap(i, j) { String::new() } else { cell.into() })
 }
 
 fn fixture(name: &str) -> PathBuf {

@@ -4,8 +4,21 @@ use crate::Folder;
 
 #[test]
 fn help() {
-    let (folder, commands) =
-        (Folder::new(), ["", "fit", "predict", "score", "evaluate", "inspect", "simulate", "egen"]);
+    let (folder, commands) = (
+        Folder::new(),
+        [
+            "",
+            "fit",
+            "predict",
+            "transform",
+            "score",
+            "evaluate",
+            "significance",
+            "inspect",
+            "simulate",
+            "egen",
+        ],
+    );
     insta::assert_snapshot!(
         commands.map(|command| folder.ok(&format!("{command} -h"))).join("\n\n")
     );
@@ -22,11 +35,13 @@ fn errors_name_their_cause() {
         "{:<117}\n",
         "{'descr': '<f8', 'fortran_order': False, 'shape': (1000000, 1000000), }"
     );
-    let files: [(&str, &[u8]); 15] = [
+    let files: [(&str, &[u8]); 17] = [
         ("short", &model[..model.len() - 8]),
         ("newer", &[&model[..version], b"7", &model[version + 1..]].concat()),
         ("huge.npy", &[b"\x93NUMPY\x01\x00\x76\x00", huge.as_bytes()].concat()),
-        ("missing.csv", b"a,b,y\r\n\r\n1,2,3\r\n4,NA,6\r\n"),
+        ("missing.csv", b"a,b,y\r\n\r\n1,NA,3\r\n4,NA,6\r\n2,,7\r\n"),
+        ("gap.csv", b"x6,x5,x4,x3,x2,x1\r\n\r\n1,2,3,4,5,6\r\n4,NA,6,1,2,3\r\n"),
+        ("cut.mtx", b"%%MatrixMarket matrix coordinate real general\n2 6 3\n1 1 0.5\n"),
         ("word.csv", b"a,b,y\n1,2,3\n4,5,six\n7,8,9\n"),
         ("ragged.csv", b"a,b,y\n1,2,3\n4,5\n7,8,9\n"),
         ("total.csv", b"id,a,y\ns1,1,2\ns2,3,4\nTotal,4,6\n"),
@@ -42,6 +57,9 @@ fn errors_name_their_cause() {
     files.into_iter().for_each(|(name, contents)| folder.write(name, contents));
     let commands = [
         "fit missing.csv --targets y -o m",
+        "predict model gap.csv",
+        "predict model x.csv --known two.csv",
+        "predict model cut.mtx",
         "fit word.csv --targets y -o m",
         "fit ragged.csv --targets y -o m",
         "fit total.csv --targets y -o m",

@@ -2,7 +2,7 @@
 
 use twolayer::{Data, Method, ModelFile, Schema, Tuned, Tuner, UNWATCHED};
 
-use crate::{Folder, distance, fixture, numbers};
+use crate::{Folder, distance, fixture, numbers, with_gaps};
 
 #[test]
 fn a_version_1_model_opens_whole() {
@@ -46,6 +46,40 @@ fn version_2_models_open_whole() {
             serde_json::from_str(&folder.read(&format!("{name}.json"))).unwrap();
         assert_eq!(serde_json::to_value(&file.record).unwrap(), saved);
         assert_eq!(ModelFile::from_bytes(&file.to_bytes().unwrap()).unwrap(), file);
+    }
+}
+
+#[test]
+fn a_version_3_model_opens_whole() {
+    let folder = Folder::new();
+    folder.copy_from(&fixture("model-v3"));
+    for (command, saved) in [
+        ("predict gaps.safetensors new.csv --interval 0.8", "gaps.csv"),
+        ("predict gaps.safetensors new.csv --interval 0.8 --known new.csv", "informed.csv"),
+        ("transform gaps.safetensors new.csv", "scores.csv"),
+    ] {
+        let (found, expected) = (folder.ok(command), folder.read(saved));
+        assert_eq!(found.lines().next(), expected.lines().next());
+        assert!(distance(&numbers(&found), &numbers(&expected)) < 1e-11, "{command}");
+    }
+    let file = ModelFile::load(&folder.path("gaps.safetensors")).unwrap();
+    let saved: serde_json::Value = serde_json::from_str(&folder.read("gaps.json")).unwrap();
+    assert_eq!(serde_json::to_value(&file.record).unwrap(), saved);
+    assert_eq!(file.model.features.indicated(), [0, 3]);
+    assert_eq!(file.model.features.categories()[0].levels, ["(missing)", "north", "south"]);
+    assert_eq!(ModelFile::from_bytes(&file.to_bytes().unwrap()).unwrap(), file);
+}
+
+#[test]
+fn only_a_model_that_fills_inputs_needs_format_3() {
+    let folder = Folder::with_data();
+    folder.write("gaps.csv", with_gaps(&folder.read("x.csv"), |i, j| (i, j) == (4, 2)));
+    for (x, version, is_plain) in [("x.csv", 2, true), ("gaps.csv", 3, false)] {
+        folder.ok(&format!("fit {x} y.csv --method ridge -o model"));
+        let bytes = std::fs::read(folder.path("model")).unwrap();
+        let header = String::from_utf8_lossy(&bytes);
+        assert!(header.contains(&format!(r#"format_version\":{version}"#)), "{x}");
+        assert_eq!(header.contains(r#""weight":"#), is_plain);
     }
 }
 

@@ -1,30 +1,18 @@
 //! Arrays and models, and the promise that no input makes a reader panic.
 
-use std::io::{Cursor, Write};
+mod common;
 
+use std::io::Write;
+
+use common::{npy, npz};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
 use twolayer_estimators::LinearModel;
-use twolayer_files::faer::mat;
+use twolayer_files::faer::{Mat, mat};
 use twolayer_files::*;
-use twolayer_model::{FeatureMap, Model, Record, Schema};
-
-fn npy(dtype: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
-    let header = format!(
-        "{:<117}\n",
-        format!("{{'descr': '{dtype}', 'fortran_order': {fortran}, 'shape': {shape}, }}")
-    );
-    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), data].concat()
-}
-
-fn npz(members: &[(&str, Vec<u8>)]) -> Vec<u8> {
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, bytes) in members {
-        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
-        archive.write_all(bytes).unwrap();
-    }
-    archive.finish().unwrap().into_inner()
-}
+use twolayer_model::{FeatureMap, Inputs, Model, Record, Schema};
 
 fn saved(bytes: &[u8]) -> tempfile::NamedTempFile {
     let mut file = tempfile::NamedTempFile::new().unwrap();
@@ -176,6 +164,63 @@ fn a_model_loads_bit_for_bit_and_never_when_cut_short() {
     }
 }
 
+/// A tensor's shape and its bytes.
+type Tensor = (Vec<usize>, Vec<u8>);
+
+/// A model file with one tensor replaced or removed, under a checksum that is right again.
+fn with_tensor(model: &[u8], name: &str, new: Option<Tensor>) -> Vec<u8> {
+    let old = SafeTensors::deserialize(model).unwrap();
+    let others = old.iter().filter(|(own, _)| ![name, "checksum"].contains(own));
+    let mut tensors = Vec::from_iter(others);
+    let view = |shape, bytes| TensorView::new(Dtype::F64, shape, bytes).unwrap();
+    tensors.extend(new.as_ref().map(|(shape, bytes)| (name, view(shape.clone(), bytes))));
+    // The writer puts the shortest type last.
+    tensors.push(("checksum", TensorView::new(Dtype::U8, vec![8], &[0; 8]).unwrap()));
+    let metadata = SafeTensors::read_metadata(model).unwrap().1.metadata().clone();
+    let mut bytes = safetensors::serialize(tensors, metadata).unwrap();
+    let end = bytes.len() - 8;
+    let checksum = f64::from(crc32fast::hash(&bytes[..end]));
+    bytes[end..].copy_from_slice(&checksum.to_le_bytes());
+    bytes
+}
+
+#[test]
+fn damaged_factors_and_covariances_are_refused_under_a_right_checksum() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/model-v3/gaps.safetensors");
+    let model = std::fs::read(path).unwrap();
+    let (whole, tensors) =
+        (ModelFile::from_bytes(&model).unwrap(), SafeTensors::deserialize(&model).unwrap());
+    let is_new =
+        |name: &str| ["factors.", "errors.", "fill."].iter().any(|part| name.starts_with(part));
+    let new = Vec::from_iter(tensors.iter().filter(|(name, _)| is_new(name)));
+    assert_eq!(new.len(), 16);
+    for (name, view) in new {
+        let (shape, bytes) = (view.shape().to_vec(), view.data());
+        let load = |tensor| ModelFile::from_bytes(&with_tensor(&model, name, tensor));
+        let starting =
+            |value: f64| Some((shape.clone(), [&value.to_le_bytes(), &bytes[8..]].concat()));
+        assert_eq!(load(Some((shape.clone(), bytes.into()))).unwrap(), whole, "{name}");
+        let mut longer = shape.clone();
+        *longer.last_mut().unwrap() += 1;
+        let filler = vec![0; 8 * longer.iter().product::<usize>()];
+        let deeper = Some(([&shape[..], &[1]].concat(), bytes.into()));
+        for tensor in
+            [None, Some((longer, filler)), deeper, starting(f64::NAN), starting(f64::INFINITY)]
+        {
+            assert!(matches!(load(tensor), Err(Fault::NotAModel(_))), "{name}");
+        }
+        // No check can tell these from the truth, but what is predicted must still be a number.
+        for file in [0.0, -1.0, 1e-300, 1e300].into_iter().flat_map(|value| load(starting(value))) {
+            let gaps = |i: usize, j: usize| if i == j + 1 { f64::NAN } else { 1.0 };
+            let (x, known) = (Mat::from_fn(3, 7, gaps), Mat::from_fn(3, 4, gaps));
+            let inputs = Inputs::from(x.as_ref()).with_categories(file.model.features.categories());
+            let results =
+                [file.model.predict_given(inputs, known.as_ref()), file.model.transform(inputs)];
+            assert!(results.iter().flatten().all(|found| found.is_all_finite()), "{name}");
+        }
+    }
+}
+
 /// Whatever is read must be finite, and have a name and a label for everything.
 fn read_every_way(bytes: &[u8]) {
     let file = saved(bytes);
@@ -208,10 +253,12 @@ proptest! {
     }
 
     #[test]
-    fn no_damage_makes_a_reader_panic(kind in 0..3usize, edits in prop::collection::vec((any::<usize>(), prop_oneof![any::<u8>(), b'0'..=b'9']), 1..4)) {
-        static WHOLE: std::sync::LazyLock<[Vec<u8>; 3]> = std::sync::LazyLock::new(|| {
+    fn no_damage_makes_a_reader_panic(kind in 0..5usize, edits in prop::collection::vec((any::<usize>(), prop_oneof![any::<u8>(), b'0'..=b'9']), 1..4)) {
+        static WHOLE: std::sync::LazyLock<[Vec<u8>; 5]> = std::sync::LazyLock::new(|| {
             let array = npy("<i2", "False", "(2, 3)", &[7; 12]);
-            [npz(&[("X.npy", array.clone())]), array, model_bytes()]
+            let market = b"%%MatrixMarket matrix coordinate real symmetric\n3 3 2\n1 1 2.5\n3 2 -1\n";
+            let sparse = include_bytes!("samples/csc.npz");
+            [npz(&[("X.npy", array.clone())]), array, model_bytes(), market.into(), sparse.into()]
         });
         let mut bytes = WHOLE[kind].clone();
         edits.into_iter().for_each(|(place, byte)| bytes[place % WHOLE[kind].len()] = byte);

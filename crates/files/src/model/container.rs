@@ -121,6 +121,11 @@ impl<'a> Container<'a> {
         self.tensors.tensor(name).is_ok()
     }
 
+    /// Whether the name of any tensor starts so.
+    pub(super) fn has_any(&self, start: &str) -> bool {
+        self.tensors.names().iter().any(|name| name.starts_with(start))
+    }
+
     fn doubles(&self, name: &str, dimensions: usize) -> Result<(&'a [[u8; 8]], Vec<usize>), Fault> {
         let view = self.tensors.tensor(name).map_err(damaged)?;
         // An empty tensor could claim any length for its other side.

@@ -7,7 +7,7 @@ use twolayer_estimators::{KernelLayer, KernelModel};
 use twolayer_model::{Calibration, Covariance, Domain, FactorCurve, Factors};
 
 use super::container::Tensor::{Transposed, Vector};
-use super::container::{Container, Tensor};
+use super::container::{Container, Tensor, damaged};
 use crate::Fault;
 
 type Tensors<'m> = Vec<(String, Tensor<'m>)>;
@@ -110,11 +110,14 @@ pub(super) fn of_factors<'m>(factors: &'m Factors, enough: &'m [f64]) -> Tensors
 }
 
 pub(super) fn factors(file: &Container<'_>) -> Result<Option<Factors>, Fault> {
-    if !file.has("factors.rotations") {
+    if !file.has_any("factors.") {
         return Ok(None);
     }
     let curve = || -> Result<_, Fault> {
         let [enough] = file.array("factors.enough")?;
+        if enough as usize as f64 != enough {
+            return Err(damaged("factors.enough is no count"));
+        }
         Ok(FactorCurve {
             r2: file.vector("factors.r2")?,
             stderrs: file.vector("factors.r2_stderrs")?,
@@ -127,7 +130,7 @@ pub(super) fn factors(file: &Container<'_>) -> Result<Option<Factors>, Fault> {
         output_loadings: file.transposed("factors.output_loadings")?,
         std_devs: file.vector("factors.std_devs")?,
         vip: file.vector("factors.vip")?,
-        curve: file.has("factors.r2").then(curve).transpose()?,
+        curve: file.has_any("factors.r2").then(curve).transpose()?,
     }))
 }
 
@@ -143,7 +146,7 @@ pub(super) fn of_covariance<'m>(part: &str, covariance: &'m Covariance) -> Tenso
 
 pub(super) fn covariance(file: &Container<'_>, part: &str) -> Result<Option<Covariance>, Fault> {
     let name = |tensor: &str| format!("{part}.{tensor}");
-    if !file.has(&name("loadings")) {
+    if !file.has_any(&name("")) {
         return Ok(None);
     }
     Ok(Some(Covariance {

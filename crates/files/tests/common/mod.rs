@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test program uses some of these")]
 
+use std::io::{Cursor, Write};
 use std::path::PathBuf;
 
 use twolayer_files::*;
@@ -19,6 +20,23 @@ impl Files {
         std::fs::write(&path, bytes).unwrap();
         path
     }
+}
+
+pub fn npy(dtype: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let header = format!(
+        "{:<117}\n",
+        format!("{{'descr': '{dtype}', 'fortran_order': {fortran}, 'shape': {shape}, }}")
+    );
+    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), data].concat()
+}
+
+pub fn npz(members: &[(&str, Vec<u8>)]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, bytes) in members {
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(bytes).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
 }
 
 pub fn list(text: &str) -> Vec<String> {

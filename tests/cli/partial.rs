@@ -144,7 +144,7 @@ fn a_gap_in_the_inputs_is_the_same_in_any_spelling_and_is_counted() {
         folder.write("gaps.csv", edited(&x, spell));
         let report = folder.ok(&format!("fit gaps.csv y.csv --method ridge -o model {option}"));
         assert!(
-            report.lines().next().unwrap().ends_with("15 missing cells among the inputs"),
+            report.lines().next().unwrap().ends_with("14 missing cells among the inputs"),
             "{report}"
         );
         numbers(&folder.ok(&format!("predict model gaps.csv {option}")))

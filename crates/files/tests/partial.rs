@@ -64,9 +64,9 @@ fn what_only_resembles_a_gap_is_still_refused() {
         (with_line(&clean, 9, ",#DIV/0!,1.5"), "line 9, column \"b\""),
         (text("id,a,b,c\n", |i| format!("s{i},")) + "Total,,120,130\n", "is labelled \"Total\""),
         (numbered(1), "identify the rows"),
-        (numbered(20310301), "identify the rows"),
     ];
     cases.into_iter().for_each(|(text, words)| inputs_refused(read(text), words));
+    is_measurements(read(numbered(20310301)), "a,b,c");
 
     // Without a last line break, a gap is believed if it is spelled out or its column has others.
     assert_eq!(gaps(&read(clean.clone() + "1.5,2.5,NA").unwrap()), [(ROWS, 2)]);

@@ -144,7 +144,7 @@ impl Simulation {
         match self.sizes[1].is_none() || d == dimension {
             true => Ok([n, dimension, m]),
             false => refuse(format!(
-                "this example has {own} features at {n} samples; leave out the number of features"
+                "this example has {dimension} features at {n} samples; leave out the number of features"
             )),
         }
     }

@@ -5,6 +5,7 @@ mod baselines;
 mod cases;
 mod commands;
 mod docs;
+mod egen;
 mod factors;
 mod files;
 mod messages;
@@ -14,6 +15,8 @@ mod runs;
 mod screening;
 mod sparse;
 mod studies;
+mod theory_commands;
+mod train;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -9,6 +9,8 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use wait4::Wait4;
 
+use super::programs::built;
+
 /// What one side reports.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -43,9 +45,10 @@ pub fn reported(command: &mut Command) -> Result<Outcome> {
     Ok(Outcome { peak_bytes, ..serde_json::from_str(&text)? })
 }
 
-/// One of our own jobs, run by this same program.
+/// One of our own jobs, run by this program, with all its parts optimised.
 pub fn worker(job: &str, folder: &Path, threads: usize, seed: u64) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
+    let program = if cfg!(debug_assertions) { std::env::current_exe()? } else { built("xtask")? };
+    let mut command = Command::new(program);
     command
         .args(["--threads", &threads.to_string(), "--seed", &seed.to_string(), "worker", job])
         .arg(folder);

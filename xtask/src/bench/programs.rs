@@ -1,11 +1,12 @@
 //! The programs that are timed: the `twolayer` command, and Python with our package and the peers.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::process::timed;
 use crate::{say, workspace_root};
@@ -25,7 +26,7 @@ impl Programs {
     pub fn twolayer(&self, folder: &Path, threads: usize) -> Result<Command> {
         let path = match &self.command {
             Some(path) => std::path::absolute(path)?,
-            None => built_command()?,
+            None => built("twolayer")?,
         };
         let mut command = Command::new(path);
         command.current_dir(folder).args(["--threads", &threads.to_string()]);
@@ -62,17 +63,28 @@ impl Programs {
     }
 }
 
-/// The `twolayer` command, built in the same profile as this program.
-fn built_command() -> Result<PathBuf> {
-    static BUILT: OnceLock<bool> = OnceLock::new();
-    let build = || {
+/// One of the workspace's programs in a release build; or in the dev profile, if this one is.
+pub fn built(program: &str) -> Result<PathBuf> {
+    static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let (profile, folder) =
+        if cfg!(debug_assertions) { ("dev", "debug") } else { ("release", "release") };
+    if BUILT.lock().is_ok_and(|mut built| built.insert(program.into())) {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.current_dir(workspace_root());
-        cargo.args(["build", "--quiet", "--workspace", "--bin", "twolayer"]);
-        timed(cargo.args((!cfg!(debug_assertions)).then_some("--release"))).is_ok()
-    };
-    ensure!(*BUILT.get_or_init(build), "cannot build the twolayer command");
-    Ok(std::env::current_exe()?.with_file_name(format!("twolayer{}", std::env::consts::EXE_SUFFIX)))
+        timed(cargo.args([
+            "build",
+            "--quiet",
+            "--workspace",
+            "--profile",
+            profile,
+            "--bin",
+            program,
+        ]))
+        .with_context(|| format!("cannot build {program}"))?;
+    }
+    let this = std::env::current_exe()?;
+    let target = this.ancestors().nth(2).context("this program is not in a target folder")?;
+    Ok(target.join(folder).join(format!("{program}{}", std::env::consts::EXE_SUFFIX)))
 }
 
 /// The Python of a virtual environment under `target/`, which has the pinned peers.

@@ -1,8 +1,6 @@
 //! Choosing columns, pairing rows, and what lies beside the numbers.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use twolayer_files::faer::mat;
 use twolayer_files::*;
 

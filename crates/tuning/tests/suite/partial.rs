@@ -1,8 +1,6 @@
 //! Rows that are partly observed: known outputs, and gaps in the inputs.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use faer::prelude::Solve;
 use faer::{Mat, MatRef, Scale};
 use twolayer_linalg::select_cells;

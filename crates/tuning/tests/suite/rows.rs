@@ -1,8 +1,6 @@
 //! The rows that matter are kept, and a score says what it is a score of.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use faer::{Mat, Scale};
 use rand::seq::SliceRandom;
 use twolayer_linalg::{copy, select_rows, stream};

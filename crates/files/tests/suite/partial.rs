@@ -1,8 +1,6 @@
 //! Gaps in the inputs, and files of the outputs that are known.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use twolayer_files::*;
 
 fn inputs_refused(table: Result<Table, FileError>, words: &str) {

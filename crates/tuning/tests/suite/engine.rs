@@ -1,11 +1,9 @@
 //! Plans, summaries and monitors.
 
-mod common;
-
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use common::*;
+use crate::common::*;
 use faer::Mat;
 use twolayer_linalg::select_rows;
 use twolayer_model::Schema;

@@ -1,8 +1,6 @@
 //! The tests of significance hold their level under each design, and find what is there.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use faer::prelude::SolveLstsq;
 use faer::{Mat, MatRef, Scale};
 use statrs::distribution::{ContinuousCDF, FisherSnedecor};

@@ -1,5 +1,4 @@
 //! Simulated problems, and scores on their fresh rows.
-#![allow(dead_code, reason = "each test file uses some")]
 
 use faer::{Mat, MatRef, Scale};
 use twolayer_linalg::{gaussian, stream};

@@ -1,8 +1,6 @@
 //! What cells stand for: levels, codes for a gap, and rows of means.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use twolayer_files::faer::mat;
 use twolayer_files::*;
 use twolayer_model::Category;

@@ -1,8 +1,6 @@
 //! Intervals cover what they say, and unfamiliar rows are flagged.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use faer::{Mat, Scale};
 use twolayer_linalg::select_rows;
 use twolayer_model::ModelError;

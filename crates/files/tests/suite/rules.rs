@@ -1,8 +1,6 @@
 //! What is a header, a remark, a label or a sample.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use twolayer_files::*;
 
 fn skipping(lines: &[u64]) -> ReadOptions {

@@ -1,5 +1,4 @@
 //! `twolayer train` against closed forms, mostly on a problem with one weight.
-#![cfg(feature = "cli")]
 
 use std::fs;
 use std::process::{Command, Output};

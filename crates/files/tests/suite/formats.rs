@@ -2,17 +2,15 @@
 
 #![cfg(all(feature = "gzip", feature = "parquet", feature = "xlsx"))]
 
-mod common;
-
 use std::io::Write;
 
-use common::*;
+use crate::common::*;
 use twolayer_files::faer::mat;
 use twolayer_files::*;
 
-const PANDAS: &[u8] = include_bytes!("samples/pandas.parquet");
-const ARROW: &[u8] = include_bytes!("samples/arrow.parquet");
-const BOOK: &[u8] = include_bytes!("samples/book.xlsx");
+const PANDAS: &[u8] = include_bytes!("../samples/pandas.parquet");
+const ARROW: &[u8] = include_bytes!("../samples/arrow.parquet");
+const BOOK: &[u8] = include_bytes!("../samples/book.xlsx");
 
 fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -43,7 +41,10 @@ fn a_workbook_gives_its_one_table() {
 #[test]
 fn a_sheet_is_chosen_by_name() {
     let sheet = |name: &str| ReadOptions { sheet: Some(name.into()), ..Default::default() };
-    refused(read(include_bytes!("samples/two-tables.xlsx")), "\"Harvest\", \"Pilot\"; choose one");
+    refused(
+        read(include_bytes!("../samples/two-tables.xlsx")),
+        "\"Harvest\", \"Pilot\"; choose one",
+    );
     refused(read_with(BOOK, &sheet("Third")), "no sheet \"Third\", only \"Read me\"");
     refused(read_with(BOOK, &sheet("pilot")), "\"#DIV/0!\" is not a finite number");
     let second_row = ReadOptions { skip_rows: vec![2..=2], ..sheet("Pilot") };

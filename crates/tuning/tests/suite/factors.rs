@@ -1,8 +1,6 @@
 //! The factors of linear models, against their definitions.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use faer::{Mat, MatRef, Scale};
 use twolayer_linalg::{reciprocals, scaled_columns, select_rows};
 use twolayer_model::{ModelError, Schema};

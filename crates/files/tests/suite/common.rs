@@ -1,7 +1,5 @@
 //! Files and tables for the tests.
 
-#![allow(dead_code, reason = "each test program uses some of these")]
-
 use std::io::{Cursor, Write};
 use std::path::PathBuf;
 

@@ -1,8 +1,6 @@
 //! The form in which the inputs are stored changes no answer beyond rounding.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use faer::sparse::{SparseColMat, SparseRowMat, Triplet};
 use faer::{Mat, MatRef, Scale};
 use twolayer_model::{Indices, Schema, Sparse, Step, Stored};

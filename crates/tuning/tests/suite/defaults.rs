@@ -1,8 +1,6 @@
 //! Under default settings: no wrong answer, and no flattering score.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use faer::{Mat, Scale};
 use twolayer_linalg::{select_columns, select_rows};
 use twolayer_tuning::*;

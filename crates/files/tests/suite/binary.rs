@@ -1,10 +1,8 @@
 //! Arrays and models, and the promise that no input makes a reader panic.
 
-mod common;
-
 use std::io::Write;
 
-use common::{npy, npz};
+use crate::common::{npy, npz};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use safetensors::tensor::TensorView;
@@ -257,7 +255,7 @@ proptest! {
         static WHOLE: std::sync::LazyLock<[Vec<u8>; 5]> = std::sync::LazyLock::new(|| {
             let array = npy("<i2", "False", "(2, 3)", &[7; 12]);
             let market = b"%%MatrixMarket matrix coordinate real symmetric\n3 3 2\n1 1 2.5\n3 2 -1\n";
-            let sparse = include_bytes!("samples/csc.npz");
+            let sparse = include_bytes!("../samples/csc.npz");
             [npz(&[("X.npy", array.clone())]), array, model_bytes(), market.into(), sparse.into()]
         });
         let mut bytes = WHOLE[kind].clone();

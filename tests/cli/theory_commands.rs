@@ -1,5 +1,4 @@
 //! `twolayer risks` and `twolayer learning-curve` against closed forms.
-#![cfg(feature = "cli")]
 
 use std::process::{Command, Output};
 

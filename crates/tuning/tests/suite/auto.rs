@@ -1,7 +1,5 @@
 //! `auto` on problems whose truth is known.
 
-mod common;
-
 use faer::{Mat, Scale};
 use twolayer_data::{Example, Problem, Spectrum};
 use twolayer_estimators::{Bayes, Design, Estimator};
@@ -212,7 +210,7 @@ fn no_small_table_breaks_any_method() {
             Mat::from_fn(n, columns, |i, j| (values[(i, j)] * 0.2 * (1 + trial % 4) as f64).round())
         };
         let (x, y) = (rounded(d, 0), rounded(m, 1));
-        for method in common::METHODS {
+        for method in crate::common::METHODS {
             let tuner = Tuner {
                 preprocessing: Preprocessing { intercept: trial % 11 != 0, scale: trial % 2 == 0 },
                 resampling: Resampling::new(

@@ -1,8 +1,6 @@
 //! Missing cells, weights, covariates, categories, blocks, steps and lags, alone and together.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use faer::prelude::Solve;
 use faer::{Mat, Scale};
 use twolayer_model::{Category, Inputs, Schema, Step};

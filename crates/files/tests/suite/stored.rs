@@ -1,8 +1,6 @@
 //! Sparse matrices and arrays of short types, which stay as they are stored.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use twolayer_files::faer::{Mat, mat};
 use twolayer_files::*;
 use twolayer_model::{Dense, Stored};
@@ -12,9 +10,9 @@ fn matrix() -> Mat<f64> {
     mat![[0.0, 3.0, 0.0, 0.0], [5.0, 0.0, 0.0, 7.0], [0.0, 0.0, 0.0, 2.0]]
 }
 
-const CSR: &[u8] = include_bytes!("samples/csr.npz");
-const CSC: &[u8] = include_bytes!("samples/csc.npz");
-const COO: &[u8] = include_bytes!("samples/coo.npz");
+const CSR: &[u8] = include_bytes!("../samples/csr.npz");
+const CSC: &[u8] = include_bytes!("../samples/csc.npz");
+const COO: &[u8] = include_bytes!("../samples/coo.npz");
 const MARKET: &[u8] = b"%%MatrixMarket matrix coordinate real general
 % a remark
 3 4 6
@@ -152,7 +150,7 @@ fn a_faulty_sparse_file_says_why() {
         (market("coordinate complex general", "1 1 0").into(), "complex"),
         (market("array pattern general", "1 1").into(), "a kind such as"),
         (market("array real symmetric", "2 3").into(), "is 2 by 3"),
-        (include_bytes!("samples/bsr.npz").into(), "\"bsr\"; save it after .tocsr()"),
+        (include_bytes!("../samples/bsr.npz").into(), "\"bsr\"; save it after .tocsr()"),
         (csr(&[0, 1, 2], &[0, 2], &[1, 1]), "the index 2 lies outside"),
         (csr(&[0, 1, 2], &[0, -1], &[1, 1]), "the index -1 lies outside"),
         (csr(&[0, 2, 1], &[0, 1], &[1, 1]), "do not rise"),

@@ -1,5 +1,4 @@
 //! `twolayer egen` against fits to simulated data.
-#![cfg(feature = "cli")]
 
 use std::process::Command;
 

@@ -1,9 +1,7 @@
 //! Ridge and PLS on problems that are large enough to be fitted from Gram matrices, against the
 //! singular value decomposition of the rows themselves.
 
-mod common;
-
-use common::{distance, normal};
+use crate::common::{distance, normal};
 use faer::{Mat, MatRef, Scale};
 use twolayer_estimators::{Design, Estimator, Pls};
 use twolayer_linalg::{

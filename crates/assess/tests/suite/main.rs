@@ -1,0 +1,4 @@
+//! The crate's tests. They are one program, so that what they share is compiled once.
+
+mod jackknife;
+mod losses;

@@ -1,0 +1,15 @@
+//! The crate's tests. They are one program, so that what they share is compiled once.
+
+mod auto;
+mod common;
+mod defaults;
+mod designs;
+mod engine;
+mod factors;
+mod intervals;
+mod partial;
+mod routes;
+mod rows;
+mod significance;
+mod stored;
+mod validation;

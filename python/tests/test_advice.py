@@ -26,6 +26,7 @@ NUMBERED = X.set_axis([1, 2, 3], axis=1)
 PEOPLE = X.assign(who=pd.Categorical([f"p{row}" for row in range(ROWS)]))
 CODED = Y.mask(np.c_[np.isin(np.arange(ROWS), [3, 8]), np.zeros(ROWS, bool)], -999)
 WAVES = np.sin(np.arange(ROWS)[:, None] / [9, 8])
+WIDE = np.random.default_rng(1).normal(size=(ROWS, 4100))
 BLOCKS = {"first": ["a", "b"]}
 
 
@@ -234,8 +235,14 @@ CASES = [
     ),
     (
         "fit it again, on one machine",
-        lambda: twolayer.dask.fit(Ridge(), X, Y).predict_interval(X),
-        lambda: np.less(*Ridge().fit(X, Y).predict_interval(X)).all(),
+        lambda: twolayer.dask.fit(Ridge(0.1), X, WIDE).predict(X, known=WIDE),
+        lambda: Ridge(0.1).fit(X, WIDE).predict(X, known=WIDE),
+        lambda: WIDE,
+    ),
+    (
+        "cannot honour missing cells in Y; fit on one machine",
+        lambda: on_dask(y=Y.mask(Y > 3)),
+        lambda: np.isfinite(coefficients(y=Y.mask(Y > 3))).all(),
         lambda: True,
     ),
 ]

@@ -427,6 +427,8 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         0.8
         """
         rows = self._rows(X, groups)
+        if "_remote" in self.__dict__ and known is None:
+            return cast("tuple[Array, Array]", self.__dict__["_remote"].interval(rows, level))
         lower, upper = self._local().interval(
             rows, level, self._known_values(known, X), _convert.runner(self.n_jobs)
         )

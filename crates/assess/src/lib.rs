@@ -13,4 +13,4 @@ pub use held_out::HeldOut;
 pub use jackknife::Jackknife;
 pub use losses::Losses;
 pub use significance::{NoTest, RankTest, Tested, Tests, q_values};
-pub use trust::Validated;
+pub use trust::{Halves, Placed, Validated};

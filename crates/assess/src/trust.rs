@@ -1,9 +1,10 @@
 //! A model's intervals and its domain, from the fit's own held-out predictions.
 
 use faer::{Mat, MatRef};
+use serde::{Deserialize, Serialize};
 use twolayer_linalg::{column, reciprocals, spread};
 use twolayer_model::{
-    Calibration, Covariance, Domain, ErrorCovariance, Model, ModelError, Residuals,
+    Calibration, Covariance, Distances, Domain, ErrorCovariance, Model, ModelError, Residuals,
 };
 use twolayer_resampling::{Folds, Split};
 use twolayer_spectral::{Dense, Source};
@@ -42,6 +43,59 @@ pub struct Validated<'a> {
     pub held_out: MatRef<'a, f64>,
 }
 
+/// The rows that count, in two halves that share no unit, or in two halves of the only unit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Halves {
+    /// The rows of each.
+    pub rows: [Vec<usize>; 2],
+    /// Both share their centre, so new rows lie farther from it by this factor, in squares.
+    pub beyond: f64,
+}
+
+/// Some rows in order, each with its distances from rows that are independent of it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Placed {
+    /// The rows.
+    pub rows: Vec<usize>,
+    /// Their distances.
+    pub distances: Vec<Distances>,
+}
+
+impl Halves {
+    /// Of the rows of these folds that have a weight. There are none with fewer than two.
+    pub fn new(folds: &Folds, weights: &[f64]) -> Option<Self> {
+        let counted = |mut unit: Vec<usize>| {
+            unit.retain(|&row| weights[row] > 0.0);
+            (!unit.is_empty()).then_some(unit)
+        };
+        let mut units = Vec::from_iter(folds.units().into_iter().filter_map(counted));
+        if let [only] = units.as_slice() {
+            units = only.iter().map(|&row| vec![row]).collect();
+        }
+        let half = |first: usize| units.iter().skip(first).step_by(2).flatten().copied().collect();
+        let rows: [Vec<usize>; 2] = [half(0), half(1)];
+        let count =
+            if folds.groups().is_some() { units.len() } else { rows[0].len() + rows[1].len() };
+        (units.len() >= 2).then(|| Self { rows, beyond: (count + 1) as f64 / (count - 1) as f64 })
+    }
+
+    /// The rows of each half from which a domain of so many features is learned.
+    pub fn for_domain(&self, half: usize, n_features: usize) -> Vec<usize> {
+        let count = (DOMAIN_CELLS / n_features).clamp(LEAST_DOMAIN_ROWS, MOST_DOMAIN_ROWS);
+        let count = count.min((MOST_DOMAIN_CELLS / n_features).max(FEWEST_DOMAIN_ROWS));
+        evenly(&self.rows[half], count)
+    }
+
+    /// Puts in order some rows with their distances from the other half.
+    pub fn placed(&self, found: impl IntoIterator<Item = (usize, Distances)>) -> Placed {
+        let mut found = Vec::from_iter(found);
+        found.sort_unstable_by_key(|&(row, _)| row);
+        let as_new = |(row, pair): (usize, Distances)| (row, pair.map(|side| self.beyond * side));
+        let (rows, distances) = found.into_iter().map(as_new).unzip();
+        Placed { rows, distances }
+    }
+}
+
 /// At most so many of these rows, spread over all of them.
 fn evenly(rows: &[usize], most: usize) -> Vec<usize> {
     twolayer_linalg::evenly(rows.len(), most).map(|k| rows[k]).collect()
@@ -50,46 +104,71 @@ fn evenly(rows: &[usize], most: usize) -> Vec<usize> {
 impl Validated<'_> {
     /// The domain and the calibration of the model of these rows. There are none with fewer than two.
     ///
-    /// The domain is learned from one half of the rows. Its limits come from each half's distances
-    /// from the other, which are like those of new rows.
-    ///
     /// # Errors
     /// If the model is for other features, or a decomposition fails.
     pub fn trust(&self, model: &Model) -> Result<Option<(Domain, Calibration)>, ModelError> {
-        let (halves, n_units) = self.halves();
-        if n_units < 2 {
-            return Ok(None);
-        }
-        let count = (DOMAIN_CELLS / self.x.n_columns()).clamp(LEAST_DOMAIN_ROWS, MOST_DOMAIN_ROWS);
-        let count = count.min((MOST_DOMAIN_CELLS / self.x.n_columns()).max(FEWEST_DOMAIN_ROWS));
-        let samples = spread(2, |k| self.x.rows(&evenly(&halves[k], count)));
+        let Some((domain, placed)) = self.domain()? else { return Ok(None) };
+        let calibration = self.calibration(model, &placed, domain.std_devs.len())?;
+        Ok(Some((domain, calibration)))
+    }
+
+    /// The domain, which is learned from one half of the rows. Its limits come from each half's
+    /// distances from the other, which are like those of new rows.
+    ///
+    /// # Errors
+    /// If a decomposition fails.
+    pub fn domain(&self) -> Result<Option<(Domain, Placed)>, ModelError> {
+        let Some(all) = Halves::new(self.folds, self.weights) else { return Ok(None) };
+        let samples = spread(2, |k| self.x.rows(&all.for_domain(k, self.x.n_columns())));
         let domains = Domain::of_halves(samples.try_into().expect("there are two halves"))?;
-        // Both halves share the centre, so their rows are nearer to it than new ones by this much.
-        let centre_units =
-            if self.folds.groups().is_some() { n_units } else { halves[0].len() + halves[1].len() };
-        let beyond = (centre_units + 1) as f64 / (centre_units - 1) as f64;
         let most = if self.has_gaps { usize::MAX } else { CALIBRATED_ROWS / 2 };
-        let halves = halves.map(|half| evenly(&half, most));
+        let halves = all.rows.each_ref().map(|half| evenly(half, most));
         let height = (BATCH_CELLS / self.x.n_columns()).max(16);
         let of_half = |k: usize| halves[k].chunks(height).map(move |rows| (rows, 1 - k));
         let chunks = Vec::from_iter(of_half(0).chain(of_half(1)));
         let found = spread(chunks.len(), |k| domains[chunks[k].1].distances(self.x, chunks[k].0));
-        let distances = found.into_iter().flatten().map(|pair| pair.map(|side| beyond * side));
-        let mut located = Vec::from_iter(halves.concat().into_iter().zip(distances));
-        located.sort_unstable_by_key(|&(row, _)| row);
-        let (rows, distances): (Vec<_>, Vec<_>) = located.into_iter().unzip();
-        let ([domain, _], structure) = (domains, self.folds.structure());
-        let calibration = Calibration::learn(&Residuals {
+        let placed = all.placed(halves.concat().into_iter().zip(found.into_iter().flatten()));
+        let [domain, _] = domains;
+        Ok(Some((domain.with_limits(&placed.distances), placed)))
+    }
+
+    /// The calibration of the model of these rows, in a domain with so many directions.
+    ///
+    /// # Errors
+    /// If the model is for other features.
+    pub fn calibration(
+        &self,
+        model: &Model,
+        placed: &Placed,
+        n_directions: usize,
+    ) -> Result<Calibration, ModelError> {
+        let estimation_share =
+            self.estimation_share(model, &evenly(&placed.rows, COMPARED_ROWS))?;
+        Ok(Calibration::learn(&Residuals {
+            n_directions,
+            estimation_share,
+            ..self.residuals(placed)
+        }))
+    }
+
+    /// The calibration whose widths grow with the distances as those of other outputs do.
+    pub fn calibration_like(&self, others: &Calibration, placed: &Placed) -> Calibration {
+        Calibration::with_growth(&self.residuals(placed), others.growth)
+    }
+
+    /// Without what only the growth depends on.
+    fn residuals<'r>(&'r self, placed: &'r Placed) -> Residuals<'r> {
+        let structure = self.folds.structure();
+        Residuals {
             y: self.y,
             predictions: self.held_out,
-            rows: &rows,
+            rows: &placed.rows,
             is_series: structure.split != Split::Random,
             groups: structure.groups.as_deref(),
-            distances: &distances,
-            n_directions: domain.std_devs.len(),
-            estimation_share: self.estimation_share(model, &evenly(&rows, COMPARED_ROWS))?,
-        });
-        Ok(Some((domain.with_limits(&distances), calibration)))
+            distances: &placed.distances,
+            n_directions: 0,
+            estimation_share: 0.0,
+        }
     }
 
     /// How the errors of the model of these rows vary together, if any row has a prediction.
@@ -99,21 +178,6 @@ impl Validated<'_> {
         let rows = evenly(&rows, Covariance::rows_needed(self.y.ncols()));
         rows.first()
             .map(|_| ErrorCovariance::new(self.y, self.held_out, &rows, &model.output_std_devs))
-    }
-
-    /// The rows that count, in two halves that share no unit, or in two halves of the only unit;
-    /// and the number of units.
-    fn halves(&self) -> ([Vec<usize>; 2], usize) {
-        let counted = |mut unit: Vec<usize>| {
-            unit.retain(|&row| self.weights[row] > 0.0);
-            (!unit.is_empty()).then_some(unit)
-        };
-        let mut units = Vec::from_iter(self.folds.units().into_iter().filter_map(counted));
-        if let [only] = units.as_slice() {
-            units = only.iter().map(|&row| vec![row]).collect();
-        }
-        let half = |first: usize| units.iter().skip(first).step_by(2).flatten().copied().collect();
-        ([half(0), half(1)], units.len())
     }
 
     /// With leverage h, a training residual is 1 − h times the held-out one, and h is the share of

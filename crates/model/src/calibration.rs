@@ -67,7 +67,11 @@ impl Residuals<'_> {
 impl Calibration {
     /// Calibrates on held-out predictions.
     pub fn learn(residuals: &Residuals<'_>) -> Self {
-        let growth = growth(residuals);
+        Self::with_growth(residuals, growth(residuals))
+    }
+
+    /// Calibrates on held-out predictions, with the growth that other outputs of the same rows showed.
+    pub fn with_growth(residuals: &Residuals<'_>, growth: [f64; 3]) -> Self {
         let per_scale =
             Vec::from_iter(residuals.distances.iter().map(|&at| scale(growth, at).recip()));
         let outputs = residuals.batches();

@@ -39,24 +39,23 @@ pub enum ModelError {
     NewGap { row: usize, column: usize, name: String },
     /// The model does not know how its errors vary together.
     #[error(
-        "this model cannot use known outputs, since it was saved by an earlier release or had too \
-         few rows to validate; fit it again"
+        "this model cannot use known outputs, since it was saved by an earlier release, was \
+         fitted in blocks of outputs or had too few rows to validate; fit it again, on one machine \
+         and with enough rows"
     )]
     NoErrorCovariance,
     /// Every output or none was called known.
     #[error("to tell what known outputs are worth, at least one must be known and one not")]
     NothingToInform,
     /// A linear model was saved without its factors.
-    #[error(
-        "this model holds no factors, since it was saved by an earlier release or fitted in parts; fit it again"
-    )]
+    #[error("this model holds no factors, since it was saved by an earlier release; fit it again")]
     NoFactors,
     /// A model with kernels was asked for factors.
     #[error("a nonlinear model has no factors")]
     Nonlinear,
     /// The model holds no held-out residuals.
     #[error(
-        "this model has no intervals, since it is of format 1, was fitted on Dask or had too few rows to validate; fit it again, on one machine and with enough rows"
+        "this model has no intervals, since it is of format 1 or had too few rows to validate; fit it again, with enough rows"
     )]
     NotCalibrated,
     /// A level of confidence is out of range.

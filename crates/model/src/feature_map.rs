@@ -155,8 +155,9 @@ impl FeatureMap {
             .collect()
     }
 
-    pub(crate) fn without_output_names(&self) -> Self {
-        let schema = self.schema.clone().with_names(self.schema.input_names.clone(), None);
+    /// The same map, for outputs with these names.
+    pub fn with_output_names(&self, names: Option<Vec<String>>) -> Self {
+        let schema = self.schema.clone().with_names(self.schema.input_names.clone(), names);
         Self { schema, ..self.clone() }
     }
 

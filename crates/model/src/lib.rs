@@ -9,6 +9,7 @@ mod factors;
 mod feature_map;
 mod features;
 mod input_gaps;
+mod joining;
 mod known;
 mod model;
 mod novelty;

@@ -2,7 +2,7 @@
 
 use faer::{Mat, MatRef};
 use twolayer_estimators::{FitError, KernelModel, LinearModel, Profile};
-use twolayer_linalg::{batches, spread, stack};
+use twolayer_linalg::{batches, spread};
 use twolayer_spectral::Source;
 
 use crate::error::{Result, check_count};
@@ -76,31 +76,6 @@ impl Model {
             factors: None,
         };
         model.check().map(|()| model)
-    }
-
-    /// One linear model with the outputs of several that share their features, without intervals.
-    ///
-    /// # Errors
-    /// If there is none, or they differ in their features or have kernels.
-    pub fn side_by_side(parts: &[&Self]) -> Result<Self> {
-        let alike = |first: &&&Self| {
-            parts.iter().all(|own| own.kernels.is_empty() && own.n_features() == first.n_features())
-        };
-        let first = parts.first().filter(alike).ok_or(ModelError::Inconsistent("parts"))?;
-        let (centre, mut means) = (first.linear.input_means(), Vec::new());
-        for part in parts {
-            means.extend(
-                part.linear.predict(faer::RowRef::from_slice(centre).as_mat())?.row(0).iter(),
-            );
-        }
-        let slopes =
-            stack(&parts.iter().map(|part| part.coefficients().transpose()).collect::<Vec<_>>());
-        Self::new(
-            first.features.without_output_names(),
-            LinearModel::new(twolayer_linalg::copy(slopes.transpose()), centre.to_vec(), means)?,
-            first.input_std_devs.clone(),
-            parts.iter().flat_map(|part| part.output_std_devs.iter().copied()).collect(),
-        )
     }
 
     /// Checks that the parts belong together.

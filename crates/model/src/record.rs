@@ -57,6 +57,9 @@ pub struct Record {
     /// The parts of a blend, largest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub blend: Vec<BlendPart>,
+    /// The parts that a blend could not try, since it never saw single inputs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub untried: Vec<String>,
     /// The share of ridge's held-out error that the blend saves.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gain_over_ridge: Option<f64>,
@@ -226,10 +229,12 @@ impl Record {
             self.gain_over_linear.map(|gain| self.gain(gain, self.linear_gain_stderr, "auto")),
         ];
         let reason = self.validation.as_ref().and_then(|validation| validation.reason.as_deref());
+        let untried = Some(printable(&self.untried.join(", ")));
         let mut lines = vec![
             ("Method", vec![settings.into_iter().flatten().collect::<Vec<_>>().join(", ")]),
             ("Gaps", Vec::from_iter(self.missing_inputs.map(|count| self.gaps(count)))),
             ("Blend", self.blend.iter().filter(|part| part.weight >= 0.005).map(part).collect()),
+            ("Untried", Vec::from_iter(untried.filter(|names| !names.is_empty()))),
             ("Gain", gains.into_iter().flatten().collect()),
             ("Held out", self.held_out()),
             ("Folds", Vec::from_iter(reason.map(printable))),

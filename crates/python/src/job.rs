@@ -5,8 +5,8 @@ use serde::Deserialize;
 use twolayer::model::Spelling;
 use twolayer::tuning::TuningError;
 use twolayer::{
-    Data, Folds, Method, ModelFile, Monitor, Plan, Preprocessing, Record, Resampling, Schema,
-    Split, Step, Tuner, text,
+    Data, Folds, Method, ModelFile, Monitor, Plan, Preprocessing, Resampling, Schema, Split, Step,
+    Tuner, text,
 };
 
 use crate::arrays::{Known, Matrix, Output, Pairs, Rows, given_folds, output, view};
@@ -241,24 +241,5 @@ impl Job {
         let folds =
             self.run((py, &Runner::SERIAL), |data, _| Ok(self.tuner.folds(data, 2, 1)?))?;
         Ok((folds.split_name(), folds.groups().is_some(), folds.reason().map(String::from)))
-    }
-
-    /// The plan and the record of a fit, as JSON.
-    fn plan(&self, py: Python<'_>, runner: Runner) -> PyResult<String> {
-        self.run((py, &runner), |data, monitor| {
-            let tuned = self.tuner.fit_data(data, monitor)?;
-            Ok(serde_json::to_string(&(tuned.plan, tuned.record))?)
-        })
-    }
-
-    /// The model of these outputs under a plan, each tuned on its own errors.
-    fn fit_plan(&self, py: Python<'_>, plan: &str, runner: Runner) -> PyResult<Model> {
-        self.run((py, &runner), |data, monitor| {
-            let (plan, record): (Plan, Record) = serde_json::from_str(plan)?;
-            Ok(Model(ModelFile {
-                model: self.tuner.retune(&plan, data, monitor)?.fit(data, monitor)?,
-                record,
-            }))
-        })
     }
 }

@@ -16,7 +16,13 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::chunks::{check_weights, deal, fit_summaries, merge_summaries, summarise};
+    use crate::chunks::inputs::{
+        DualFit, check_for_columns, fit_columns, merge_columns, reduce_columns,
+    };
+    #[pymodule_export]
+    use crate::chunks::outputs::BlockPlan;
+    #[pymodule_export]
+    use crate::chunks::rows::{check_weights, deal, fit_rows, merge_rows, reduce_rows};
     #[pymodule_export]
     use crate::job::{Job, Tuning};
     #[pymodule_export]

@@ -81,15 +81,23 @@ impl Model {
         py.detach(|| file.save(&path)).map_err(file_error)
     }
 
-    /// One model with the outputs of several, and the record of the first.
+    /// One model with the outputs of several, which have these names, and the record of the first.
     #[staticmethod]
-    fn side_by_side(py: Python<'_>, parts: Vec<Py<Self>>) -> PyResult<Self> {
+    fn side_by_side(
+        py: Python<'_>,
+        parts: Vec<Py<Self>>,
+        names: Option<Vec<String>>,
+    ) -> PyResult<Self> {
         Runner::SERIAL.run(py, |_| {
-            let model = twolayer::Model::side_by_side(
-                &parts.iter().map(|part| &part.get().0.model).collect::<Vec<_>>(),
-            )?;
+            let files = || parts.iter().map(|part| &part.get().0);
+            let mut model =
+                twolayer::Model::side_by_side(&Vec::from_iter(files().map(|file| &file.model)))?;
+            model.features = model.features.with_output_names(names);
+            model.check()?;
             let mut record = parts[0].get().0.record.clone();
             record.n_outputs = model.n_outputs();
+            record.two_valued_outputs =
+                files().flat_map(|file| file.record.two_valued_outputs.clone()).collect();
             Ok(Self(ModelFile { model, record }))
         })
     }

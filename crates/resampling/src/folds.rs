@@ -3,6 +3,7 @@
 use std::hash::Hash;
 
 use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
 use twolayer_linalg::stream;
 use twolayer_model::Validation;
 
@@ -12,7 +13,7 @@ use crate::labels::{self, gathered, numbered};
 use crate::{Doubt, ResamplingError, Split, Structure};
 
 /// Pairs of training rows and test rows. Rows count from zero.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Folds {
     /// The rows that take part, in order.
     rows: Vec<usize>,
@@ -23,7 +24,7 @@ pub struct Folds {
     structure: Structure,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct Cut {
     test: Vec<usize>,
     /// None if they are all the other rows.

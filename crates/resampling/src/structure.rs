@@ -20,7 +20,7 @@ pub enum Split {
 
 /// A pattern in the rows that is harmless if new rows come from among them, and flatters the score
 /// if they come from new batches or a later time. The data cannot tell which.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Doubt {
     /// Neighbouring rows resemble each other. This is the stretch of every row of the data.
     Runs(Vec<usize>),
@@ -42,7 +42,7 @@ impl Doubt {
 }
 
 /// How the rows hang together, as the user said or as the data show.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Structure {
     /// How to deal them.

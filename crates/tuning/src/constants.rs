@@ -157,3 +157,10 @@ pub(crate) const OWN_BLEND_MARGIN: f64 = 4.0;
 pub(crate) const JUDGED_OUTPUTS: usize = 4096;
 /// More folds than this are merged into so many, where their errors choose settings.
 pub(crate) const MAX_BENCHES: usize = 20;
+
+// Blocks of outputs.
+
+/// A linear blend is applied to all outputs at once if no more than this share of a sample leave it.
+pub(crate) const RARE_OWN_BLENDS: f64 = 0.01;
+/// An output is then tuned on its own if a rough test gives this share of the χ² that leaving takes.
+pub(crate) const DOUBT_SHARE: f64 = 0.6;

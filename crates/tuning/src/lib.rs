@@ -14,6 +14,7 @@ mod memory;
 mod method;
 mod mix;
 mod monitor;
+mod parts;
 mod plan;
 mod screening;
 mod search;
@@ -31,6 +32,9 @@ pub use evaluate::{Evaluation, Score};
 pub use faer;
 pub use method::Method;
 pub use monitor::{Monitor, Progress, UNWATCHED};
+pub use parts::{
+    BlockPlan, Columns, DualFit, Duals, FittedColumns, ReducedColumns, ReducedRows, RowPlaces,
+};
 pub use plan::Plan;
 pub use significance::{Significance, Test};
 pub use tuner::{Auto, Tuned, Tuner};

@@ -10,6 +10,7 @@ use twolayer_model::BlendPart;
 use crate::error::Result;
 use crate::family::{BEST_RIDGE, FAMILIES, Family, Settings, Solver, Start, Title};
 use crate::learned::Learned;
+use crate::parts::Rotation;
 use crate::solution::Solution;
 use crate::study::Study;
 use crate::work::in_batches;
@@ -19,6 +20,8 @@ pub(crate) struct Lineup {
     /// The families that have any, each with the positions of its own.
     families: Vec<(&'static dyn Family, Range<usize>)>,
     titles: Vec<Title>,
+    /// Whether the study admits each variant.
+    can_try: Vec<bool>,
 }
 
 /// Weights on the variants, which sum to one for each output.
@@ -59,7 +62,7 @@ pub(crate) fn add_weighted(
 
 impl Lineup {
     pub(crate) fn new(study: &Study<'_>, settings: &Settings) -> Self {
-        let mut lineup = Self { families: Vec::new(), titles: Vec::new() };
+        let mut lineup = Self { families: Vec::new(), titles: Vec::new(), can_try: Vec::new() };
         for &family in FAMILIES {
             let first = lineup.titles.len();
             lineup.titles.extend(family.variants(study, settings));
@@ -67,6 +70,8 @@ impl Lineup {
                 (lineup.titles.len() > first).then_some((family, first..lineup.titles.len())),
             );
         }
+        let can_try = |title: &Title| study.rotation.is_none() || Rotation::admits(title.0);
+        lineup.can_try = lineup.titles.iter().map(can_try).collect();
         lineup
     }
 
@@ -74,12 +79,19 @@ impl Lineup {
         &self.titles
     }
 
-    /// For each variant, whether its family passes a test.
+    /// For each variant, whether it can be tried and its family passes a test.
     pub(crate) fn those(&self, test: impl Fn(&dyn Family) -> bool) -> Vec<bool> {
-        self.families
-            .iter()
-            .flat_map(|(family, variants)| vec![test(*family); variants.len()])
-            .collect()
+        let passes =
+            self.families.iter().flat_map(|(family, variants)| vec![test(*family); variants.len()]);
+        passes.zip(&self.can_try).map(|(passes, can_try)| passes && *can_try).collect()
+    }
+
+    /// The names of the variants that cannot be tried.
+    pub(crate) fn untried(&self) -> Vec<String> {
+        let titles = self.titles.iter().zip(&self.can_try).filter(|(_, can_try)| !**can_try);
+        let mut names = Vec::from_iter(titles.map(|(title, _)| title.0.to_owned()));
+        names.dedup();
+        names
     }
 
     /// The solver of each family that has a wanted variant and finds its idea in the rows, with the
@@ -105,7 +117,9 @@ impl Lineup {
         learned: &mut Learned,
         test: impl Fn(&dyn Family) -> bool,
     ) -> Result<()> {
-        let mut families = self.families.iter().filter(|(family, _)| test(*family));
+        let mut families = self.families.iter().filter(|(family, variants)| {
+            test(*family) && self.can_try[variants.clone()].contains(&true)
+        });
         families.try_for_each(|(family, variants)| {
             family.learn(start, learned, &vec![false; variants.len()]).map(drop)
         })

@@ -88,6 +88,11 @@ impl Mix {
         }
     }
 
+    /// The number of outputs that have weights of their own.
+    pub(crate) fn n_own(&self) -> usize {
+        self.own.len()
+    }
+
     fn weights(&self, study: &Study<'_>) -> Weights {
         let known: HashMap<u64, &Vec<f64>> =
             self.own.iter().map(|(identity, weights)| (*identity, weights)).collect();
@@ -259,15 +264,23 @@ impl Plan {
     /// If the inputs are others, an output has too few values, or the monitor breaks.
     pub fn fit(&self, data: &Data<'_>, monitor: Monitor<'_>) -> Result<Model> {
         let (features, watch) = (self.features(data)?, Watch::new(monitor));
-        let study = Study::new(
-            (data, &features),
-            Vec::from_iter(0..data.y().nrows()),
-            self.treatment,
-            &watch,
-        )
-        .without(self.wild.clone());
-        study.check_outputs()?;
-        self.recipe.fit(&study, &study.rows, self.learned.clone(), |refit| Ok(refit.model))
+        self.fit_study(&self.whole_study((data, &features), &watch)?)
+    }
+
+    /// The study of all rows of any outputs.
+    pub(crate) fn whole_study<'a>(
+        &self,
+        data: (&Data<'a>, &'a Features<'a>),
+        watch: &'a Watch<'a>,
+    ) -> Result<Study<'a>> {
+        let rows = Vec::from_iter(0..data.0.y().nrows());
+        let study = Study::new(data, rows, self.treatment, watch).without(self.wild.clone());
+        study.check_outputs().map(|()| study)
+    }
+
+    /// [`Plan::fit`] for such a study.
+    pub(crate) fn fit_study<'a>(&self, study: &'a Study<'a>) -> Result<Model> {
+        self.recipe.fit(study, &study.rows, self.learned.clone(), |refit| Ok(refit.model))
     }
 
     /// As [`Model::filled`] for its model, with any lags in the runs that they had in the fit.

@@ -116,7 +116,7 @@ fn input_codes(study: &Study<'_>, data: &Data<'_>) -> Vec<Code> {
     codes
 }
 
-fn rows_in_words(rows: &[usize], labels: Option<&[String]>) -> String {
+pub(crate) fn rows_in_words(rows: &[usize], labels: Option<&[String]>) -> String {
     let noun = if rows.len() == 1 { "row" } else { "rows" };
     format!("{noun} {}", listed(rows.iter().map(|&row| row_name(row, labels))))
 }

@@ -1,14 +1,16 @@
 //! The rows of one fit, and what holds for all of its folds.
 
-use faer::Mat;
+use faer::{Mat, MatRef};
+use twolayer_assess::Validated;
 use twolayer_linalg::{stack, try_spread};
 use twolayer_model::{Data, Features, Model, ModelError};
-use twolayer_resampling::{FarRow, MIN_ROWS, Table};
+use twolayer_resampling::{FarRow, Folds, MIN_ROWS, Table};
 use twolayer_spectral::{Dense, Source, Summary};
 
 use crate::constants::MAX_CENTRES;
 use crate::error::Result;
 use crate::monitor::Watch;
+use crate::parts::{Rotation, Spectra};
 
 /// Rows are predicted about this many cells at a time.
 const PREDICTED_CELLS: usize = 1 << 20;
@@ -49,6 +51,10 @@ pub(crate) struct Study<'a> {
     pub(crate) blocks: Vec<Option<usize>>,
     pub(crate) covariates: Vec<usize>,
     pub(crate) summaries: Option<Summaries>,
+    /// The inputs that the features only stand in for, if they do.
+    pub(crate) rotation: Option<&'a Rotation>,
+    /// The decompositions that it shares with studies of other outputs, if it does.
+    pub(crate) spectra: Option<&'a Spectra>,
 }
 
 /// The summaries for which the rows of a study only stand in.
@@ -101,6 +107,8 @@ impl<'a> Study<'a> {
             covariates,
             blocks,
             summaries: None,
+            rotation: None,
+            spectra: None,
         }
     }
 
@@ -168,6 +176,23 @@ impl<'a> Study<'a> {
         let parts =
             try_spread(chunks.len(), |k| model.predict_rows(features.rows(chunks[k]).as_ref()))?;
         Ok(stack(&Vec::from_iter(parts.iter().map(Mat::as_ref))))
+    }
+
+    /// Its rows, with their held-out predictions on these folds.
+    pub(crate) fn validated<'v>(
+        &'v self,
+        folds: &'v Folds,
+        held_out: MatRef<'v, f64>,
+    ) -> Validated<'v> {
+        let Self { features, y, has_gaps, score_weights, .. } = self;
+        Validated {
+            x: *features,
+            y: *y,
+            has_gaps: *has_gaps,
+            weights: score_weights,
+            folds,
+            held_out,
+        }
     }
 
     pub(crate) fn n_features(&self) -> usize {

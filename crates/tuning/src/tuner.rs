@@ -3,19 +3,15 @@
 use std::borrow::Cow;
 
 use faer::{Mat, MatRef};
-use twolayer_assess::Validated;
 use twolayer_estimators::{Design, Estimator, FitError};
-use twolayer_linalg::stack;
 use twolayer_model::{Data, Dense, Features, Inputs, Model, Record, Schema};
-use twolayer_spectral::Summary;
 
 use crate::error::Result;
 use crate::fit::{self, Request, second_score, tuning_folds};
 use crate::monitor::Watch;
-use crate::plan::Recipe;
 use crate::screening::{self, Findings};
-use crate::search::{Depth, Outcome, auto};
-use crate::study::{Study, Summaries, Treatment};
+use crate::search::{Depth, Outcome};
+use crate::study::{Study, Treatment};
 use crate::{
     Folds, LinearModel, Method, Monitor, Plan, Preprocessing, Resampling, TuningError, UNWATCHED,
 };
@@ -93,34 +89,28 @@ impl Tuner {
         self.check_blocks(data.schema())?;
         let watch = Watch::new(monitor);
         let features = self.features_to_fit(data, &watch)?;
-        let study = self.study((data, &features), &watch).screened(data);
-        let findings = Findings::new(&study, data)?;
-        let folds = tuning_folds(&study, &self.resampling)?;
+        self.fit_study(&self.study((data, &features), &watch).screened(data), data)
+    }
+
+    /// [`Tuner::fit_data`] for the study of all rows of the data.
+    pub(crate) fn fit_study<'a>(&self, study: &'a Study<'a>, data: &Data<'_>) -> Result<Tuned> {
+        let findings = Findings::new(study, data)?;
+        let folds = tuning_folds(study, &self.resampling)?;
         let Outcome { plan, mut model, mut record, validated } =
-            fit::run(&study, self.request(&folds, Depth::Described))?;
+            fit::run(study, self.request(&folds, Depth::Described))?;
         let (folds, held_out) =
             folds.ok().zip(validated.map(|validated| validated.held_out)).unzip();
         if let Some((folds, held_out)) = folds.as_ref().zip(held_out.as_ref()) {
-            let apart =
-                second_score(&study, folds, held_out, |apart| plan.held_out(&study, apart))?;
+            let apart = second_score(study, folds, held_out, |apart| plan.held_out(study, apart))?;
             record.validation.iter_mut().for_each(|validation| validation.apart.clone_from(&apart));
-            watch.stage("calibrating", 1)?;
-            let Study { features, y, has_gaps, score_weights, .. } = &study;
-            let (x, held_out) = (*features, held_out.values.subrows(0, y.nrows()));
-            let validated = Validated {
-                x,
-                y: *y,
-                has_gaps: *has_gaps,
-                weights: score_weights,
-                folds,
-                held_out,
-            };
+            study.watch.stage("calibrating", 1)?;
+            let validated = study.validated(folds, held_out.values.subrows(0, study.y.nrows()));
             (model.trust, model.errors) = (validated.trust(&model)?, validated.errors(&model));
             // Values near the limits of `f64` can overflow in the distances, which predictions do not need.
             if model.check().is_err() {
                 model.trust = None;
             }
-            watch.step()?;
+            study.watch.step()?;
         }
         let held_out = held_out.map(|held_out| held_out.into_first(data.y().nrows()));
         record.wild_rows = study.wild.iter().map(|wild| wild.row + 1).collect();
@@ -155,71 +145,6 @@ impl Tuner {
         Findings::new(&study, data)?;
         Ok(fit::run(&study, self.request(&tuning_folds(&study, &self.resampling)?, Depth::Model))?
             .plan)
-    }
-
-    /// A plan for other outputs of the same rows, in which those whose own held-out errors call for
-    /// it leave the weights that the plan's outputs share.
-    ///
-    /// # Errors
-    /// As [`Tuner::fit_data`].
-    pub fn retune(&self, plan: &Plan, data: &Data<'_>, monitor: Monitor<'_>) -> Result<Plan> {
-        self.resampling.check(data.y().nrows(), data.schema().lags().is_some())?;
-        let (features, watch) = (plan.features(data)?, Watch::new(monitor));
-        let study = self.study((data, &features), &watch).without(plan.wild.clone());
-        study.check_outputs()?;
-        Findings::new(&study, data)?;
-        let Recipe::Mix(mix) = &plan.recipe else { return Ok(plan.clone()) };
-        let folds = self.resampling.tuning_folds(&study.table, self.seed)?;
-        Ok(plan.with_recipe(Recipe::Mix(Box::new(auto::retune(&study, &folds, mix)?))))
-    }
-
-    /// The fit to rows that are known only by a summary of each fold's test rows. It is the one that
-    /// [`Tuner::fit_data`] gives on those folds, without what needs single rows: intervals, the search
-    /// for wild rows, and `auto`'s weights for far-out ones.
-    ///
-    /// # Errors
-    /// If the method is the nonlinear one, the schema has steps, or as [`Tuner::fit_data`].
-    pub fn fit_summaries(
-        &self,
-        folds: &[Summary],
-        schema: Schema,
-        monitor: Monitor<'_>,
-    ) -> Result<(Model, Record)> {
-        if self.method == Method::Nonlinear || !schema.steps.is_empty() {
-            return Err(TuningError::Conflict(
-                "a kernel, lags and steps along the rows need the rows, not their summaries".into(),
-            ));
-        }
-        self.check_blocks(&schema)?;
-        let (xs, ys): (Vec<_>, Vec<_>) = folds.iter().map(Summary::stand_ins).unzip();
-        let owners = || xs.iter().enumerate().flat_map(|(k, x)| std::iter::repeat_n(k, x.nrows()));
-        let shares = |total: fn(&Summary) -> f64| {
-            owners().map(|k| total(&folds[k]) / xs[k].nrows() as f64).collect::<Vec<_>>()
-        };
-        // Rows that only stand in show no structure, so each fold is declared a group.
-        let given = Resampling::given(Folds::from_ids(owners())?).with_groups(owners());
-        let tuner = self.clone().with_resampling(given);
-        let ([x, y], weights) = (
-            [&xs, &ys].map(|parts| stack(&parts.iter().map(Mat::as_ref).collect::<Vec<_>>())),
-            shares(Summary::weight),
-        );
-        let data = Data::new(x.as_ref(), y.as_ref())?
-            .with_weights(weights.as_slice())?
-            .with_schema(schema)?;
-        let (features, watch) = (tuner.features(&data)?, Watch::new(monitor));
-        let firsts =
-            xs.iter().scan(0, |first, x| Some(std::mem::replace(first, *first + x.nrows())));
-        let summaries = Summaries {
-            sets: firsts.zip(folds.iter().cloned()).collect(),
-            multiplicities: shares(|own| own.count() as f64),
-        };
-        let study = tuner.study((&data, &features), &watch).standing_for(summaries);
-        let folds = tuning_folds(&study, &tuner.resampling)?;
-        let Outcome { model, mut record, .. } =
-            fit::run(&study, tuner.request(&folds, Depth::Described))?;
-        record.gain_stderr = None;
-        record.validation.iter_mut().for_each(|validation| validation.grouped = false);
-        Ok((model, record))
     }
 
     pub(crate) fn features<'a>(&'a self, data: &Data<'a>) -> Result<Features<'a>> {

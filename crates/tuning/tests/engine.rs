@@ -1,4 +1,4 @@
-//! Plans, summaries and monitors.
+//! Plans and monitors.
 
 mod common;
 
@@ -7,9 +7,6 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use common::*;
 use faer::Mat;
-use twolayer_linalg::select_rows;
-use twolayer_model::Schema;
-use twolayer_spectral::Summary;
 use twolayer_tuning::*;
 
 #[test]
@@ -29,65 +26,6 @@ fn a_saved_plan_fits_any_block_of_outputs() {
         let whole = tuner.fit(x, y).unwrap().model.predict(new).unwrap();
         assert!(distance(block.as_ref(), whole.subcols(4, 3)) < 1e-9, "{:?}", tuner.method);
         assert!(plan.fit(&Data::new(x.subcols(0, 9), y).unwrap(), UNWATCHED).is_err());
-    }
-}
-
-#[test]
-fn a_plan_from_noise_still_serves_a_responsive_output() {
-    let (problem, tuner) = (Problem::linear([100, 10, 1], 0.2, 2), Tuner::new(Method::Auto));
-    let noise = normal(100, 300, 70);
-    let plan =
-        tuner.plan(&Data::new(problem.training().0, noise.as_ref()).unwrap(), UNWATCHED).unwrap();
-    let model = tuner
-        .retune(&plan, &problem.data(), UNWATCHED)
-        .unwrap()
-        .fit(&problem.data(), UNWATCHED)
-        .unwrap();
-    assert!(problem.error(&model) < 1.05 * problem.error(&problem.fit(Method::RIDGE).model));
-}
-
-#[test]
-fn summaries_of_the_folds_give_the_fit_of_their_rows() {
-    let problem = Problem::linear([3000, 8, 3], 3.0, 3);
-    let ((x, y), weights) =
-        (problem.training(), Vec::from_iter((0..3000).map(|i| f64::from(1 + i % 4))));
-    let (folds, schema) = (
-        Folds::from_ids((0..3000).map(|i| i % 5)).unwrap(),
-        Schema::default().with_covariates([2]),
-    );
-    let of_rows = |rows: &[usize]| {
-        Summary::of(
-            select_rows(x, rows),
-            select_rows(y, rows),
-            Some(&Vec::from_iter(rows.iter().map(|&i| weights[i]))),
-        )
-    };
-    let of_fold = |k: usize| {
-        Summary::merge(&Vec::from_iter(
-            &folds.test_rows(k).chunks(199).map(of_rows).collect::<Vec<_>>(),
-        ))
-    };
-    let data = problem
-        .data()
-        .with_weights(weights.as_slice())
-        .unwrap()
-        .with_schema(schema.clone())
-        .unwrap();
-    for method in [Method::Auto, Method::RIDGE, Method::PLS] {
-        let tuner = Tuner::new(method).with_resampling(Resampling::given(folds.clone()));
-        let (model, record) = tuner
-            .fit_summaries(&Vec::from_iter((0..5).map(of_fold)), schema.clone(), UNWATCHED)
-            .unwrap();
-        let local = tuner.fit_data(&data, UNWATCHED).unwrap();
-        assert!(
-            distance(model.coefficients(), local.model.coefficients()) < 1e-8,
-            "{:?}",
-            tuner.method
-        );
-        assert!(
-            record.n_samples == 3000
-                && (record.validation.unwrap().r2.unwrap() - reported_r2(&local)).abs() < 1e-9
-        );
     }
 }
 

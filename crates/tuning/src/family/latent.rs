@@ -89,6 +89,7 @@ fn votes(bases: &Bases<'_>, _: Base) -> Result<Curves> {
     let on_scale = |is_raw: bool| {
         let base = Base { is_raw, ..Base::default() };
         let n_inputs = bases.layer(base).weights.iter().filter(|&&weight| weight != 0.0).count();
+        let n_inputs = bases.fold.study.rotation.map_or(n_inputs, |rotation| rotation.n_inputs);
         let count = above_floor(bases.spectrum(base)?, bases.fold.sample.dof(), n_inputs);
         Ok((0..=MOST_HIDDEN).map(|k| f64::from(k == count)).collect())
     };

@@ -92,7 +92,10 @@ impl<'a> Bases<'a> {
         let holes = Holes::of(&fold)?;
         let level = holes.as_ref().map_or_else(Fill::default, |holes| holes.level.clone());
         let standardised = scales::base_layers(&fold.std_devs).swap_remove(0);
-        let mut bases = Self::of_layer(fold, detail, level, standardised).guarded(learned)?;
+        let mut bases = match fold.study.rotation.map(|rotation| rotation.layers(&fold.std_devs)) {
+            Some(layers) => Self { fold, kept: Kept::new(detail, vec![level], layers) },
+            None => Self::of_layer(fold, detail, level, standardised).guarded(learned)?,
+        };
         if let Some(holes) = holes {
             bases = bases.filled(&holes)?;
         }
@@ -234,7 +237,10 @@ impl<'a> Bases<'a> {
     /// The spectrum behind any layer.
     pub(crate) fn decompose(&self, layer: &Layer) -> Result<Spectrum> {
         self.fold.study.watch.check()?;
-        Ok(self.fold.sample.spectrum(layer, self.kept.detail)?)
+        match self.fold.study.spectra {
+            Some(shared) => shared.of(&self.fold, layer, self.kept.detail),
+            None => Ok(self.fold.sample.spectrum(layer, self.kept.detail)?),
+        }
     }
 
     /// The coordinates of the pooled outputs.

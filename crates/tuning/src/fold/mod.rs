@@ -20,7 +20,7 @@ pub(crate) use fill::Filler;
 pub(crate) use holes::{Holes, completed};
 pub(crate) use judge::Judge;
 pub(crate) use pooled::Pooled;
-pub(crate) use reduction::{Reduction, reduce_apart};
+pub(crate) use reduction::{Reduction, reduce_apart, summaries};
 pub(crate) use rows::{Fold, Tested};
 pub(crate) use scales::{balanced, base_layers, idle, normalised};
 pub(crate) use support::{Support, support};

@@ -146,7 +146,11 @@ impl<'a> Reduced<'a> {
         let (std_devs, mut all) = (moments.std_devs(&rows)?, [training, test].concat());
         all.sort_unstable();
         study.watch.check()?;
-        let moments = moments.with_kernels(&all, &layers(&std_devs), &study.blocks);
+        let layers = match study.rotation.filter(|_| study.treatment.blend) {
+            Some(rotation) => rotation.layers(&std_devs),
+            None => layers(&std_devs),
+        };
+        let moments = moments.with_kernels(&all, &layers, &study.blocks);
         Ok(Self { moments: Arc::new(moments), filling, std_devs: Arc::new(std_devs) })
     }
 
@@ -181,19 +185,30 @@ pub(crate) fn reduce_apart<'a>(
     Ok(Sample::new(Arc::new(moments), &rows, &[])?)
 }
 
-/// The moments of these sets of rows, of which so many give the centre. No set is copied whole.
+/// The moments of these sets of rows, of which so many give the centre.
 fn summarised<'a>(
     regression: Regression<'a>,
     sets: &[Vec<usize>],
     centred_on: usize,
     watch: &Watch<'_>,
 ) -> Result<Moments<'a>> {
+    let summaries = summaries(&regression, sets, watch)?;
+    let sets = Vec::from_iter(sets.iter().map(|rows| rows[0]).zip(&summaries));
+    Ok(Moments::of_summaries(regression, &sets, centred_on))
+}
+
+/// The summary of each of these sets of rows. No set is copied whole.
+pub(crate) fn summaries(
+    regression: &Regression<'_>,
+    sets: &[Vec<usize>],
+    watch: &Watch<'_>,
+) -> Result<Vec<Summary>> {
     let mut summaries = vec![None; sets.len()];
     if regression.x.is_sparse() {
         summaries = try_spread(sets.len(), |set| {
             let rows = watch.check().map(|()| &sets[set])?;
             let summarise =
-                |x| Summary::of_sparse(x, regression.y.rows(rows), &weights_of(&regression, rows));
+                |x| Summary::of_sparse(x, regression.y.rows(rows), &weights_of(regression, rows));
             Result::Ok(regression.x.sparse_rows(rows).and_then(summarise))
         })?;
     }
@@ -208,7 +223,7 @@ fn summarised<'a>(
     for round in chunks.chunks((UNMERGED_CELLS / (d * (d + m))).max(4)) {
         let parts = try_spread(round.len(), |k| {
             let (set, rows) = watch.check().map(|()| round[k])?;
-            let weights = Some(weights_of(&regression, rows))
+            let weights = Some(weights_of(regression, rows))
                 .filter(|all| all.iter().any(|&weight| weight != 1.0));
             Result::Ok((
                 set,
@@ -228,8 +243,7 @@ fn summarised<'a>(
             .zip(merged)
             .for_each(|(parts, summary)| summaries[parts[0].0] = Some(summary));
     }
-    let sets = Vec::from_iter(sets.iter().map(|rows| rows[0]).zip(summaries.iter().flatten()));
-    Ok(Moments::of_summaries(regression, &sets, centred_on))
+    Ok(summaries.into_iter().flatten().collect())
 }
 
 fn weights_of(regression: &Regression<'_>, rows: &[usize]) -> Vec<f64> {

@@ -16,7 +16,7 @@ use super::pilot::Pilot;
 use super::trial::Trial;
 use crate::constants::JUDGED_OUTPUTS;
 use crate::error::Result;
-use crate::family::{BEST_RIDGE, PLAIN_RIDGE, Settings, Start};
+use crate::family::{PLAIN_RIDGE, Settings, Start};
 use crate::fold::{Base, Bases, Fold, Kept, Reduction, base_layers};
 use crate::learned::Learned;
 use crate::mix::{Lineup, Weights};
@@ -70,6 +70,7 @@ pub(crate) fn tune<'a>(study: &'a Study<'a>, folds: &Folds, depth: Depth) -> Res
     lineup.prepare(&last, &mut learned, |family| family.is_spare())?;
     let mut record = Record::default();
     record.blend = blend;
+    record.untried = lineup.untried();
     let validated = validation.map(|(held_out, mut losses)| {
         let ours = losses.remove(0);
         (record.gain_over_ridge, record.gain_stderr) =
@@ -82,23 +83,6 @@ pub(crate) fn tune<'a>(study: &'a Study<'a>, folds: &Folds, depth: Depth) -> Res
     let recipe = Recipe::Mix(Box::new(mix));
     let model = Refit::new(&recipe, &last.bases.fold, solution, &learned)?.into_model(depth)?;
     Ok(Outcome { plan: Plan::new(study, recipe, learned), model, record, validated })
-}
-
-/// A mix for other outputs, in which those whose own errors call for it leave the shared weights.
-pub(crate) fn retune<'a>(study: &'a Study<'a>, folds: &Folds, mix: &Mix) -> Result<Mix> {
-    let reduction = Reduction::new(study, Some(folds), base_layers)?;
-    let visits = Visits::new(&reduction, folds, &reduction.last()?, mix.detail);
-    let (lineup, mut wanted) = (Lineup::new(study, &mix.settings), mix.allowed.clone());
-    wanted[BEST_RIDGE] = true;
-    let waiting = (0..folds.count()).map(|_| None).collect();
-    let trials = visits.try_families(waiting, &lineup, &wanted, |_| &mix.settings, || Ok(()))?;
-    let (weights, _) = visits.blend(
-        &trials,
-        std::slice::from_ref(&mix.allowed),
-        &[vec![mix.shared.clone()]],
-        false,
-    )?;
-    Ok(mix.with_own(study, &weights))
 }
 
 struct Visits<'s, 'a> {
@@ -229,7 +213,8 @@ impl<'s, 'a> Visits<'s, 'a> {
                 Some(kept) => kept.with_fold(fold),
                 None => Bases::new(fold, self.detail, &mut Learned::default())?,
             };
-            Trial::new(Start { bases, settings: settings(k).clone() }, lineup, wanted)
+            let start = Start { bases, settings: settings(k).clone() };
+            Trial::new(start, Learned::default(), lineup, wanted)
         };
         let for_last = |has_time: bool| if has_time { prepare_last() } else { Ok(()) };
         Ok(self.visit("trying each family", waiting, on_fold, for_last)?.0)

@@ -6,6 +6,7 @@ mod juries;
 mod outcome;
 mod penalty;
 mod pilot;
+pub(crate) mod retune;
 pub(crate) mod settings;
 mod trial;
 

@@ -38,8 +38,13 @@ pub(super) struct Candidates<'a> {
 }
 
 impl<'a> Trial<'a> {
-    pub(super) fn new(start: Start<'a>, lineup: &Lineup, wanted: &[bool]) -> Result<Self> {
-        let (fold, mut learned) = (&start.bases.fold, Learned::default());
+    pub(super) fn new(
+        start: Start<'a>,
+        mut learned: Learned,
+        lineup: &Lineup,
+        wanted: &[bool],
+    ) -> Result<Self> {
+        let fold = &start.bases.fold;
         let (tested, m, side) = (fold.tested(), fold.study.n_outputs(), fold.sample.side());
         let solvers = lineup.solvers(&start, &mut learned, wanted);
         // The blocks' family holds about three decompositions for each block.

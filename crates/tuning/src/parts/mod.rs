@@ -1,0 +1,40 @@
+//! Fits to data that no one machine holds. `docs/dask.md` explains them.
+//!
+//! | The long side | A worker holds | Modules |
+//! |---|---|---|
+//! | Rows | A chunk of rows | `rows` |
+//! | Inputs | A block of columns of X | `columns`, `rotation`, `inputs` |
+//! | Outputs | X, and a block of columns of Y | `outputs`, `operators`, `spectra` |
+
+mod columns;
+mod inputs;
+mod operators;
+mod outputs;
+mod rotation;
+mod rows;
+mod spectra;
+
+pub use columns::{Columns, Duals, FittedColumns, ReducedColumns};
+pub use inputs::DualFit;
+pub use outputs::BlockPlan;
+pub(crate) use rotation::Rotation;
+pub use rows::{ReducedRows, RowPlaces};
+pub(crate) use spectra::Spectra;
+use twolayer_model::{Calibration, Domain, Model};
+
+use crate::TuningError;
+
+fn cannot_honour(what: &str, long_side: &str) -> TuningError {
+    TuningError::Conflict(format!(
+        "a fit to many {long_side} in parts cannot honour {what}; fit on one machine"
+    ))
+}
+
+/// The model with these intervals, unless values near the limits of `f64` have overflowed in them.
+fn trusted(mut model: Model, trust: Option<(Domain, Calibration)>) -> Model {
+    model.trust = trust;
+    if model.check().is_err() {
+        model.trust = None;
+    }
+    model
+}

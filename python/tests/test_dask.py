@@ -197,9 +197,10 @@ def test_what_many_inputs_cannot_honour_is_refused_by_name():
 def test_an_x_that_changes_between_its_readings_is_refused(shape):
     x, y = problem(*shape)[:2]
     noisy = dask.delayed(lambda: x + np.random.default_rng().normal(size=x.shape))()
-    x = da.from_delayed(noisy, x.shape, float)
+    changing = da.from_delayed(noisy, x.shape, float)
     with pytest.raises(ValueError, match="persist"):
-        twolayer.dask.fit(Ridge(), x, y)
+        twolayer.dask.fit(Ridge(), changing, y)
+    assert twolayer.dask.fit(Ridge(), changing.persist(), y).record_["n_samples"] == len(x)
 
 
 def shuffling(table, chunk_rows):

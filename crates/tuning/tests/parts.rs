@@ -4,7 +4,7 @@ mod common;
 
 use common::*;
 use faer::{Mat, MatRef, Scale};
-use twolayer_linalg::{batches, random_orthogonal, select_columns, stream};
+use twolayer_linalg::{batches, select_columns, select_rows};
 use twolayer_model::Schema;
 use twolayer_tuning::*;
 
@@ -118,23 +118,18 @@ fn blocks_of_inputs_give_the_ridge_of_all_inputs() {
 
 #[test]
 fn auto_on_blocks_of_inputs_is_blind_to_their_rotation() {
-    // Columns of one size stay so under a rotation that only mixes those which are orthogonal.
-    let half = random_orthogonal(80, &mut stream(5, 0));
-    let mut x = Mat::from_fn(80, 240, |i, j| half[(i, j % 40)] * if j < 120 { 1.0 } else { -1.0 });
-    x.subcols_mut(0, 20).copy_from(half.subcols(40, 20));
-    let y = &x * normal(240, 6, 90) + normal(80, 6, 91) * Scale(0.5);
-    let mut turned = x.clone();
-    let rotation = random_orthogonal(40, &mut stream(5, 1));
-    turned.subcols_mut(40, 40).copy_from(x.subcols(40, 40) * rotation);
-    let preprocessing = Preprocessing { intercept: false, scale: false };
-    let tuner = Tuner { preprocessing, ..Tuner::new(Method::Auto) }
-        .with_resampling(Resampling::given(Folds::from_ids((0..80).map(|i| i % 5)).unwrap()));
-    let [found, expected] = [&x, &turned].map(|x| {
-        let (model, record) = by_columns(&tuner, &Data::new(x.as_ref(), y.as_ref()).unwrap(), 70);
-        assert!(record.untried.contains(&"sparse".into()));
-        model.predict(x.as_ref()).unwrap()
+    let x = normal(80, 4, 89) * normal(4, 240, 88) + normal(80, 240, 87);
+    let y = &x * normal(240, 6, 90) * Scale(0.1) + normal(80, 6, 91);
+    // Rows in another order have another triangular root, which is a rotation of the first.
+    let [found, expected] = [1, 37].map(|step| {
+        let rows = Vec::from_iter((0..80).map(|i| i * step % 80));
+        let tests = |fold: usize| (0..80).partition::<Vec<_>, _>(|&i| rows[i] % 5 != fold);
+        let folds = Resampling::given(Folds::from_pairs(80, (0..5).map(tests)).unwrap());
+        let [x, y] = [&x, &y].map(|all| select_rows(all.as_ref(), &rows));
+        let data = Data::new(x.as_ref(), y.as_ref()).unwrap();
+        by_columns(&Tuner::new(Method::Auto).with_resampling(folds), &data, 70).0
     });
-    assert!(distance(found.as_ref(), expected.as_ref()) < 1e-6);
+    assert!(distance(found.coefficients(), expected.coefficients()) < 1e-6);
 }
 
 #[test]

@@ -133,7 +133,8 @@ def ratios(client: Client) -> None:
 
 def main() -> None:
     jobs = {"rows": many_rows, "inputs": many_inputs, "outputs": many_outputs, "ratios": ratios}
-    limits = {"n_workers": WORKERS, "threads_per_worker": 1, "memory_limit": "1.5GB"}
+    memory = None if sys.argv[1] == "ratios" else "1.5GB"
+    limits = {"n_workers": WORKERS, "threads_per_worker": 1, "memory_limit": memory}
     with (
         LocalCluster(host="127.0.0.1", dashboard_address=None, **limits) as cluster,
         Client(cluster) as client,

@@ -1,7 +1,7 @@
 //! One tuned fit to a study, from its folds to its record.
 
 use twolayer_assess::HeldOut;
-use twolayer_model::{Apart, Validation};
+use twolayer_model::{Apart, Calibration, Domain, Model, Validation};
 use twolayer_resampling::{Folds, Resampling};
 
 use crate::error::Result;
@@ -96,4 +96,13 @@ pub(crate) fn second_score(
     };
     let r2 = predictions.r2_if_below(held_out, study.y, &study.score_weights);
     Ok(r2.map(|r2| Apart { r2, by: doubt.held_out().into() }))
+}
+
+/// The model with these intervals, unless values near the limits of `f64` have overflowed in them.
+pub(crate) fn trusted(mut model: Model, trust: Option<(Domain, Calibration)>) -> Model {
+    model.trust = trust;
+    if model.check().is_err() {
+        model.trust = None;
+    }
+    model
 }

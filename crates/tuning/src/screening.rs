@@ -59,11 +59,7 @@ impl<'a> Findings<'a> {
             return Err(refusal(code, data.schema().output_name(code.column), false));
         }
         findings.lone_codes = input_codes(study, data);
-        let cells = |value: f64| {
-            let same = findings.lone_codes.iter().filter(|code| code.value == value);
-            same.map(|code| code.rows.len()).sum::<usize>()
-        };
-        if let Some(code) = findings.lone_codes.iter().find(|code| cells(code.value) > 1) {
+        if let Some(code) = first_repeated(&findings.lone_codes) {
             return Err(refusal(code, data.schema().input_name(code.column), true));
         }
         findings.outlying_outputs = outputs.outliers(&study.y);
@@ -103,6 +99,15 @@ impl<'a> Findings<'a> {
         let notes = notes.into_iter().filter(|(_, items)| !items.is_empty());
         notes.map(|(what, items)| format!("{what}: {items}")).collect()
     }
+}
+
+/// The first of these codes whose value is in more than one cell.
+pub(crate) fn first_repeated(codes: &[Code]) -> Option<&Code> {
+    let cells = |value: f64| {
+        let same = codes.iter().filter(|code| code.value == value);
+        same.map(|code| code.rows.len()).sum::<usize>()
+    };
+    codes.iter().find(|code| cells(code.value) > 1)
 }
 
 /// The codes among the inputs as they were given, since a step along the rows would smear them.

@@ -7,7 +7,7 @@ use twolayer_estimators::{Design, Estimator, FitError};
 use twolayer_model::{Data, Dense, Features, Inputs, Model, Record, Schema};
 
 use crate::error::Result;
-use crate::fit::{self, Request, second_score, tuning_folds};
+use crate::fit::{self, Request, second_score, trusted, tuning_folds};
 use crate::monitor::Watch;
 use crate::screening::{self, Findings};
 use crate::search::{Depth, Outcome};
@@ -105,11 +105,9 @@ impl Tuner {
             record.validation.iter_mut().for_each(|validation| validation.apart.clone_from(&apart));
             study.watch.stage("calibrating", 1)?;
             let validated = study.validated(folds, held_out.values.subrows(0, study.y.nrows()));
-            (model.trust, model.errors) = (validated.trust(&model)?, validated.errors(&model));
-            // Values near the limits of `f64` can overflow in the distances, which predictions do not need.
-            if model.check().is_err() {
-                model.trust = None;
-            }
+            model.errors = validated.errors(&model);
+            let trust = validated.trust(&model)?;
+            model = trusted(model, trust);
             study.watch.step()?;
         }
         let held_out = held_out.map(|held_out| held_out.into_first(data.y().nrows()));

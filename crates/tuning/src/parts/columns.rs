@@ -16,7 +16,7 @@ use twolayer_spectral::{Source, Standard, Unpenalised};
 use super::cannot_honour;
 use crate::error::Result;
 use crate::learned::fingerprint;
-use crate::screening::rows_in_words;
+use crate::screening::{first_repeated, rows_in_words};
 use crate::{Method, Tuner, TuningError};
 
 /// Inputs are read this many at a time.
@@ -209,11 +209,7 @@ impl<'r> Reader<'r> {
     fn check_codes(&self) -> Result<()> {
         let Columns { x, first, names, .. } = self.columns;
         let codes = Survey::new(x, &self.active).codes;
-        let cells = |value: f64| {
-            let same = codes.iter().filter(|code| code.value == value);
-            same.map(|code| code.rows.len()).sum::<usize>()
-        };
-        let Some(code) = codes.iter().find(|code| cells(code.value) > 1) else { return Ok(()) };
+        let Some(code) = first_repeated(&codes) else { return Ok(()) };
         let unnamed = || Schema::default().input_name(first + code.column);
         let name = names.map_or_else(unnamed, |names| names[code.column].clone());
         let rows = rows_in_words(&code.rows, None);

@@ -9,10 +9,11 @@ use twolayer_model::{
 };
 use twolayer_resampling::Table;
 
+use super::cannot_honour;
 use super::columns::{Duals, FittedColumns, OnScale, ReducedColumns, Scale};
 use super::rotation::{Root, Rotation};
-use super::{cannot_honour, trusted};
 use crate::error::Result;
+use crate::fit::trusted;
 use crate::fold::base_layers;
 use crate::monitor::Watch;
 use crate::study::Study;

@@ -20,7 +20,6 @@ pub use outputs::BlockPlan;
 pub(crate) use rotation::Rotation;
 pub use rows::{ReducedRows, RowPlaces};
 pub(crate) use spectra::Spectra;
-use twolayer_model::{Calibration, Domain, Model};
 
 use crate::TuningError;
 
@@ -28,13 +27,4 @@ fn cannot_honour(what: &str, long_side: &str) -> TuningError {
     TuningError::Conflict(format!(
         "a fit to many {long_side} in parts cannot honour {what}; fit on one machine"
     ))
-}
-
-/// The model with these intervals, unless values near the limits of `f64` have overflowed in them.
-fn trusted(mut model: Model, trust: Option<(Domain, Calibration)>) -> Model {
-    model.trust = trust;
-    if model.check().is_err() {
-        model.trust = None;
-    }
-    model
 }

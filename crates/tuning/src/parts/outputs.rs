@@ -10,11 +10,11 @@ use twolayer_resampling::Folds;
 use twolayer_spectral::Source;
 
 use super::operators::{BlockFit, LINEAR_VARIANTS, Operators};
-use super::{Spectra, cannot_honour, trusted};
+use super::{Spectra, cannot_honour};
 use crate::constants::RARE_OWN_BLENDS;
 use crate::error::Result;
 use crate::family::BEST_RIDGE;
-use crate::fit::{self, Request};
+use crate::fit::{self, Request, trusted};
 use crate::learned::Learned;
 use crate::mix::{Lineup, Weights};
 use crate::monitor::Watch;

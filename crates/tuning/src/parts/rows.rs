@@ -10,9 +10,9 @@ use twolayer_model::{Data, Dense, Model, ModelError, Record, Schema, Stored};
 use twolayer_resampling::{Folds, Resampling, Survey, gathered};
 use twolayer_spectral::{Regression, Source, Summary};
 
-use super::{cannot_honour, trusted};
+use super::cannot_honour;
 use crate::error::Result;
-use crate::fit::{self, tuning_folds};
+use crate::fit::{self, trusted, tuning_folds};
 use crate::fold::summaries;
 use crate::monitor::Watch;
 use crate::search::{Depth, Outcome};

@@ -54,18 +54,20 @@ pub fn run(
         saved::require_lags(model)?;
     }
     let dataset = source.read_for_model(model, &side)?;
-    let groups =
-        groups.as_ref().map(|own| dataset.keys(own, "groups").context("--groups")).transpose()?;
+    let groups = groups
+        .as_ref()
+        .map(|source| dataset.keys(source, "groups").context("--groups"))
+        .transpose()?;
     let weights = weights
         .as_ref()
-        .map(|own| dataset.numbers(own, "weights").context("--weights"))
+        .map(|source| dataset.numbers(source, "weights").context("--weights"))
         .transpose()?;
     let (runs, names) = (groups.as_ref().map(twolayer::tuning::numbered), model.output_names());
     saved::check_runs(&file, &dataset.x, runs.as_deref())?;
     let schema = twolayer::Schema::default().with_names(None, Some(names.clone()));
     let data = twolayer::Data::new(
-        dataset.x.inputs()?.with_runs(runs.as_deref()),
-        dataset.y.values_with_gaps()?,
+        dataset.x.inputs_for(&model.features)?.with_runs(runs.as_deref()),
+        dataset.y.outputs()?,
     )?;
     let data = data.with_weights(weights.as_deref())?.with_schema(schema)?;
     let n_rows = data.y().nrows();

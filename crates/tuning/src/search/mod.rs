@@ -9,5 +9,7 @@ mod pilot;
 pub(crate) mod retune;
 pub(crate) mod settings;
 mod trial;
+mod visits;
+mod weighing;
 
 pub(crate) use outcome::{Depth, Outcome, Scored};

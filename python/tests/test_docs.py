@@ -89,7 +89,9 @@ def run_study(run_page):
     return run
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/intervals.md", "docs/dask.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/intervals.md", "docs/dask.md"]
+)
 def test_the_examples_give_intervals(run_page, page):
     names = run_page(page)
     assert (names["lower"] < names["upper"]).all()

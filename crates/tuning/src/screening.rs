@@ -59,11 +59,7 @@ impl<'a> Findings<'a> {
             return Err(refusal(code, data.schema().output_name(code.column), false));
         }
         findings.lone_codes = input_codes(study, data);
-        let cells = |value: f64| {
-            let same = findings.lone_codes.iter().filter(|code| code.value == value);
-            same.map(|code| code.rows.len()).sum::<usize>()
-        };
-        if let Some(code) = findings.lone_codes.iter().find(|code| cells(code.value) > 1) {
+        if let Some(code) = first_repeated(&findings.lone_codes) {
             return Err(refusal(code, data.schema().input_name(code.column), true));
         }
         findings.outlying_outputs = outputs.outliers(&study.y);
@@ -105,6 +101,15 @@ impl<'a> Findings<'a> {
     }
 }
 
+/// The first of these codes whose value is in more than one cell.
+pub(crate) fn first_repeated(codes: &[Code]) -> Option<&Code> {
+    let cells = |value: f64| {
+        let same = codes.iter().filter(|code| code.value == value);
+        same.map(|code| code.rows.len()).sum::<usize>()
+    };
+    codes.iter().find(|code| cells(code.value) > 1)
+}
+
 /// The codes among the inputs as they were given, since a step along the rows would smear them.
 fn input_codes(study: &Study<'_>, data: &Data<'_>) -> Vec<Code> {
     let inputs = data.inputs();
@@ -116,7 +121,7 @@ fn input_codes(study: &Study<'_>, data: &Data<'_>) -> Vec<Code> {
     codes
 }
 
-fn rows_in_words(rows: &[usize], labels: Option<&[String]>) -> String {
+pub(crate) fn rows_in_words(rows: &[usize], labels: Option<&[String]>) -> String {
     let noun = if rows.len() == 1 { "row" } else { "rows" };
     format!("{noun} {}", listed(rows.iter().map(|&row| row_name(row, labels))))
 }

@@ -7,9 +7,9 @@ use super::juries::Juries;
 use super::outcome::{Depth, Outcome, Scored};
 use super::pilot::Pilot;
 use super::visits::Visits;
-use super::weighing::{Comparison, Menu, Weighing};
+use super::weighing::{Comparison, Weighing};
 use crate::error::Result;
-use crate::family::{BEST_RIDGE, Start};
+use crate::family::Start;
 use crate::fold::{Base, Bases, Reduction, base_layers};
 use crate::learned::Learned;
 use crate::mix::Lineup;
@@ -57,6 +57,7 @@ pub(crate) fn tune<'a>(study: &'a Study<'a>, folds: &Folds, depth: Depth) -> Res
     // The variants that have weight are fitted to all rows.
     let (solution, blend) = lineup.solve(&last, &mut learned, &weights)?;
     record.blend = blend;
+    record.untried = lineup.untried();
     lineup.prepare(&last, &mut learned, |family| family.is_spare())?;
     let mix = Mix::new(study, &lineup, last.settings.clone(), visits.detail, &weights);
     let recipe = Recipe::Mix(Box::new(mix));
@@ -72,18 +73,4 @@ fn scored(comparison: Comparison, folds: &Folds, juries: &Juries, record: &mut R
     (record.gain_over_linear, record.linear_gain_stderr) =
         of_menus.first().map(|linear| losses.gain_over(linear, folds)).unzip();
     Scored { held_out, losses, is_by_rows: false, is_flattered: juries.flatter() }
-}
-
-/// A mix for other outputs, in which those whose own errors call for it leave the shared weights.
-pub(crate) fn retune<'a>(study: &'a Study<'a>, folds: &Folds, mix: &Mix) -> Result<Mix> {
-    let reduction = Reduction::new(study, Some(folds), base_layers)?;
-    let visits = Visits::new(&reduction, folds, &reduction.last()?, mix.detail);
-    let lineup = Lineup::new(study, &mix.settings);
-    let mut wanted = mix.allowed.clone();
-    wanted[BEST_RIDGE] = true;
-    let waiting = (0..folds.count()).map(|_| None).collect();
-    let trials = visits.try_families(waiting, &lineup, &wanted, |_| &mix.settings, || Ok(()))?;
-    let menu = Menu { allowed: mix.allowed.clone(), shared: vec![mix.shared.clone()] };
-    let weights = Weighing::new(study, folds, &Juries::new(folds), trials).weights(&menu)?;
-    Ok(mix.with_own(study, &weights))
 }

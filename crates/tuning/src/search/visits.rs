@@ -134,7 +134,8 @@ impl<'s, 'a> Visits<'s, 'a> {
                 Some(kept) => kept.with_fold(fold),
                 None => Bases::new(fold, self.detail, &mut Learned::default())?,
             };
-            Trial::new(Start { bases, settings: settings(k).clone() }, lineup, wanted)
+            let start = Start { bases, settings: settings(k).clone() };
+            Trial::new(start, Learned::default(), lineup, wanted)
         };
         let for_last = |has_time: bool| if has_time { prepare_last() } else { Ok(()) };
         Ok(self.visit("trying each family", waiting, on_fold, for_last)?.0)

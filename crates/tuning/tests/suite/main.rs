@@ -8,6 +8,7 @@ mod engine;
 mod factors;
 mod intervals;
 mod partial;
+mod parts;
 mod routes;
 mod rows;
 mod significance;

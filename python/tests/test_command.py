@@ -1,6 +1,8 @@
 """Python beside the command."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -63,3 +65,8 @@ def test_the_criterion_is_the_papers_formula(data):
     assert value == pytest.approx(literal(w))
     step = 1e-6 * np.ones_like(w)
     assert_allclose(2 * (gradient * step).sum(), literal(w + step) - literal(w - step), rtol=1e-5)
+
+
+def test_the_command_does_not_wait_for_scikit_learn():
+    code = "import sys, twolayer.__main__; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -16,20 +16,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from twolayer import _native
-
 ROOT = Path(__file__).parents[2]
 IS_UPDATING = os.environ.get("UPDATE_DOCS") == "1"
 EXAMPLE = re.compile(r"```python\n(?P<code>.*?)```\n(\n```output\n(?P<shown>.*?)```)?", re.DOTALL)
 DECIMAL = re.compile(r"([-+]?\d+\.\d+)")
-# The command without the package around it, whose import takes longer than a study.
-COMMAND = f"""
-import importlib.util, sys
-spec = importlib.util.spec_from_file_location("_native", {_native.__file__!r})
-native = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(native)
-sys.exit(native.command(sys.argv[1:]))
-"""
 
 matplotlib.use("Agg")
 
@@ -83,7 +73,7 @@ def run_study(run_page):
                 small = picture.convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE, dither=0)
                 small.save(page.with_suffix(".png"), optimize=True)
         for line in re.findall("^twolayer .*", page.read_text(encoding="utf-8"), re.MULTILINE):
-            subprocess.run([sys.executable, "-c", COMMAND, *line.split()], check=True)
+            subprocess.run([sys.executable, "-m", *line.split()], check=True)
         return names
 
     return run

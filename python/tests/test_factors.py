@@ -41,8 +41,8 @@ def test_the_scores_serve_as_a_step_of_a_pipeline(data):
 
 def test_the_settings_and_the_score_are_attributes(data):
     x, y = data
-    model = ReducedRank(rank=2, penalty=0.5).fit(x, y)
-    assert (model.rank_, model.penalty_, Auto().fit(x, y).rank_) == (2, 0.5, None)
+    model = ReducedRank(rank=2, penalty=0.0).fit(x, y)
+    assert (model.rank_, model.penalty_, Auto().fit(x, y).rank_) == (2, 0.0, None)
     r2 = 1 - np.mean((y - model.cv_predictions_) ** 2, axis=0) / y.var(axis=0)
     assert model.cv_score_ == pytest.approx(r2.mean())
     assert model.factor_r2_[-1] == pytest.approx(model.cv_score_)

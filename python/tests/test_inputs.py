@@ -84,7 +84,8 @@ def test_bad_input_names_its_cause(data):
     gapped = x.copy()
     gapped[4, 2] = np.nan
     for cause, fit in [
-        ("row 5", lambda: Auto().fit(gapped, y)),
+        ("row 5", lambda: Auto().fit(x, y).predict(gapped)),
+        ("row 5", lambda: Auto().fit(np.nan_to_num(gapped, nan=np.inf), y)),
         ("119", lambda: Auto().fit(x, y[1:])),
         ("weight", lambda: Auto().fit(x, y, sample_weight=-np.ones(120))),
         ("categorical=", lambda: Auto().fit(pd.DataFrame({"site": ["a", "b"] * 60}), y)),

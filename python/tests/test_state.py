@@ -18,7 +18,7 @@ PICKLES = Path(__file__).parents[2] / "fixtures" / "pickle-v1"
 @pytest.mark.parametrize("fit", [Ridge.fit, twolayer.dask.fit])
 def test_a_fit_that_fails_changes_nothing(data, fit):
     x, y = pd.DataFrame(data[0], columns=list("abcdefgh")), data[1]
-    bad = x.iloc[:, :0:-1].mask(x > 2)
+    bad = x.iloc[:, :0:-1].mask(x > 2, np.inf)
     for model in Ridge(), Ridge().fit(x, y):
         before = dict(vars(model))
         with pytest.raises(ValueError, match="row"):

@@ -12,8 +12,14 @@ from twolayer import PLS, Auto, Ridge
 RANDOM = np.random.default_rng(0)
 X = 1.0 * (RANDOM.random((150, 40)) < 0.08)
 Y = X @ RANDOM.normal(size=(40, 3)) + RANDOM.normal(size=(150, 3))
-TYPES = "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 >f8 >i2 g".split()
-FORMATS = [sparse.csr_array, sparse.csc_matrix, sparse.coo_array, sparse.lil_array, sparse.bsr_array]
+TYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", ">f8", ">i2", "g"]
+FORMATS = [
+    sparse.csr_array,
+    sparse.csc_matrix,
+    sparse.coo_array,
+    sparse.lil_array,
+    sparse.bsr_array,
+]
 
 
 def untidy():

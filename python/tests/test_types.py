@@ -71,11 +71,17 @@ def test_what_lies_under_a_mask_is_never_used(data):
         array[cell] = np.ma.masked
         return array
 
+    for column, form, options in (1, np.ma.array, [8]), (8, np.ma.array, [8]), (1, list, None):
+        gappy = masked(x, 4, column)
+        found, as_nan = (
+            Ridge(categorical=options).fit(table, y)
+            for table in (form(gappy), gappy.filled(np.nan))
+        )
+        assert found.record_["missing_inputs"] == 1
+        assert_allclose(found.coef_, as_nan.coef_, atol=1e-12)
+
     for call in [
-        lambda: Ridge(categorical=[8]).fit(masked(x, 4, 1), y),
-        lambda: Ridge(categorical=[8]).fit(masked(x, 4, 8), y),
         lambda: Ridge(categorical=[8]).fit(x, y).predict(masked(x, 4, 1)),
-        lambda: Ridge().fit(list(masked(x, 4, 1)), y),
         lambda: Ridge().fit(x, y, groups=masked(np.arange(ROWS) % 5, 4)),
         lambda: Ridge().fit(x, y, groups=masked(np.resize(list("abc"), ROWS), 4)),
         lambda: Ridge().fit(x, y, sample_weight=masked(np.ones(ROWS, int), 4)),

@@ -10,75 +10,24 @@ Examples
 """
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
-from twolayer._base import Estimator
-from twolayer._convert import TwolayerWarning
-from twolayer._estimators import (
-    PCR,
-    PLS,
-    Auto,
-    Criterion,
-    Nonlinear,
-    ReducedRank,
-    Ridge,
-    expected_failed_checks,
-    load,
-)
-from twolayer._evaluate import Evaluation, evaluate, report
-from twolayer._native import VERSION as __version__
-from twolayer._pages import Report
-from twolayer._papers import (
-    LargestEigenvalue,
-    MarchenkoPastur,
-    Simulated,
-    TracyWidom,
-    criterion,
-    egen,
-    learning_coefficient,
-    predicted_risks,
-    simulate,
-    wishart_eigenvalue_means,
-)
-from twolayer._significance import Significance, significance
-from twolayer._training import learning_curve, train
-
-__all__ = [
-    "PCR",
-    "PLS",
-    "Auto",
-    "Criterion",
-    "Estimator",
-    "Evaluation",
-    "LargestEigenvalue",
-    "MarchenkoPastur",
-    "Nonlinear",
-    "ReducedRank",
-    "Report",
-    "Ridge",
-    "Significance",
-    "Simulated",
-    "TracyWidom",
-    "TwolayerWarning",
-    "__version__",
-    "criterion",
-    "egen",
-    "evaluate",
-    "expected_failed_checks",
-    "learning_coefficient",
-    "learning_curve",
-    "load",
-    "predicted_risks",
-    "report",
-    "significance",
-    "simulate",
-    "train",
-    "wishart_eigenvalue_means",
-]
+if TYPE_CHECKING:
+    from twolayer._public import *
 
 
-def __getattr__(name: str) -> ModuleType:
-    # Dask is optional, so its module is imported only when it is asked for.
+def __getattr__(name: str) -> Any:
+    # Names are imported when they are first asked for. Dask is optional, and the command must not
+    # wait for scikit-learn.
     if name == "dask":
         return importlib.import_module("twolayer.dask")
-    raise AttributeError(f"module 'twolayer' has no attribute {name!r}")
+    if not name.startswith("_") or name in ("__all__", "__version__"):
+        public = importlib.import_module("twolayer._public")
+        globals().update({key: getattr(public, key) for key in [*public.__all__, "__all__"]})
+    if name not in globals():
+        raise AttributeError(f"module 'twolayer' has no attribute {name!r}")
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*__getattr__("__all__"), *globals()})

@@ -40,32 +40,33 @@ pub struct Fitted<'f, 'a> {
 }
 
 impl Fitted<'_, '_> {
-    /// The singular vectors of the fitted values, with each output standardised. `rank` bounds
-    /// their number, for a method that has one.
+    /// The singular vectors of the fitted values. A method with a `rank` has no more than that, and
+    /// takes the outputs in their own units, as it does in fitting. Otherwise each is standardised.
     ///
     /// # Errors
     /// If the fitted values overflow.
     pub fn singular_factors(&self, rank: Option<usize>) -> Result<Factors, ModelError> {
         let (d, m) = self.model.coefficients().shape();
         let most = d.min(m).min(self.sample.dof()).min(rank.unwrap_or(usize::MAX));
+        let units = &rank.map_or_else(|| self.model.output_std_devs.clone(), |_| vec![1.0; m]);
         match (most, rank) {
             (0, _) => Ok(self.described(zeros(d, 0), zeros(self.sample.heights()[0], 0))),
-            (..=ALL_FACTORS, _) | (..=MOST_COMPONENTS, Some(_)) => self.all_factors(most),
-            (_, Some(_)) => self.leading_factors(MOST_COMPONENTS),
-            (_, None) => self.leading_factors(LEADING_FACTORS),
+            (..=ALL_FACTORS, _) | (..=MOST_COMPONENTS, Some(_)) => self.all_factors(most, units),
+            (_, Some(_)) => self.leading_factors(MOST_COMPONENTS, units),
+            (_, None) => self.leading_factors(LEADING_FACTORS, units),
         }
     }
 
-    /// From mixtures of the standardised outputs to the slopes that predict them.
-    fn slopes(&self, mixtures: &Mat<f64>) -> Mat<f64> {
-        let gains = reciprocals(&self.model.output_std_devs);
-        product(self.model.coefficients(), scaled_rows(mixtures.as_ref(), &gains).as_ref())
+    /// From mixtures of the outputs, each in its unit, to the slopes that predict them.
+    fn slopes(&self, mixtures: &Mat<f64>, units: &[f64]) -> Mat<f64> {
+        let mixtures = scaled_rows(mixtures.as_ref(), &reciprocals(units));
+        product(self.model.coefficients(), mixtures.as_ref())
     }
 
     /// The transpose of [`Fitted::slopes`].
-    fn mixtures(&self, directions: &Mat<f64>) -> Mat<f64> {
+    fn mixtures(&self, directions: &Mat<f64>, units: &[f64]) -> Mat<f64> {
         let mut mixtures = product(self.model.coefficients().transpose(), directions.as_ref());
-        scale_rows(mixtures.as_mut(), &reciprocals(&self.model.output_std_devs));
+        scale_rows(mixtures.as_mut(), &reciprocals(units));
         mixtures
     }
 
@@ -76,13 +77,13 @@ impl Fitted<'_, '_> {
     }
 
     /// Of a fit that has no more than so many.
-    fn all_factors(&self, count: usize) -> Result<Factors, ModelError> {
+    fn all_factors(&self, count: usize, units: &[f64]) -> Result<Factors, ModelError> {
         let span = match self.model.n_outputs() {
             m @ ..=ALL_FACTORS => Mat::identity(m, m),
-            _ => Qr::new(self.mixtures(&self.random_directions(count)))
+            _ => Qr::new(self.mixtures(&self.random_directions(count), units))
                 .apply_q(Mat::identity(count, count).as_ref()),
         };
-        let rotations = self.slopes(&span);
+        let rotations = self.slopes(&span, units);
         let svd = without_rounding(self.scores(&rotations), count)?;
         let signs = signs(&product(span.as_ref(), svd.right.as_ref()));
         let sizes = Vec::from_iter(signs.iter().zip(&svd.values).map(|(sign, value)| sign * value));
@@ -95,11 +96,11 @@ impl Fitted<'_, '_> {
 
     /// So many, by subspace iteration on the scores. The last are mixtures of those that are about
     /// as strong, but all have orthogonal scores and orthogonal loadings.
-    fn leading_factors(&self, count: usize) -> Result<Factors, ModelError> {
+    fn leading_factors(&self, count: usize, units: &[f64]) -> Result<Factors, ModelError> {
         let (mut directions, mut rotations, mut scores) =
             (self.random_directions(count), Mat::new(), Mat::new());
         for _ in 0..POWER_STEPS {
-            let slopes = self.slopes(&self.mixtures(&directions));
+            let slopes = self.slopes(&self.mixtures(&directions, units), units);
             let Svd { left, values, right } = without_rounding(self.scores(&slopes), count)?;
             rotations = product(
                 slopes.as_ref(),
@@ -110,7 +111,7 @@ impl Fitted<'_, '_> {
         if scores.ncols() == 0 {
             return Ok(self.described(rotations, scores));
         }
-        let loadings = self.mixtures(&directions);
+        let loadings = self.mixtures(&directions, units);
         let Eigen { values, mut vectors } = symmetric_eigen(gram(loadings.as_ref()).as_ref())?;
         let mut loadings = product(loadings.as_ref(), vectors.as_ref());
         let (signs, sizes) =
@@ -120,7 +121,7 @@ impl Fitted<'_, '_> {
             loadings.as_mut(),
             &Vec::from_iter(signs.iter().zip(&sizes).map(|(sign, size)| sign / size)),
         );
-        scale_rows(loadings.as_mut(), &self.model.output_std_devs);
+        scale_rows(loadings.as_mut(), units);
         let turned = |columns: &Mat<f64>, gains: &[f64]| {
             product(columns.as_ref(), scaled_columns(vectors.as_ref(), gains).as_ref())
         };

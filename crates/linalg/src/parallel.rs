@@ -73,23 +73,31 @@ pub fn for_each_part(
 /// Unlike a nested parallel iterator, it has at most one task per thread in flight, which bounds
 /// the memory in use.
 pub fn spread<T: Send>(count: usize, task: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let results = Vec::from_iter((0..count).map(|_| Mutex::new(None)));
+    run_each(count, &|index| {
+        let result = task(index);
+        *results[index].lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
+    });
+    let take =
+        |slot: Mutex<Option<T>>| slot.into_inner().ok().flatten().expect("each task has run");
+    results.into_iter().map(take).collect()
+}
+
+/// It is not generic, so that rayon's machinery is compiled once, and not for each caller.
+fn run_each(count: usize, task: &(dyn Fn(usize) + Sync)) {
     let threads = if count > 1 { threads() } else { 1 };
     let workers = threads.min(count);
     if workers <= 1 {
-        return (0..count).map(task).collect();
+        return (0..count).for_each(task);
     }
     let team = Arc::new(Team { threads, busy_workers: AtomicUsize::new(workers) });
     let next = AtomicUsize::new(0);
-    let work = |_| {
+    (0..workers).into_par_iter().for_each(|_| {
         let _membership = Membership(TEAM.replace(Some(team.clone())));
         std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
             .take_while(|&index| index < count)
-            .map(|index| (index, task(index)))
-            .collect::<Vec<_>>()
-    };
-    let mut results: Vec<_> = (0..workers).into_par_iter().flat_map_iter(work).collect();
-    results.sort_unstable_by_key(|&(index, _)| index);
-    results.into_iter().map(|(_, result)| result).collect()
+            .for_each(task);
+    });
 }
 
 /// [`spread`] for tasks that can fail. No task starts after a failure.

@@ -91,10 +91,9 @@ impl<'s, 'a> Setup<'s, 'a> {
         let is_missing = |&row: &usize| {
             study.weights[row] > 0.0 && (0..study.n_outputs()).any(|j| study.y.at(row, j).is_nan())
         };
-        let is_by_rows = is_independent
-            && !resampling.wants_folds()
-            && !study.features.lacks_numbers()
-            && !(study.has_gaps && study.rows.iter().any(is_missing));
+        let has_gaps =
+            study.features.lacks_numbers() || (study.has_gaps && study.rows.iter().any(is_missing));
+        let is_by_rows = is_independent && !resampling.wants_folds() && !has_gaps;
         let visited = folds.ok().filter(|_| {
             !(is_by_rows && methods.iter().all(|method| matches!(method, Method::Ridge { .. })))
         });

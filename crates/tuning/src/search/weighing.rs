@@ -111,7 +111,7 @@ impl<'w, 'a> Weighing<'w, 'a> {
         let comparison = Comparison {
             held_out: HeldOut { rows, values },
             of_menus: menus.iter().map(of_next_menu).collect(),
-            of_ridge: Losses::joined(of_ridge.into_iter()),
+            of_ridge: Losses::joined(of_ridge),
         };
         Ok((Weights { shared: menus[0].shared[0].clone(), own: leavers.concat() }, comparison))
     }

@@ -48,12 +48,11 @@ impl Report<'_> {
         page.heading(if model.factors.is_some() { "Factors" } else { "How usual each row is" });
         let enough = curve.map(|curve| {
             format!(
-                "Held out, the best R² is within a standard error with {}.",
+                "With {}, the held-out R² is within a standard error of its best.",
                 counted(curve.enough, "factor")
             )
         });
-        let tested =
-            rank.map(|(test, level)| format!("Tested rank: {}.", rank_in_words(test, level)));
+        let tested = rank.map(|(test, level)| format!("Rank: {}.", rank_in_words(test, level)));
         enough.into_iter().chain(tested).for_each(|sentence| page.paragraph(&sentence));
         page.charts(charts);
         if model.trust.is_some() {
@@ -212,7 +211,7 @@ fn loadings(page: &mut Page, model: &Model, factors: &Factors) {
                 order
                     .into_iter()
                     .take(LISTED)
-                    .map(|j| format!("{} {:+.2}", Page::name(&name(j)), size(j))),
+                    .map(|j| format!("{} ({:+.2})", Page::name(&name(j)), size(j))),
             )
         };
     for k in 0..count {

@@ -13,6 +13,8 @@ use crate::{Covariance, FeatureMap, ModelError, row_name};
 
 /// Rows are read about this many cells at a time.
 const BATCH_CELLS: usize = 1 << 19;
+/// A row without inputs is put down to chance if independent gaps would give so many, or more.
+const LEAST_EXPECTED_EMPTY: f64 = 0.002;
 
 /// Where the inputs are missing.
 #[derive(Debug, Clone)]
@@ -88,10 +90,18 @@ impl InputGaps {
             .collect()
     }
 
-    /// Refuses a row that has no input at all.
+    /// Refuses a row that has no input at all, unless the other rows lack so many that chance could
+    /// give one.
     pub(crate) fn check_rows(&self, labels: Option<&[String]>) -> Result<()> {
-        let empty = self.lacking.iter().position(|&count| count == self.rows_without.len());
-        empty.map_or(Ok(()), |row| Err(ModelError::EmptyRow { row: row_name(row, labels) }))
+        let is_empty = |&count: &usize| count == self.rows_without.len();
+        let Some(row) = self.lacking.iter().position(is_empty) else { return Ok(()) };
+        let n_empty = self.lacking.iter().filter(|&count| is_empty(count)).count();
+        let n_others = (self.lacking.len() - n_empty).max(1) as f64;
+        let shares = self.rows_without.iter().map(|rows| (rows.len() - n_empty) as f64 / n_others);
+        match n_others * shares.product::<f64>() < LEAST_EXPECTED_EMPTY {
+            true => Err(ModelError::EmptyRow { row: row_name(row, labels) }),
+            false => Ok(()),
+        }
     }
 
     /// Refuses an input that no row has, and gaps that a step along the rows would spread.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use faer::{Mat, MatRef};
-use twolayer_assess::{HeldOut, Jackknife, Losses, Validated};
+use twolayer_assess::{HeldOut, Jackknife, Losses};
 use twolayer_model::{
     Apart, BlendPart, BlockShares, Data, Features, KnownOutputs, Model, Scores, Worth,
 };
@@ -288,17 +288,8 @@ impl Tuner {
         let mut outcome =
             fit::run(&study, Request { resampling: &resampling, ..self.request(&folds, depth) })?;
         if let Some((scored, folds)) = outcome.validated.as_ref().zip(folds.as_ref().ok()) {
-            let Study { features, y, has_gaps, score_weights, .. } = &study;
-            let held_out = scored.held_out.values.subrows(0, y.nrows());
-            let validated = Validated {
-                x: *features,
-                y: *y,
-                has_gaps: *has_gaps,
-                weights: score_weights,
-                folds,
-                held_out,
-            };
-            outcome.model.errors = validated.errors(&outcome.model);
+            let held_out = scored.held_out.values.subrows(0, study.y.nrows());
+            outcome.model.errors = study.validated(folds, held_out).errors(&outcome.model);
         }
         let mut predictions = vec![predict(&study, &outcome.model)?];
         let Task::Compared(baselines @ [_, ..]) = task else { return Ok((outcome, predictions)) };

@@ -92,6 +92,15 @@ fn each_family_wins_where_its_structure_holds() {
 }
 
 #[test]
+fn the_latent_family_wins_where_the_inputs_are_a_few_amounts_and_noise() {
+    let amounts = normal(80, 3, 40);
+    let x = &amounts * normal(3, 300, 41) + normal(80, 300, 42) * Scale(2.0);
+    let y = &amounts * normal(3, 4, 43) + normal(80, 4, 44) * Scale(0.5);
+    let blend = auto(&x, &y).record.blend;
+    assert!(blend[0].name == "latent" && blend[0].weight > 0.5, "{blend:?}");
+}
+
+#[test]
 fn a_few_inputs_are_found_anywhere_among_thousands() {
     let (n, d, m) = (100, 4200, 10);
     let dense = normal(d, m, 30);

@@ -1,7 +1,9 @@
 //! Simulated problems, and scores on their fresh rows.
 
+use faer::prelude::Solve;
 use faer::{Mat, MatRef, Scale};
-use twolayer_linalg::{gaussian, stream};
+use twolayer_linalg::{gaussian, select_cells, stream};
+use twolayer_model::Covariance;
 use twolayer_tuning::{Data, Method, Model, Tuned, Tuner};
 
 pub const METHODS: [Method; 7] = [
@@ -72,4 +74,29 @@ pub fn reported_r2(tuned: &Tuned) -> f64 {
 pub fn distance(found: MatRef<'_, f64>, expected: MatRef<'_, f64>) -> f64 {
     assert!(found.is_all_finite() && expected.is_all_finite());
     (found - expected).norm_max() / expected.norm_max()
+}
+
+/// The covariance matrix of a factor model.
+pub fn dense(model: &Covariance) -> Mat<f64> {
+    let size = model.noise.len();
+    let noise = Mat::from_fn(size, size, |a, b| f64::from(a == b) * model.noise[a].powi(2));
+    model.loadings.transpose() * &model.loadings + noise
+}
+
+/// Each row's conditional mean given its cells that are not NaN, if it is normal around these means.
+pub fn conditional(means: &Mat<f64>, known: &Mat<f64>, covariance: &Mat<f64>) -> Mat<f64> {
+    let (mut all, every) = (known.clone(), Vec::from_iter(0..known.ncols()));
+    for i in 0..all.nrows() {
+        let is_given = |&j: &usize| !known[(i, j)].is_nan() && covariance[(j, j)] > 0.0;
+        let given = Vec::from_iter(every.iter().copied().filter(is_given));
+        let errors =
+            Mat::from_fn(given.len(), 1, |k, _| known[(i, given[k])] - means[(i, given[k])]);
+        let pulls =
+            select_cells(covariance.as_ref(), &given, &given).partial_piv_lu().solve(errors);
+        let moves = select_cells(covariance.as_ref(), &every, &given) * pulls;
+        for &j in every.iter().filter(|&&j| known[(i, j)].is_nan()) {
+            all[(i, j)] = means[(i, j)] + moves[(j, 0)];
+        }
+    }
+    all
 }

@@ -6,7 +6,11 @@ use faer::{Mat, Scale};
 use twolayer_model::{Category, Inputs, Schema, Step};
 use twolayer_tuning::*;
 
+/// The inputs that have gaps, if any do.
+const GAPPY: [usize; 3] = [2, 5, 7];
+
 /// A study with each part of the design switched by one bit.
+#[derive(Clone)]
 struct Case {
     x: Mat<f64>,
     y: Mat<f64>,
@@ -15,6 +19,8 @@ struct Case {
     categories: Vec<Category>,
     /// Gaps, weights, covariates, a category, SNV in two blocks, lags, scaling, no intercept.
     has: [bool; 8],
+    /// For each input whose absence is a feature, one in the rows that lacked it.
+    absences: Vec<Vec<f64>>,
 }
 
 const N: usize = 48;
@@ -34,7 +40,35 @@ impl Case {
         let levels = ["b", "c", "a"].map(String::from).to_vec();
         let categories = Vec::from_iter(has[3].then_some(Category { column: 1, levels }));
         let weights = (0..N).map(|i| if has[1] { (i * 3 % 5) as f64 } else { 1.0 }).collect();
-        Self { x, y, weights, runs: (0..N).map(|i| i / 8).collect(), categories, has }
+        Self {
+            x,
+            y,
+            weights,
+            runs: (0..N).map(|i| i / 8).collect(),
+            categories,
+            has,
+            absences: Vec::new(),
+        }
+    }
+
+    /// The same with inputs that share a cause and have gaps, and with outputs that share another.
+    fn partly_observed(mut self) -> Self {
+        let causes = normal(N, 2, 500);
+        for i in 0..N {
+            (2..self.x.ncols()).for_each(|j| self.x[(i, j)] += 3.0 * causes[(i, 0)]);
+            (0..3).for_each(|j| self.y[(i, j)] += 9.0 * causes[(i, 1)]);
+            GAPPY.into_iter().filter(|j| (i + j) % 7 == 0).for_each(|j| self.x[(i, j)] = f64::NAN);
+        }
+        self
+    }
+
+    /// The same with each gap at its conditional mean under a model's fill.
+    fn filled(&self, model: &Model, indicated: &[usize]) -> Self {
+        let fill = model.features.gap_fill().unwrap();
+        let means = Mat::from_fn(N, self.x.ncols(), |_, j| fill.means[j]);
+        let absence = |&j: &usize| self.x.col(j).iter().map(|x| f64::from(x.is_nan())).collect();
+        let x = conditional(&means, &self.x, &dense(fill));
+        Self { x, absences: indicated.iter().map(absence).collect(), ..self.clone() }
     }
 
     fn data(&self) -> Data<'_> {
@@ -76,6 +110,7 @@ impl Case {
                 (0..N).map(|i| f64::from(self.x[(i, 1)] == f64::from(level))).collect()
             }),
         );
+        columns.extend(self.absences.iter().cloned());
         let lagged = |own: &Vec<f64>| {
             (0..N)
                 .map(|i| if i % 8 < 2 { self.mean(training, |k| own[k]) } else { own[i - 2] })
@@ -159,6 +194,68 @@ fn every_combination_gives_ridge_its_brute_force_fit() {
                 );
             }
         }
+    }
+}
+
+#[test]
+fn every_combination_fills_gaps_and_uses_known_outputs_as_brute_force_does() {
+    let (mut related_inputs, mut related_outputs) = (0, 0);
+    // A step along the rows refuses gaps.
+    for bits in (0..256).filter(|bits| bits & 0b1_0000 == 0) {
+        let case = Case::new(bits).partly_observed();
+        let (data, tuner) = (case.data(), case.tuner(Method::Ridge { penalties: vec![0.3] }));
+        let model = tuner.fit_data(&data, UNWATCHED).unwrap().model;
+        let filled = case.filled(&model, &model.features.indicated());
+        let by_output = [0, 1, 2].map(|j| filled.brute_force(&Vec::from_iter(0..N), j, 0.3));
+        let alone = Mat::from_fn(N, 3, |i, j| by_output[j][(i, 0)]);
+        let known = Mat::from_fn(N, 3, |i, j| if i % 3 == j { f64::NAN } else { case.y[(i, j)] });
+        let errors = model.errors.as_ref().unwrap().get().unwrap();
+        let found = model.predict_given(data.inputs(), known.as_ref()).unwrap();
+        let expected = conditional(&alone, &known, &dense(errors));
+        assert!(distance(found.as_ref(), expected.as_ref()) < 1e-7, "{:?}", case.has);
+        related_inputs += usize::from(model.features.gap_fill().unwrap().rank() > 0);
+        related_outputs += usize::from(errors.rank() > 0);
+
+        if bits % 9 == 0 {
+            // A fold's fill is that of its training rows alone.
+            let mut training = case.clone();
+            training.weights[..16].fill(0.0);
+            let of_fold = tuner.fit_data(&training.data(), UNWATCHED).unwrap().model;
+            let folds = Folds::from_ids((0..N).map(|i| i / 16)).unwrap();
+            let held_out = tuner.evaluate_data(&data, &folds, UNWATCHED).unwrap().predictions;
+            let agrees = |indicated: &[usize]| {
+                let expected =
+                    case.filled(&of_fold, indicated).brute_force(&Vec::from_iter(16..N), 0, 0.3);
+                distance(held_out.get(..16, ..1), expected.get(..16, ..)) < 1e-7
+            };
+            assert!(agrees(&[]) || agrees(&GAPPY), "{:?}", case.has);
+        }
+    }
+    assert!(related_inputs > 64 && related_outputs > 64, "{related_inputs}, {related_outputs}");
+}
+
+#[test]
+fn with_blocks_auto_predicts_from_the_filled_inputs() {
+    for bits in [0, 0b0000_0111, 0b0010_1110] {
+        let case = Case::new(bits).partly_observed();
+        let schema = case.data().schema().clone().with_block("low", 2..6);
+        let data = case.data().with_schema(schema).unwrap();
+        let model = case.tuner(Method::Auto).fit_data(&data, UNWATCHED).unwrap().model;
+        let filled = case.filled(&model, &model.features.indicated());
+        let covariate = case.has[2].then(|| Vec::from_iter(case.x.col(0).iter().copied()));
+        let literal =
+            Vec::from_iter(covariate.into_iter().chain(filled.penalised(&Vec::from_iter(0..N))));
+        // The model's features are the literal ones, in some order.
+        let features = model.features.apply(data.inputs()).unwrap();
+        assert_eq!(features.ncols(), literal.len());
+        for column in &literal {
+            let is_same = |j: usize| (0..N).all(|i| (features[(i, j)] - column[i]).abs() < 1e-8);
+            assert!((0..literal.len()).any(is_same), "{:?}", case.has);
+        }
+        let expected = model.predict_rows(features.as_ref()).unwrap();
+        assert!(
+            distance(model.predict(data.inputs()).unwrap().as_ref(), expected.as_ref()) < 1e-10
+        );
     }
 }
 

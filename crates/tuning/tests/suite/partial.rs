@@ -1,9 +1,7 @@
 //! Rows that are partly observed: known outputs, and gaps in the inputs.
 
 use crate::common::*;
-use faer::prelude::Solve;
 use faer::{Mat, MatRef, Scale};
-use twolayer_linalg::select_cells;
 use twolayer_model::{Category, Inputs, KnownOutputs, ModelError, Schema, Step};
 use twolayer_tuning::*;
 
@@ -24,21 +22,6 @@ fn with_holes(values: MatRef<'_, f64>, bound: f64, index: u64) -> Mat<f64> {
     })
 }
 
-/// Each row's conditional mean under normal errors with this covariance.
-fn conditional(alone: &Mat<f64>, known: &Mat<f64>, covariance: &Mat<f64>) -> Mat<f64> {
-    let (mut all, outputs) = (alone.clone(), Vec::from_iter(0..M));
-    for i in 0..all.nrows() {
-        let given = Vec::from_iter((0..M).filter(|&j| !known[(i, j)].is_nan()));
-        let errors =
-            Mat::from_fn(given.len(), 1, |k, _| known[(i, given[k])] - alone[(i, given[k])]);
-        let pulls =
-            select_cells(covariance.as_ref(), &given, &given).partial_piv_lu().solve(errors);
-        let moves = select_cells(covariance.as_ref(), &outputs, &given) * pulls;
-        (0..M).for_each(|j| all[(i, j)] += moves[(j, 0)]);
-    }
-    all
-}
-
 #[test]
 fn known_outputs_give_the_conditional_mean_and_nearly_the_best_one() {
     let (problem, truth) = with_shared_errors(400);
@@ -52,9 +35,7 @@ fn known_outputs_give_the_conditional_mean_and_nearly_the_best_one() {
             (model.predict(x).unwrap(), model.predict_given(x, known.as_ref()).unwrap());
         assert!(found.row(0) == alone.row(0) && found.row(1) == y.row(1));
 
-        let learned = model.errors.as_ref().unwrap().get().unwrap();
-        let noise = Mat::from_fn(M, M, |a, b| f64::from(a == b) * learned.noise[a].powi(2));
-        let covariance = learned.loadings.transpose() * &learned.loadings + noise;
+        let covariance = dense(model.errors.as_ref().unwrap().get().unwrap());
         assert!(distance(found.as_ref(), conditional(&alone, &known, &covariance).as_ref()) < 1e-9);
 
         let [found, best] =
@@ -179,6 +160,16 @@ fn a_value_that_is_missing_because_it_is_low_says_so() {
     // The mean in place of the lowest sixth of an input would lose more than half of its variance.
     let lost = censored.error(&tuned.model) - whole.error(&whole.fit(Method::Auto).model);
     assert!(tuned.record.absence_is_informative && lost < 0.06, "{lost}");
+}
+
+#[test]
+fn where_gaps_are_common_a_row_may_lack_every_input() {
+    let mut problem = Problem::linear([300, 3, 2], 0.5, 84);
+    problem.x = with_holes(problem.x.as_ref(), 0.5, 317);
+    let is_empty = |&i: &usize| problem.x.row(i).iter().all(|value| value.is_nan());
+    let (empty, y) = ((0..300).find(is_empty).unwrap(), problem.training().1);
+    let predictions = problem.fit(Method::RIDGE).model.predict(problem.training().0).unwrap();
+    assert!((predictions[(empty, 0)] - y.col(0).sum() / 300.0).abs() < 0.2);
 }
 
 #[test]

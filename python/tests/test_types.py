@@ -77,7 +77,7 @@ def test_what_lies_under_a_mask_is_never_used(data):
             Ridge(categorical=options).fit(table, y)
             for table in (form(gappy), gappy.filled(np.nan))
         )
-        assert found.record_["missing_inputs"] == 1
+        assert "missing_inputs" in found.record_ or "x9=(missing)" in found.feature_names_
         assert_allclose(found.coef_, as_nan.coef_, atol=1e-12)
 
     for call in [

@@ -133,7 +133,7 @@ fn auto_on_blocks_of_inputs_is_blind_to_their_rotation() {
 #[test]
 fn auto_on_blocks_of_inputs_finds_the_scale_that_suits_them() {
     let plain = Problem::linear([100, 150, 10], 0.3, 6);
-    let size = |j: usize| if j % 15 == 0 { 5.0 } else { 1.0 };
+    let size = |j: usize| if j.is_multiple_of(15) { 5.0 } else { 1.0 };
     let x = Mat::from_fn(plain.x.nrows(), 150, |i, j| plain.x[(i, j)] * size(j));
     let in_units = &x * normal(150, 10, 92) * Scale(0.05) + normal(x.nrows(), 10, 93) * Scale(0.3);
     for (y, scale) in [(plain.y, true), (in_units, false)] {

@@ -3,7 +3,7 @@
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 /// Smaller needs are not worth asking the system about, unless the process has a limit.
-const NEGLIGIBLE_BYTES: f64 = 64e6;
+const NEGLIGIBLE_BYTES: f64 = 96e6;
 
 /// A job needs more memory than is free.
 #[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]

@@ -1,5 +1,6 @@
 //! How much memory a fit will need, before it starts.
 
+use twolayer_model::Covariance;
 use twolayer_spectral::{Route, Source};
 
 use crate::constants::MAX_CENTRES;
@@ -8,7 +9,7 @@ use crate::work::{BATCH, at_a_time};
 use crate::{Data, Method, Tuner};
 
 /// What any fit takes for its threads, its panels and the buffers of its products.
-const LEAST_BYTES: f64 = 16e6;
+const LEAST_BYTES: f64 = 48e6;
 
 impl Tuner {
     /// About how many bytes a fit needs beyond the data, with this many threads.
@@ -27,6 +28,9 @@ impl Tuner {
         let results = (n + d) * m + 30.0 * (n + d) + 60.0 * m;
         // The rows of the model's domain, and those that are being summarised.
         let of_domain = 2.0 * (n.min(200.0) * d).min(8e6_f64.max(64.0 * d));
+        // The held-out errors whose covariance is learned, and the factors.
+        let of_errors = 2.5 * n.min(Covariance::rows_needed(sizes[2]) as f64) * m;
+        let of_factors = (2.0 * d + m) * d.min(m).min(64.0);
         let of_chunks = f64::from(rows < n && !data.inputs().x.is_sparse())
             * 1.5
             * threads as f64
@@ -66,6 +70,6 @@ impl Tuner {
                     + threads as f64 * of_batch
             }
         };
-        8.0 * (results + of_domain + of_chunks + cells) + LEAST_BYTES
+        8.0 * (results + of_domain + of_errors + of_factors + of_chunks + cells) + LEAST_BYTES
     }
 }

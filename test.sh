@@ -6,7 +6,7 @@ cd "$(dirname "$0")"
 INSTA_UPDATE=no cargo test --workspace
 
 python3 -m venv target/python
-target/python/bin/pip install --quiet -r python/requirements.txt
+target/python/bin/pip install --quiet --no-compile -r python/requirements.txt
 # The dev profile reuses what the tests have built.
 VIRTUAL_ENV="$PWD/target/python" target/python/bin/maturin develop --quiet
 target/python/bin/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile

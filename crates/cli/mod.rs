@@ -29,7 +29,7 @@ use std::io;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
-use twolayer::files::{Fault, FileError};
+use twolayer::files::{Fault, FileError, WriteError};
 
 use self::arguments::{Arguments, Command};
 use self::usage::UsageError;
@@ -76,7 +76,7 @@ fn run(Arguments { command, threads }: Arguments, typed: &str) -> Result<()> {
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let cause = match error.downcast_ref() {
         Some(FileError { fault: Fault::Io(cause), .. }) => Some(cause),
-        _ => error.downcast_ref::<io::Error>(),
+        _ => error.downcast_ref().map(|WriteError { cause, .. }| cause).or(error.downcast_ref()),
     };
     cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }

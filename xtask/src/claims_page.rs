@@ -4,10 +4,9 @@ use std::fs;
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use twolayer::files::OutputFile;
 use twolayer_experiments::{Claim, Standing, claims};
-
-use crate::workspace_root;
+use twolayer_system::OutputFile;
+use xtask::workspace_root;
 
 const PAGE: &str = "docs/claims.md";
 const MARKER: &str = "<!-- The table below is written by `cargo xtask claims-page`. -->\n";

@@ -9,10 +9,11 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
-use twolayer::files::{OutputFile, check_memory};
 use twolayer_experiments::{EXPERIMENTS, Experiment, Figure, MonteCarlo, Training};
+use twolayer_system::{OutputFile, check_memory};
+use xtask::{say, workspace_root};
 
-use crate::{progress_bar, say, workspace_root};
+use crate::progress_bar;
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use twolayer::model::{counted, digits};
 use twolayer_experiments::{Claim, Evidence, Rate, Relation, claims, findings};
+use twolayer_model::{counted, digits};
 
 use crate::progress_bar;
 

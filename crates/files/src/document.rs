@@ -123,7 +123,7 @@ impl Document {
         // calamine holds the shared strings whole.
         let mut archive = archive(&self.source)?;
         let strings = archive.by_name("xl/sharedStrings.xml").map_or(0, |member| member.size());
-        crate::memory::check_memory(2.0 * strings as f64)?;
+        crate::check_memory(2.0 * strings as f64)?;
         let stream = BufReader::new(self.source.reader(0));
         crate::panics::contained(".xlsx", || crate::workbook::read_workbook(stream, options))
     }
@@ -151,7 +151,7 @@ fn archive(source: &Source) -> Result<ZipArchive<BufReader<Reader<'_>>>, Fault> 
 
 /// A grid with names as the rows of a sheet.
 fn rows_of(grid: &Grid) -> Result<Vec<Row>, Fault> {
-    crate::memory::check_memory(32.0 * grid.shape.0 as f64 * grid.shape.1 as f64)?;
+    crate::check_memory(32.0 * grid.shape.0 as f64 * grid.shape.1 as f64)?;
     let row = |i: usize| Row::new(i as u64 + 1, (0..grid.shape.1).map(|j| grid.text(i, j)));
     let header = Row::new(0, grid.names.iter().flatten());
     Ok([header].into_iter().chain((0..grid.shape.0).map(row)).collect())

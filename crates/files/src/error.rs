@@ -1,8 +1,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use twolayer_system::{OutOfMemory, WriteError};
+
 use crate::cell::{UNSAVED_FORMULA, is_missing};
-use crate::memory::OutOfMemory;
 use crate::wording::{quoted, shortened};
 
 /// Why a file could not be read or written.
@@ -13,6 +14,12 @@ pub struct FileError {
     pub path: PathBuf,
     /// What is wrong with it.
     pub fault: Fault,
+}
+
+impl From<WriteError> for FileError {
+    fn from(WriteError { path, cause }: WriteError) -> Self {
+        Self { path, fault: cause.into() }
+    }
 }
 
 /// What is wrong with a file. Lines, rows and columns count from one. Where a message names a flag
@@ -152,8 +159,6 @@ pub enum Fault {
     NotAModel(String),
     #[error("it has model format {0}, which is newer than this release; upgrade twolayer")]
     NewerModel(u64),
-    #[error("it is also an input of this command, and would be lost; choose another name")]
-    WouldOverwrite,
     #[error("{cause}; {advice}")]
     Readvised { cause: String, advice: &'static str },
 }

@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use crate::cell::{DecimalMark, number};
 use crate::cell_texts::Spellings;
+use crate::check_memory;
 use crate::declared::Declared;
 use crate::error::Fault;
-use crate::memory::check_memory;
 use crate::spelling::{INEXACT, composed, number_key, unguarded};
 use crate::storage::{Entry, Storage};
 use crate::wording::shortened;

@@ -7,10 +7,9 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 use zip::ZipArchive;
 
 use crate::cell::number;
+use crate::check_memory;
 use crate::error::Fault;
 use crate::grid::Grid;
-use crate::memory::check_memory;
-use crate::output::write_doubles;
 use crate::spelling::INEXACT;
 use crate::storage::{Number, Storage, Values, with_room};
 
@@ -302,4 +301,13 @@ fn long_double(bits: u128) -> f64 {
     };
     let size = significand as f64 / 2f64.powi(63) * (f64::from(head & 0x7fff) - 16383.0).exp2();
     if head >> 15 == 1 { -size } else { size }
+}
+
+/// Writes numbers as little-endian doubles.
+fn write_doubles<'a>(
+    out: &mut impl Write,
+    values: impl IntoIterator<Item = &'a f64>,
+) -> io::Result<()> {
+    let bytes: Vec<[u8; 8]> = values.into_iter().map(|value| value.to_le_bytes()).collect();
+    out.write_all(bytes.as_flattened())
 }

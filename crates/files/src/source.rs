@@ -6,12 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use crate::error::Fault;
-use crate::memory::check_memory;
-
-/// Whether the path is `-`, which stands for standard input or output.
-pub fn is_standard_stream(path: &Path) -> bool {
-    path.as_os_str() == "-"
-}
+use crate::{check_memory, is_standard_stream};
 
 pub(crate) enum Source {
     /// A regular file and its length.

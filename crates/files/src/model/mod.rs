@@ -52,7 +52,7 @@ impl ModelFile {
     /// # Errors
     /// If the model's parts do not belong together, or writing fails.
     pub fn save(&self, path: &Path) -> Result<(), FileError> {
-        self.prepare(path)?.commit()
+        Ok(self.prepare(path)?.commit()?)
     }
 
     /// Writes the file, but leaves it to the caller to commit it.
@@ -61,7 +61,7 @@ impl ModelFile {
     /// As [`ModelFile::save`].
     pub fn prepare(&self, path: &Path) -> Result<OutputFile, FileError> {
         within(path, || self.model.check().map_err(damaged))?;
-        OutputFile::filled(path, |out| self.write(out))
+        Ok(OutputFile::filled(path, |out| self.write(out))?)
     }
 
     /// The contents of the file.

@@ -12,10 +12,10 @@ use parquet::file::metadata::ParquetMetaData;
 
 use self::cells::Target;
 use self::pandas::Pandas;
+use crate::check_memory;
 use crate::declared::Declared;
 use crate::error::Fault;
 use crate::grid::{Grid, Samples};
-use crate::memory::check_memory;
 use crate::storage::Storage;
 
 const BATCH_CELLS: usize = 1 << 20;

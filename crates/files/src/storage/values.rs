@@ -6,8 +6,8 @@ use faer::MatRef;
 use half::f16;
 use twolayer_model::Dense;
 
+use crate::check_memory;
 use crate::error::Fault;
-use crate::memory::check_memory;
 
 pub(crate) trait Number: Copy + Into<f64> {
     /// The nearest number of this type, or any for a NaN that it lacks.

@@ -10,8 +10,8 @@ use twolayer_linalg::{threads, try_spread};
 
 use super::read::{Format, read_whole};
 use crate::cell::{DecimalMark, is_number, is_word, number};
+use crate::check_memory;
 use crate::grid::Grid;
-use crate::memory::check_memory;
 use crate::options::ReadOptions;
 use crate::roles::Purpose;
 use crate::source::Source;

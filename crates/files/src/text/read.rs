@@ -7,9 +7,9 @@ use encoding_rs::{Encoding, UTF_8};
 
 use super::dialect::{decimal_mark, delimiter};
 use super::rows::Rows;
+use crate::check_memory;
 use crate::error::Fault;
 use crate::grid::{Grid, Samples};
-use crate::memory::check_memory;
 use crate::options::ReadOptions;
 use crate::roles::Purpose;
 use crate::sheet::{Sheet, read_sheet, read_words};

@@ -4,8 +4,8 @@ use calamine::Dimensions;
 
 use super::MAX_ROWS;
 use crate::cell::is_number;
+use crate::check_memory;
 use crate::error::Fault;
-use crate::memory::check_memory;
 use crate::sheet::Row;
 
 /// Gives each cell the value that it shows. `rows` has every line from the first.

@@ -9,8 +9,8 @@ use zip::ZipArchive;
 
 use self::merged::fill_merged;
 use crate::cell::{DecimalMark, UNSAVED_FORMULA, is_number, number};
+use crate::check_memory;
 use crate::error::Fault;
-use crate::memory::check_memory;
 use crate::options::ReadOptions;
 use crate::sheet::Row;
 use crate::wording::quoted;

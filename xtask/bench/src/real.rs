@@ -11,9 +11,9 @@ use twolayer::faer::{Mat, MatRef};
 use twolayer::linalg::{select_rows, try_spread, zeros};
 use twolayer::{Data, Method, Resampling, Schema, Scores, Split, Table, Tuner, UNWATCHED};
 
-use super::Bench;
-use super::process::reported;
-use super::programs::Programs;
+use crate::Bench;
+use crate::process::reported;
+use crate::programs::Programs;
 
 const LEVEL: f64 = 0.9;
 

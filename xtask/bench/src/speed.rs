@@ -10,11 +10,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use twolayer::model::digits;
 
-use super::Bench;
-use super::fits::Fit;
-use super::problems::{Files, Kind, SHAPES, Shape, WITH_BLOCKS, name_of};
-use super::process::timed;
-use super::programs::Programs;
+use crate::Bench;
+use crate::fits::Fit;
+use crate::problems::{Files, Kind, SHAPES, Shape, WITH_BLOCKS, name_of};
+use crate::process::timed;
+use crate::programs::Programs;
 
 /// A command is run again while its runs have taken less than this in all.
 const REPEATED_SECONDS: f64 = 1.0;

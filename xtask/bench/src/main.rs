@@ -11,18 +11,36 @@ mod real;
 mod scale;
 mod scores;
 mod speed;
-pub mod worker;
+mod worker;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use clap::{Parser, Subcommand};
 use serde_json::Value;
+use xtask::{Shared, say};
 
-use crate::say;
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask bench", about, args_override_self = true)]
+struct Arguments {
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    shared: Shared,
+    #[command(subcommand)]
+    internal: Option<Internal>,
+}
+
+#[derive(Subcommand)]
+enum Internal {
+    #[command(hide = true)]
+    Worker(worker::Options),
+}
 
 #[derive(clap::Args)]
-pub struct Options {
+struct Options {
     /// Run only the jobs whose name contains this
     filter: Option<String>,
     /// Print JSON
@@ -66,7 +84,18 @@ impl Bench<'_> {
     }
 }
 
-pub fn run(options: &Options, seed: u64) -> Result<()> {
+fn main() -> ExitCode {
+    let Arguments { options, shared, internal } = Arguments::parse();
+    shared.run(|| {
+        match internal {
+            Some(Internal::Worker(options)) => worker::run(&options, shared.seed)?,
+            None => run(&options, shared.seed)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+fn run(options: &Options, seed: u64) -> Result<()> {
     let mut bench = Bench { options, seed, records: Vec::new() };
     match &options.data {
         Some(folder) => scores::run(&mut bench).and_then(|()| real::run(&mut bench, folder))?,

@@ -4,10 +4,10 @@ use anyhow::Result;
 use serde_json::json;
 use twolayer::model::digits;
 
-use super::Bench;
-use super::fits::Fit;
-use super::problems::{Files, Kind, Shape, name_of};
-use super::process::{Outcome, timed};
+use crate::Bench;
+use crate::fits::Fit;
+use crate::problems::{Files, Kind, Shape, name_of};
+use crate::process::{Outcome, timed};
 
 #[derive(Clone, Copy)]
 struct Case {

@@ -1,15 +1,14 @@
 //! The programs that are timed: the `twolayer` command, and Python with our package and the peers.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
+use xtask::{built, say, workspace_root};
 
-use super::process::timed;
-use crate::{say, workspace_root};
+use crate::process::timed;
 
 #[derive(clap::Args)]
 pub struct Programs {
@@ -61,30 +60,6 @@ impl Programs {
         }
         Ok(())
     }
-}
-
-/// One of the workspace's programs in a release build; or in the dev profile, if this one is.
-pub fn built(program: &str) -> Result<PathBuf> {
-    static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let (profile, folder) =
-        if cfg!(debug_assertions) { ("dev", "debug") } else { ("release", "release") };
-    if BUILT.lock().is_ok_and(|mut built| built.insert(program.into())) {
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(workspace_root());
-        timed(cargo.args([
-            "build",
-            "--quiet",
-            "--workspace",
-            "--profile",
-            profile,
-            "--bin",
-            program,
-        ]))
-        .with_context(|| format!("cannot build {program}"))?;
-    }
-    let this = std::env::current_exe()?;
-    let target = this.ancestors().nth(2).context("this program is not in a target folder")?;
-    Ok(target.join(folder).join(format!("{program}{}", std::env::consts::EXE_SUFFIX)))
 }
 
 /// The Python of a virtual environment under `target/`, which has the pinned peers.

@@ -9,8 +9,6 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use wait4::Wait4;
 
-use super::programs::built;
-
 /// What one side reports.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -45,10 +43,9 @@ pub fn reported(command: &mut Command) -> Result<Outcome> {
     Ok(Outcome { peak_bytes, ..serde_json::from_str(&text)? })
 }
 
-/// One of our own jobs, run by this program, with all its parts optimised.
+/// One of our own jobs, run by this program.
 pub fn worker(job: &str, folder: &Path, threads: usize, seed: u64) -> Result<Command> {
-    let program = if cfg!(debug_assertions) { std::env::current_exe()? } else { built("xtask")? };
-    let mut command = Command::new(program);
+    let mut command = Command::new(std::env::current_exe()?);
     command
         .args(["--threads", &threads.to_string(), "--seed", &seed.to_string(), "worker", job])
         .arg(folder);

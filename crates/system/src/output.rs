@@ -7,11 +7,28 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use same_file::Handle;
 
-use crate::error::{Fault, FileError, within};
-use crate::source::is_standard_stream;
-
 /// Linux's own limit on a chain of links.
 const MAX_LINKS: usize = 40;
+
+/// Why a file could not be written.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct WriteError {
+    /// The file.
+    pub path: PathBuf,
+    /// What went wrong.
+    pub cause: io::Error,
+}
+
+/// Adds the path to any failure.
+fn within<T>(path: &Path, work: impl FnOnce() -> io::Result<T>) -> Result<T, WriteError> {
+    work().map_err(|cause| WriteError { path: path.into(), cause })
+}
+
+/// Whether the path is `-`, which stands for standard input or output.
+pub fn is_standard_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
 
 /// The temporary files that exist now.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -67,7 +84,7 @@ impl OutputFile {
     ///
     /// # Errors
     /// If it is an input under any name, or cannot be written.
-    pub fn check(path: &Path, inputs: &[&Path]) -> Result<(), FileError> {
+    pub fn check(path: &Path, inputs: &[&Path]) -> Result<(), WriteError> {
         // Opening a pipe would wait for its other end.
         let handle = |path: &Path, standard: fn() -> io::Result<Handle>| match path {
             _ if is_standard_stream(path) => standard().ok(),
@@ -76,7 +93,9 @@ impl OutputFile {
         let target = handle(path, Handle::stdout)
             .filter(|target| target.as_file().metadata().is_ok_and(|file| file.is_file()));
         if target.is_some() && inputs.iter().any(|input| handle(input, Handle::stdin) == target) {
-            return Err(Fault::WouldOverwrite.at(path));
+            let cause =
+                "it is also an input of this command, and would be lost; choose another name";
+            return Err(WriteError { path: path.into(), cause: io::Error::other(cause) });
         }
         match Target::of(path) {
             Ok(Target::Stream) => Ok(()),
@@ -92,7 +111,7 @@ impl OutputFile {
         end()
     }
 
-    fn create(path: &Path) -> Result<Self, FileError> {
+    fn create(path: &Path) -> Result<Self, WriteError> {
         within(path, || {
             let buffered = |file| BufWriter::with_capacity(1 << 18, file);
             let direct =
@@ -127,9 +146,9 @@ impl OutputFile {
     pub fn filled(
         path: &Path,
         fill: impl FnOnce(&mut Self) -> io::Result<()>,
-    ) -> Result<Self, FileError> {
+    ) -> Result<Self, WriteError> {
         let mut file = Self::create(path)?;
-        within(path, || Ok(fill(&mut file).and_then(|()| file.flush())?))?;
+        within(path, || fill(&mut file).and_then(|()| file.flush()))?;
         Ok(file)
     }
 
@@ -137,7 +156,7 @@ impl OutputFile {
     ///
     /// # Errors
     /// If the disk is full or the rename fails.
-    pub fn commit(self) -> Result<(), FileError> {
+    pub fn commit(self) -> Result<(), WriteError> {
         let Self { mut writer, target, temporary } = self;
         within(&target, || {
             writer.flush()?;
@@ -208,13 +227,4 @@ impl Write for OutputFile {
     fn flush(&mut self) -> io::Result<()> {
         self.writer.flush()
     }
-}
-
-/// Writes numbers as little-endian doubles.
-pub(crate) fn write_doubles<'a>(
-    out: &mut impl Write,
-    values: impl IntoIterator<Item = &'a f64>,
-) -> io::Result<()> {
-    let bytes: Vec<[u8; 8]> = values.into_iter().map(|value| value.to_le_bytes()).collect();
-    out.write_all(bytes.as_flattened())
 }

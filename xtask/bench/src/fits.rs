@@ -9,8 +9,8 @@ use clap::ValueEnum;
 use twolayer::files::{ReadOptions, Table};
 use twolayer::{Data, Method, Schema, Tuner};
 
-use super::problems::{BLOCKS, Files};
-use super::programs::Programs;
+use crate::problems::{BLOCKS, Files};
+use crate::programs::Programs;
 
 /// The λ that is given. `xtask/peers/standard.py` has the same.
 const PENALTY: f64 = 0.1;

@@ -11,10 +11,10 @@ use twolayer::data::{Problem, stream};
 use twolayer::faer::{Mat, MatRef, Scale};
 use twolayer::files::{OutputFile, write_npy};
 use twolayer::linalg::{Stream, gaussian, product, scale_columns, scale_rows};
+use xtask::workspace_root;
 
-use super::Bench;
-use super::process::{timed, worker};
-use crate::workspace_root;
+use crate::Bench;
+use crate::process::{timed, worker};
 
 pub const BLOCKS: usize = 3;
 const MISSING_SHARE: f64 = 0.2;

@@ -8,7 +8,7 @@ use twolayer::faer::Mat;
 use twolayer::linalg::{column_dots, try_spread};
 use twolayer::{Method, Model, Preprocessing, Tuner};
 
-use super::Bench;
+use crate::Bench;
 
 pub(super) fn run(bench: &mut Bench<'_>) -> Result<()> {
     against_bayes(bench)?;

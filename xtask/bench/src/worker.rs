@@ -14,9 +14,9 @@ use twolayer::files::{OutputFile, ReadOptions, Table, write_csv};
 use twolayer::linalg::{gaussian, multiply_into, zeros};
 use twolayer_experiments::{EXPERIMENTS, MonteCarlo};
 
-use super::fits::Fit;
-use super::problems::Kind;
-use super::process::Outcome;
+use crate::fits::Fit;
+use crate::problems::Kind;
+use crate::process::Outcome;
 
 #[derive(clap::Args)]
 pub struct Options {

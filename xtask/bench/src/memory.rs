@@ -3,10 +3,10 @@
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::Bench;
-use super::fits::Fit;
-use super::problems::{Files, Kind, SHAPES, WITH_BLOCKS, name_of};
-use super::process::{reported, timed, worker};
+use crate::Bench;
+use crate::fits::Fit;
+use crate::problems::{Files, Kind, SHAPES, WITH_BLOCKS, name_of};
+use crate::process::{reported, timed, worker};
 
 /// Each output's gaps cost a solve of their own, so they are left to problems with so many cells of Y.
 const MOST_CELLS_WITH_GAPS: usize = 1_000_000;

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use serde_json::json;
 use twolayer::model::digits;
+use xtask::workspace_root;
 
-use super::Bench;
-use super::problems::{Files, Kind, Shape};
-use super::process::{Outcome, reported, worker};
-use crate::workspace_root;
+use crate::Bench;
+use crate::problems::{Files, Kind, Shape};
+use crate::process::{Outcome, reported, worker};
 
 /// Each side's time is the least of so many runs, unless one takes longer than [`LONG_SECONDS`].
 const RUNS: usize = 3;

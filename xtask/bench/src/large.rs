@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use twolayer::model::digits;
 
-use super::Bench;
-use super::process::timed;
+use crate::Bench;
+use crate::process::timed;
 
 /// Each job in `xtask/peers/large.py`, and the most times its yardstick that we aim to take.
 const JOBS: [(&str, f64); 6] = [

@@ -20,6 +20,8 @@ use crate::{
 pub struct Cholesky {
     lower: Mat<f64>,
     scratch: MemBuffer,
+    /// Another square matrix, which only an inverse needs.
+    inverse_scratch: Option<MemBuffer>,
 }
 
 impl Cholesky {
@@ -50,22 +52,20 @@ impl Cholesky {
     ) -> Result<Self, LinalgError> {
         let size = check_square(lower.as_ref())?;
         (0..size).for_each(|i| lower[(i, i)] += shift(i));
-        let mut cholesky = Self { lower, scratch: Self::scratch(size) };
+        let mut cholesky = Self::in_storage(lower);
         cholesky.factor_in_place().map(|()| cholesky)
     }
 
     /// Storage for [`Cholesky::refactor`].
     pub fn with_size(size: usize) -> Self {
-        Self { lower: zeros(size, size), scratch: Self::scratch(size) }
+        Self::in_storage(zeros(size, size))
     }
 
-    fn scratch(size: usize) -> MemBuffer {
-        let to_factor = factor::cholesky_in_place_scratch::<f64>(
-            size,
-            for_decomposition(size),
-            Default::default(),
-        );
-        MemBuffer::new(to_factor.or(inverse::inverse_scratch::<f64>(size, Par::Seq)))
+    fn in_storage(lower: Mat<f64>) -> Self {
+        let (size, parameters) = (lower.nrows(), Default::default());
+        let needed =
+            factor::cholesky_in_place_scratch::<f64>(size, for_decomposition(size), parameters);
+        Self { lower, scratch: MemBuffer::new(needed), inverse_scratch: None }
     }
 
     /// Factors the matrix that `write` puts into the storage.
@@ -93,10 +93,11 @@ impl Cholesky {
         outcome.map(drop).map_err(|_| LinalgError::NotPositiveDefinite { size })
     }
 
-    /// `out = A⁻¹`, without allocating.
+    /// `out = A⁻¹`. Only the first call allocates.
     pub fn invert_into(&mut self, mut out: MatMut<'_, f64>) {
-        let stack = MemStack::new(&mut self.scratch);
         let size = self.lower.nrows();
+        let room = || MemBuffer::new(inverse::inverse_scratch::<f64>(size, Par::Seq));
+        let stack = MemStack::new(self.inverse_scratch.get_or_insert_with(room));
         inverse::inverse(out.rb_mut(), self.lower.as_ref(), parallelism(size, size, size), stack);
         clear_wide_registers();
         mirror_lower(out);

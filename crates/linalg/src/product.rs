@@ -22,7 +22,7 @@ const STRIPPED_CELLS: usize = 1 << 20;
 /// Intel's processors run ordinary code at less than half its speed.
 pub(crate) fn clear_wide_registers() {
     #[cfg(target_arch = "x86_64")]
-    if let Some(simd) = faer::traits::pulp::x86::V3::try_new() {
+    if let Some(simd) = pulp::x86::V3::try_new() {
         simd.avx._mm256_zeroupper();
     }
 }

@@ -7,7 +7,7 @@ pub const LANES: usize = 8;
 /// the closure should be marked `#[inline(always)]`.
 #[inline(always)]
 pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
-    faer::traits::pulp::Arch::new().dispatch(work)
+    pulp::Arch::new().dispatch(work)
 }
 
 /// Visits each value with its lane. A sum for each lane lets the compiler use vector instructions.

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use twolayer::data::{DataError, Spectrum, Truth};
 use twolayer::faer::Mat;
-use twolayer::files::{Comparison, Fault, FileError};
+use twolayer::files::{Fault, FileError};
 use twolayer::simulation::TruthRecord;
 use twolayer::{ReadOptions, Table};
 
@@ -37,21 +37,6 @@ fn read_every_row(path: &Path, options: ReadOptions) -> Result<Table, FileError>
 
 pub fn read_matrix(path: &Path) -> Result<Mat<f64>> {
     Ok(read_table(path)?.values().map_err(FileError::without_options)?.to_owned())
-}
-
-/// Further rows of `table`. Where both have names, they must be the same, in the same order.
-pub fn read_rows_like(path: &Path, table: &Table) -> Result<Mat<f64>> {
-    let further = read_table(path)?;
-    let [found, expected] = [&further, table].map(|table| table.names().unwrap_or_default());
-    if let Some(place) = Comparison::of(found, expected).first_difference() {
-        let (found, expected) = (&found[place], &expected[place]);
-        bail!(
-            "{} has the column {found:?} where {} has {expected:?}",
-            path.display(),
-            table.path().display()
-        );
-    }
-    Ok(further.values().map_err(FileError::without_options)?.to_owned())
 }
 
 /// A spectrum that is written out after `flag`, or is the one row or column of a file.

@@ -8,8 +8,8 @@ use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use twolayer::Model;
 use twolayer::files::{
-    Dataset, DecimalMark, Encoding, Fault, FileError, Outputs, Pairing, ReadOptions, Table,
-    is_standard_stream, side_file,
+    Dataset, DecimalMark, Encoding, Expected, Fault, FileError, Outputs, Pairing, ReadOptions,
+    Table, is_standard_stream, side_file,
 };
 
 use super::output::say_notes;
@@ -86,6 +86,18 @@ impl Source {
         let ignored = &self.reading.ignore;
         let data = Dataset::for_model((&self.x, &x_options), y, ignored, inputs, outputs);
         self.finish(data.map_err(|error| explained(error, &self.x, self.y.is_some()))?)
+    }
+
+    /// Reads further rows of the data from two more files, with the same options.
+    pub fn read_more(&self, [x, y]: [&Path; 2], data: &Dataset) -> Result<Dataset> {
+        let [x_options, y_options] = (self.options(&[], &[])?)
+            .map(|options| ReadOptions { aside: self.reading.ignore.clone(), ..options });
+        let inputs = Expected { names: data.x.names(), count: data.x.values()?.ncols() };
+        let outputs = Expected { names: data.y.names(), count: data.y.values()?.ncols() };
+        let y = Outputs::File(y, &y_options, self.pairing()?);
+        let more = Dataset::for_model((x, &x_options), y, &[], inputs, outputs);
+        // An option that was added for these files would change how the data are read too.
+        self.finish(more.map_err(FileError::without_options)?)
     }
 
     /// Prints the notes. Even beside one table, a file of groups or weights is paired as asked.

@@ -11,7 +11,7 @@ use twolayer::model::digits;
 use twolayer::text::aligned;
 use twolayer::training::{Optimiser, Task, Trained, Training, TrainingError};
 
-use super::matrices::{TruthFiles, read_matrix, read_rows_like};
+use super::matrices::{TruthFiles, read_matrix};
 use super::output::{
     MATRIX_FORMATS, Spinner, check_outputs, matrix_file, names_or_numbered, print_beside, say,
 };
@@ -146,14 +146,17 @@ pub fn run(options: &Options) -> Result<()> {
     let data = options.read(truth_files.as_ref())?;
     let truth = truth_files.map(|files| files.read()).transpose()?;
     let start = options.start.as_deref().map(read_matrix).transpose()?;
-    let held_out = options.held_out.iter().zip([&data.x, &data.y]);
-    let held_out =
-        held_out.map(|(path, like)| read_rows_like(path, like)).collect::<Result<Vec<_>>>()?;
+    let read_more = |[x, y]: &[PathBuf; 2]| options.source.read_more([x, y], &data);
+    let held_out = options.held_out.first_chunk().map(read_more).transpose()?;
+    let held_out = match &held_out {
+        Some(Dataset { x, y }) => Some((x.values()?, y.values()?)),
+        None => None,
+    };
     let task = Task {
         x: data.x.values()?,
         y: data.y.values()?,
         start: start.as_ref().map(Mat::as_ref),
-        held_out: held_out.first_chunk().map(|[x, y]| (x.as_ref(), y.as_ref())),
+        held_out,
         truth: truth.as_ref(),
         keeps_path: options.path.is_some(),
         keeps_first_layer: options.first_layer.is_some(),

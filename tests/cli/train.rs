@@ -76,7 +76,7 @@ fn a_bad_setting_is_named_and_nothing_is_written() {
         ("--optimiser descent --hidden 0", "the number of hidden units is 0"),
         ("--optimiser descent --weight-decay -1", "the weight decay is -1"),
         ("--optimiser descent --step-size 9", "diverged"),
-        ("--held-out y.csv x.csv", "y.csv has the column \"y\" where x.csv has \"x\""),
+        ("--held-out y.csv x.csv", "y.csv: "),
         ("--truth nowhere", "truth.json"),
     ];
     for (options, message) in cases {
@@ -165,4 +165,26 @@ fn held_out_rows_stop_descent_near_its_least_true_risk() {
     let (risk, step) = (stopped["risk"].as_f64().unwrap(), stopped["step"].as_u64().unwrap());
     assert!((risk - risks[step as usize]).abs() < 1e-12);
     assert!(risks.iter().all(|other| risk < 1.2 * other) && risks[3000] > 3.0 * risk);
+}
+
+#[test]
+fn held_out_rows_are_read_as_the_data_are() {
+    let folder = folder();
+    let write = |name, text| fs::write(folder.path().join(name), text).unwrap();
+    let options = "--optimiser descent --json --held-out new_x.csv new_y.csv";
+    write("new_x.csv", "x\n1.5\n2.5\n");
+    write("new_y.csv", "y\n0.5\n2.0\n");
+    let clean = record(train(&folder, options));
+
+    write("x.csv", "id,x,kind\na,1.0,red\nb,2.0,red\nc,3.0,blue\n");
+    write("new_x.csv", "id,kind,x\nd,red,1.5\ne,blue,2.5\n");
+    write("new_y.csv", "id,y\nd,0.5\ne,2.0\n");
+    let options = format!("{options} --ignore kind");
+    let untidy = record(train(&folder, &options));
+    assert!(clean["step"].as_u64() < Some(10_000) && untidy["step"] == clean["step"]);
+
+    write("new_y.csv", "id,y\ne,2.0\nd,0.5\n");
+    let output = train(&folder, &options);
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code() == Some(1) && error.contains("order"), "{error}");
 }

@@ -53,6 +53,8 @@ pub(crate) const EARLY_STEPS: [f64; 2] = [1.0, 1.0];
 pub(crate) const LATE_STEPS: [f64; 3] = [1.5, 3.0, 6.0];
 /// The same for blocks, whose few weights can be taken to convergence.
 pub(crate) const BLOCK_STEPS: [f64; 6] = [1.0, 1.0, 1.5, 2.0, 2.0, 2.0];
+/// They stop once a step changes none by this share, which moves the error by about its square.
+pub(crate) const SETTLED_BLOCKS: f64 = 0.01;
 /// In an output's own layer, a block that is not its favourite keeps this share, or none.
 pub(crate) const OTHER_BLOCKS: f64 = 0.1;
 /// With so many blocks, it may also leave just one out. Of two that is the other alone, and of more

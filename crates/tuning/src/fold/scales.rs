@@ -13,6 +13,7 @@ use super::rows::Fold;
 use super::support::support;
 use crate::constants::{
     ALIKE_SCALES, ALIKE_SCATTER, BAND_GAP, BAND_ODDS, BAND_SPAN, BLOCK_STEPS, IDLE_FACTOR,
+    SETTLED_BLOCKS,
 };
 use crate::curves::first_of_greatest;
 use crate::error::Result;
@@ -173,9 +174,16 @@ pub(super) fn banded(
             by_block(fold, inputs.iter().zip(&variances).map(|(input, g)| g * input.explained));
         let expected =
             by_block(fold, inputs.iter().zip(&variances).map(|(input, g)| g * input.precision));
-        for ((variance, explained), expected) in variances.iter_mut().zip(explained).zip(expected) {
-            *variance *=
-                if expected > 0.0 { (explained / expected).powf(power).min(100.0) } else { 1.0 };
+        let ratio = |(explained, expected): (f64, f64)| match expected > 0.0 {
+            true => explained / expected,
+            false => 1.0,
+        };
+        let ratios = Vec::from_iter(explained.into_iter().zip(expected).map(ratio));
+        for (variance, ratio) in variances.iter_mut().zip(&ratios) {
+            *variance *= ratio.powf(power).min(100.0);
+        }
+        if ratios.iter().all(|ratio| (ratio - 1.0).abs() < SETTLED_BLOCKS) {
+            break;
         }
     }
     Ok(normalised(&fold.std_devs, Layer::of_variances(&variances).weights))

@@ -96,8 +96,11 @@ impl Source {
         let outputs = Expected { names: data.y.names(), count: data.y.values()?.ncols() };
         let y = Outputs::File(y, &y_options, self.pairing()?);
         let more = Dataset::for_model((x, &x_options), y, &[], inputs, outputs);
-        // An option that was added for these files would change how the data are read too.
-        self.finish(more.map_err(FileError::without_options)?)
+        // An option that was added to read these files would change how the data are read too.
+        self.finish(more.map_err(|error| match error.fault {
+            Fault::LabelMismatch { .. } => error,
+            _ => error.without_options(),
+        })?)
     }
 
     /// Prints the notes. Even beside one table, a file of groups or weights is paired as asked.

@@ -186,5 +186,5 @@ fn held_out_rows_are_read_as_the_data_are() {
     write("new_y.csv", "id,y\ne,2.0\nd,0.5\n");
     let output = train(&folder, &options);
     let error = String::from_utf8(output.stderr).unwrap();
-    assert!(output.status.code() == Some(1) && error.contains("order"), "{error}");
+    assert!(output.status.code() == Some(1) && error.contains("--pair-by label"), "{error}");
 }

@@ -40,15 +40,22 @@ impl Jackknife {
     /// For the first so many features: the means, and the standard errors unless there was only one fold.
     ///
     /// Folds share most of their rows, so their fits differ less than those to new samples would.
-    /// With t training rows of n, the variance between them is times t/(n − t): for K folds, K − 1.
+    /// Two fits to t and u rows that share s covary as s/(tu), and a fit to all n varies as 1/n.
+    /// For K ordinary folds, that makes it K − 1 times the variance between them.
     pub fn finish(self, folds: &Folds, n_features: usize) -> (Mat<f64>, Option<Mat<f64>>) {
         let Self { count, mut means, mut squares } = self;
         [&mut means, &mut squares]
             .into_iter()
             .for_each(|all| all.truncate(n_features, all.ncols()));
-        let sizes = (0..folds.per_repeat()).map(|fold| folds.training_rows(fold).len() as f64);
-        let training = sizes.sum::<f64>() / folds.per_repeat() as f64;
-        let factor = training / (folds.rows().len() as f64 - training) / count;
+        let (mut influences, mut alone) =
+            (vec![0.0; folds.rows().last().map_or(0, |i| i + 1)], 0.0);
+        for rows in (0..folds.per_repeat()).map(|fold| folds.training_rows(fold)) {
+            let share = ((rows.len() * folds.per_repeat()) as f64).recip();
+            rows.into_iter().for_each(|row| influences[row] += share);
+            alone += share;
+        }
+        let between = alone - twolayer_linalg::dot(&influences, &influences);
+        let factor = (folds.rows().len() as f64 * between * count).recip();
         faer::zip!(&mut squares)
             .for_each(|faer::unzip!(square)| *square = (*square * factor).sqrt());
         (means, (count > 1.0).then_some(squares))

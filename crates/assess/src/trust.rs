@@ -4,7 +4,8 @@ use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 use twolayer_linalg::{column, reciprocals, spread};
 use twolayer_model::{
-    Calibration, Covariance, Distances, Domain, ErrorCovariance, Model, ModelError, Residuals,
+    Calibration, Covariance, Distances, Domain, ErrorCovariance, Features, Model, ModelError,
+    Residuals,
 };
 use twolayer_resampling::{Folds, Split};
 use twolayer_spectral::{Dense, Source};
@@ -31,6 +32,8 @@ const BATCH_CELLS: usize = 1 << 17;
 pub struct Validated<'a> {
     /// The features.
     pub x: &'a dyn Source,
+    /// The same, if they may have been filled.
+    pub filled: Option<&'a Features<'a>>,
     /// The outputs; NaN where missing.
     pub y: Dense<'a>,
     /// Whether any is missing.
@@ -144,7 +147,9 @@ impl Validated<'_> {
     ) -> Result<Calibration, ModelError> {
         let estimation_share =
             self.estimation_share(model, &evenly(&placed.rows, COMPARED_ROWS))?;
+        let doubts = self.doubts(model, placed)?;
         Ok(Calibration::learn(&Residuals {
+            doubts: doubts.as_ref().map(Mat::as_ref),
             n_directions,
             estimation_share,
             ..self.residuals(placed)
@@ -152,11 +157,26 @@ impl Validated<'_> {
     }
 
     /// The calibration whose widths grow with the distances as those of other outputs do.
-    pub fn calibration_like(&self, others: &Calibration, placed: &Placed) -> Calibration {
-        Calibration::with_growth(&self.residuals(placed), others.growth)
+    ///
+    /// # Errors
+    /// If a decomposition fails.
+    pub fn calibration_like(
+        &self,
+        others: &Calibration,
+        model: &Model,
+        placed: &Placed,
+    ) -> Result<Calibration, ModelError> {
+        let doubts = self.doubts(model, placed)?;
+        let residuals =
+            Residuals { doubts: doubts.as_ref().map(Mat::as_ref), ..self.residuals(placed) };
+        Ok(Calibration::with_growth(&residuals, others.growth))
     }
 
-    /// Without what only the growth depends on.
+    fn doubts(&self, model: &Model, placed: &Placed) -> Result<Option<Mat<f64>>, ModelError> {
+        self.filled.map_or(Ok(None), |features| model.fill_doubts(features, &placed.rows))
+    }
+
+    /// Without the doubts, and without what only the growth depends on.
     fn residuals<'r>(&'r self, placed: &'r Placed) -> Residuals<'r> {
         let structure = self.folds.structure();
         Residuals {
@@ -168,6 +188,7 @@ impl Validated<'_> {
             distances: &placed.distances,
             n_directions: 0,
             estimation_share: 0.0,
+            doubts: None,
         }
     }
 

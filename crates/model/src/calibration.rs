@@ -18,6 +18,10 @@ const GROWTH_PARTS: usize = 4;
 const GROWTH_OUTPUTS: usize = 1024;
 /// Outputs are read about this many cells at a time.
 const BATCH_CELLS: usize = 1 << 14;
+/// The weight of the fill's doubt is found in so many steps. It starts as the fill claims, and that
+/// claim counts as so many rows.
+const DOUBT_STEPS: usize = 20;
+const CLAIMED_ROWS: f64 = 4.0;
 /// The rows of [`Calibration::table`] that come before the quantiles.
 const SUPPORT: usize = 0;
 const CENTRE: usize = 1;
@@ -45,10 +49,12 @@ pub struct Residuals<'a> {
     pub n_directions: usize,
     /// The share of the held-out error that comes from estimating the coefficients.
     pub estimation_share: f64,
+    /// Their [`Model::fill_doubts`](crate::Model::fill_doubts), if any number is missing.
+    pub doubts: Option<MatRef<'a, f64>>,
 }
 
-/// A residual is a draw from its output's quantiles, times `√(a + b T² + c Q)`, times a factor
-/// that follows the prediction.
+/// A residual is a draw from its output's quantiles, times `√(a + b T² + c Q + (g · doubt)²)`, times a
+/// factor that follows the prediction. Only a row with filled inputs has a doubt.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Calibration {
     /// a, b and c.
@@ -56,6 +62,8 @@ pub struct Calibration {
     /// A column for each output: the number of independent residuals; the mean prediction, one over
     /// the predictions' standard deviation, and the slope of the log width on that; then the quantiles.
     pub table: Mat<f64>,
+    /// g for each output; empty if the training rows lacked no number.
+    pub doubt_gains: Vec<f64>,
 }
 
 impl Residuals<'_> {
@@ -77,19 +85,21 @@ impl Calibration {
         let outputs = residuals.batches();
         let parts = spread(outputs.len(), |k| {
             let mut table = zeros(QUANTILES + KNOTS, outputs[k].len());
-            for (j, cells) in
-                Cells::of_outputs(residuals, outputs[k].clone(), &per_scale).enumerate()
-            {
-                calibrate(residuals, cells, column_mut(&mut table, j));
+            let (all, mut gains) =
+                (Cells::of_outputs(residuals, outputs[k].clone(), &per_scale), Vec::new());
+            for (place, (mut cells, j)) in all.zip(outputs[k].clone()).enumerate() {
+                gains.extend(residuals.doubts.map(|all| cells.allow_for(all.col(j), &per_scale)));
+                calibrate(residuals, cells, column_mut(&mut table, place));
             }
-            table
+            (table, gains)
         });
-        let mut table = zeros(QUANTILES + KNOTS, residuals.y.ncols());
-        outputs
-            .into_iter()
-            .zip(parts)
-            .for_each(|(some, part)| table.get_mut(.., some).copy_from(part));
-        Self { growth, table }
+        let (mut table, mut doubt_gains) =
+            (zeros(QUANTILES + KNOTS, residuals.y.ncols()), Vec::new());
+        for (some, (part, gains)) in outputs.into_iter().zip(parts) {
+            table.get_mut(.., some).copy_from(part);
+            doubt_gains.extend(gains);
+        }
+        Self { growth, table, doubt_gains }
     }
 
     /// The number of independent residuals behind an output's quantiles.
@@ -98,7 +108,12 @@ impl Calibration {
     }
 
     /// The quantile of each cell that has this probability below it.
-    pub(crate) fn bound(&self, predictions: &Mat<f64>, rows: &[Distances], below: f64) -> Mat<f64> {
+    pub(crate) fn bound(
+        &self,
+        predictions: &Mat<f64>,
+        (rows, doubts): (&[Distances], Option<&Mat<f64>>),
+        below: f64,
+    ) -> Mat<f64> {
         let scales: Vec<f64> = rows.iter().map(|&at| scale(self.growth, at)).collect();
         let mut bounds = predictions.clone();
         for j in 0..bounds.ncols() {
@@ -106,7 +121,11 @@ impl Calibration {
             let reach = table[SUPPORT].ln().max(f64::MIN_POSITIVE);
             let position = ((below / (1.0 - below)).ln() / reach + 1.0) / 2.0 * (KNOTS - 1) as f64;
             let quantile = interpolate(&table[QUANTILES..], position);
-            for (bound, scale) in bounds.col_as_slice_mut(j).iter_mut().zip(&scales) {
+            let doubts = doubts.zip(self.doubt_gains.get(j));
+            for (i, (bound, &scale)) in
+                column_mut(&mut bounds, j).iter_mut().zip(&scales).enumerate()
+            {
+                let scale = doubts.map_or(scale, |(all, gain)| scale.hypot(gain * all[(i, j)]));
                 *bound += quantile * scale * (table[TREND] * standardised(table, *bound)).exp();
             }
         }
@@ -116,7 +135,12 @@ impl Calibration {
     pub(crate) fn suits(&self, n_outputs: usize) -> bool {
         self.table.shape() == (QUANTILES + KNOTS, n_outputs)
             && self.table.is_all_finite()
-            && self.growth.iter().all(|factor| (0.0..f64::INFINITY).contains(factor))
+            && [0, n_outputs].contains(&self.doubt_gains.len())
+            && self
+                .growth
+                .iter()
+                .chain(&self.doubt_gains)
+                .all(|factor| (0.0..f64::INFINITY).contains(factor))
     }
 }
 
@@ -230,6 +254,35 @@ impl Cells {
             }
             Self { positions, predictions, residuals }
         })
+    }
+
+    /// Takes out of the residuals what the doubts of their rows add to their size, and gives the
+    /// gain on those. The variance is `a + b · doubt²`, and each step rescales both by their residuals.
+    fn allow_for(&mut self, doubts: faer::ColRef<'_, f64>, per_scale: &[f64]) -> f64 {
+        let size = self.mean(|_, residual| residual.abs());
+        if !size.is_normal() {
+            return 0.0;
+        }
+        let doubts =
+            Vec::from_iter(self.positions.iter().map(|&i| doubts[i] * per_scale[i] / size));
+        let (mut own, mut of_doubt) = (self.mean(|_, residual| (residual / size).powi(2)), 1.0);
+        for _ in 0..DOUBT_STEPS {
+            let (mut found, mut expected) = ([0.0; 2], [0.0; 2]);
+            for (residual, doubt) in self.residuals.iter().zip(&doubts) {
+                let variance = own + of_doubt * doubt * doubt;
+                for (k, share) in [own / variance, 1.0 - own / variance].into_iter().enumerate() {
+                    found[k] += share * (residual / size).powi(2) / variance;
+                    expected[k] += share;
+                }
+            }
+            own = (own * found[0] / expected[0]).max(1e-12);
+            of_doubt = (of_doubt * found[1] + CLAIMED_ROWS) / (expected[1] + CLAIMED_ROWS);
+        }
+        let gain = (of_doubt / own).sqrt();
+        for (residual, doubt) in self.residuals.iter_mut().zip(doubts) {
+            *residual /= (gain * doubt).hypot(1.0);
+        }
+        gain / size
     }
 
     /// The mean of a term of each prediction and residual.

@@ -240,6 +240,10 @@ impl FeatureMap {
         self.columns[column]
     }
 
+    pub(crate) fn is_covariate(&self, input: usize) -> bool {
+        self.roles[input].is_none()
+    }
+
     pub(crate) fn category(&self, input: usize) -> Option<&Category> {
         let found = self.categories.binary_search_by_key(&input, |category| category.column);
         found.ok().map(|k| &self.categories[k])

@@ -101,6 +101,7 @@ impl<'a> Features<'a> {
         inputs: Inputs<'a>,
         gaps: Option<InputGaps>,
     ) -> Result<Self> {
+        gaps.iter().try_for_each(|gaps| gaps.check_steps(&map))?;
         let of_category = |known: &crate::Category| Ok((known.column, map.levels(known, inputs)?));
         let levels = map.categories().iter().map(of_category).collect::<Result<_>>()?;
         let treated = map.treated(inputs.x)?;
@@ -186,6 +187,31 @@ impl<'a> Features<'a> {
     /// The numeric inputs that are missing in some row that has a weight.
     pub fn inputs_with_gaps(&self, weights: &[f64]) -> Vec<usize> {
         self.gaps.as_ref().map_or(Vec::new(), |gaps| gaps.inputs(&self.map, weights))
+    }
+
+    /// The numeric inputs that are missing in every row.
+    pub(crate) fn empty_inputs(&self) -> Vec<usize> {
+        self.gaps.as_ref().map_or(Vec::new(), |gaps| gaps.empty_inputs(&self.map))
+    }
+
+    /// For each row, whether it lacks the number or the level behind any of these features.
+    pub fn rows_lacking(&self, features: &[usize]) -> Vec<bool> {
+        let mut are_lacking = vec![false; self.x.nrows()];
+        let Some(gaps) = &self.gaps else { return are_lacking };
+        let sources = self.map.sources();
+        for &j in features.iter().filter(|&&j| gaps.rows_without(sources[j]).next().is_some()) {
+            let mut is_gap = vec![false; self.x.nrows()];
+            gaps.rows_without(sources[j]).for_each(|row| is_gap[row] = true);
+            (0..is_gap.len()).for_each(|row| are_lacking[row] |= is_gap[self.origin(row, j)]);
+        }
+        are_lacking
+    }
+
+    /// The inputs that these rows read at a lag, in a column for each row.
+    pub(crate) fn inputs_at(&self, lag: Option<usize>, rows: &[usize]) -> Mat<f64> {
+        let origin = |&row: &usize| lag.and_then(|k| self.earlier[k][row]).unwrap_or(row);
+        let origins = Vec::from_iter(rows.iter().map(origin));
+        self.x.columns_as_rows(&origins, &Vec::from_iter(0..self.x.ncols()))
     }
 
     fn values(&self) -> Stored<'_> {

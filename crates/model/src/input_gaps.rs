@@ -74,11 +74,25 @@ impl InputGaps {
         self.lacking.iter().sum()
     }
 
+    /// The rows that lack an input, in order.
+    pub(crate) fn rows_without(&self, input: usize) -> impl Iterator<Item = usize> {
+        self.rows_without[input].iter().map(|&row| row as usize)
+    }
+
+    /// The numeric inputs that no row has.
+    pub(crate) fn empty_inputs(&self, map: &FeatureMap) -> Vec<usize> {
+        let is_empty = |j: usize| self.rows_without[j].len() == self.lacking.len();
+        (0..self.rows_without.len()).filter(|&j| is_empty(j) && map.category(j).is_none()).collect()
+    }
+
     /// The first row that lacks a number, and that input. A missing level is a level.
     pub(crate) fn first_number(&self, map: &FeatureMap) -> Option<(usize, usize)> {
-        let numbers =
-            self.rows_without.iter().enumerate().filter(|(j, _)| map.category(*j).is_none());
-        numbers.filter_map(|(j, rows)| Some((*rows.first()? as usize, j))).min()
+        self.first_among(|j| map.category(j).is_none())
+    }
+
+    fn first_among(&self, counts: impl Fn(usize) -> bool) -> Option<(usize, usize)> {
+        let inputs = self.rows_without.iter().enumerate().filter(|(j, _)| counts(*j));
+        inputs.filter_map(|(j, rows)| Some((*rows.first()? as usize, j))).min()
     }
 
     /// The numeric inputs that some of the rows with a weight lack.
@@ -104,14 +118,21 @@ impl InputGaps {
         }
     }
 
-    /// Refuses an input that no row has, and gaps that a step along the rows would spread.
+    /// Refuses an input that no row has.
     pub(crate) fn check_inputs(&self, map: &FeatureMap) -> Result<()> {
         if let Some(j) = self.rows_without.iter().position(|rows| rows.len() == self.lacking.len())
         {
             let problem = "is missing in every row; leave it out".into();
             return Err(ModelError::Role { name: map.schema().input_name(j), problem });
         }
-        let Some((step, (row, j))) = map.steps_along_rows().next().zip(self.first_number(map))
+        Ok(())
+    }
+
+    /// Refuses gaps that a step along the rows would spread.
+    pub(crate) fn check_steps(&self, map: &FeatureMap) -> Result<()> {
+        let is_treated = |j: usize| map.category(j).is_none() && !map.is_covariate(j);
+        let Some((step, (row, j))) =
+            map.steps_along_rows().next().zip(self.first_among(is_treated))
         else {
             return Ok(());
         };
@@ -149,7 +170,7 @@ impl GapFill {
         let values = copy(values.transpose());
         match rank {
             Some(rank) => Covariance::of_rank(values, rank),
-            None => Covariance::learn(values, false),
+            None => Covariance::learn(values),
         }
     }
 

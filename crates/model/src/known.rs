@@ -51,9 +51,10 @@ impl ErrorCovariance {
         // Not `get_or_init`: a thread that waits there could be one that the learning waits for.
         if self.learned.get().is_none() {
             let mut model =
-                Covariance::learn(Dense::from(self.residuals.transpose()).to_doubles(), true)?;
+                Covariance::learn(Dense::from(self.residuals.transpose()).to_doubles())?;
             twolayer_linalg::scale_columns(model.loadings.as_mut(), &self.sizes);
             model.noise.iter_mut().zip(&self.sizes).for_each(|(noise, size)| *noise *= size);
+            model.means.iter_mut().zip(&self.sizes).for_each(|(mean, size)| *mean *= size);
             self.learned.set(model).ok();
         }
         Ok(self.learned.wait())
@@ -128,14 +129,21 @@ impl Model {
                 true => (model.scores(&errors)?, Mat::new()),
                 false => model.scores_and_shares(&errors)?,
             };
+            let is_informed = |k: usize| column(&errors, k).iter().any(|error| !error.is_nan());
+            let are_informed =
+                Vec::from_iter((0..rows.len()).map(|k| model.rank() > 0 && is_informed(k)));
             for j in 0..m {
                 for (k, i) in rows.clone().enumerate() {
                     let (before, value) = (predictions[(i, j)], values[(k, j)]);
+                    if value.is_nan() && !are_informed[k] {
+                        continue;
+                    }
                     let expected = || before + model.expected(j, column(&scores, k));
                     predictions[(i, j)] = if value.is_nan() { expected() } else { value };
+                    // The bounds lie around the mean error, which the prediction now holds.
                     for bound in bounds.iter_mut() {
-                        bound[(i, j)] =
-                            predictions[(i, j)] + (bound[(i, j)] - before) * shares[(j, k)].sqrt();
+                        let reach = bound[(i, j)] - before - model.means[j];
+                        bound[(i, j)] = predictions[(i, j)] + reach * shares[(j, k)].sqrt();
                     }
                 }
             }

@@ -8,6 +8,7 @@ mod error;
 mod factors;
 mod feature_map;
 mod features;
+mod fill_doubt;
 mod input_gaps;
 mod joining;
 mod known;

@@ -210,7 +210,7 @@ impl Model {
     /// About how many bytes it takes to predict so many rows, with or without intervals.
     pub fn memory_needed(&self, n_rows: usize, has_intervals: bool) -> f64 {
         let map = &self.features;
-        let of_outputs = self.n_outputs() * if has_intervals { 6 } else { 2 };
+        let of_outputs = self.n_outputs() * if has_intervals { 7 } else { 2 };
         let of_steps = map.steps_along_rows().next().map_or(0, |_| 4 * map.n_inputs());
         let of_lags = 2 * self.schema().lags().map_or(0, <[usize]>::len);
         let of_row = of_outputs + of_steps + of_lags + map.categories().len() + 4;
@@ -235,9 +235,11 @@ impl Model {
         }
         let inputs = inputs.into();
         let prediction = self.predict(inputs)?;
-        let distances = self.located(domain, &Features::new(&self.features, inputs)?);
-        let bound =
-            |below: f64| finite(calibration.bound(&prediction, &distances, below), "bounds");
+        let features = Features::new(&self.features, inputs)?;
+        let distances = self.located(domain, &features);
+        let doubts = self.fill_doubts(&features, &Vec::from_iter(0..prediction.nrows()))?;
+        let rows = (distances.as_slice(), doubts.as_ref());
+        let bound = |below: f64| finite(calibration.bound(&prediction, rows, below), "bounds");
         let (lower, upper) = (bound((1.0 - level) / 2.0)?, bound((1.0 + level) / 2.0)?);
         let outside = distances.into_iter().map(|at| domain.is_outside(at)).collect();
         Ok(Interval { prediction, lower, upper, outside })

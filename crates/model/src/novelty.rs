@@ -5,7 +5,7 @@ use twolayer_linalg::{product, reciprocals, scale_columns};
 use twolayer_spectral::Source;
 
 use crate::domain::Located;
-use crate::{Domain, Model, Schema, counted, listed, row_name};
+use crate::{Domain, Features, Model, Schema, counted, listed, row_name};
 
 /// The blame is read from about this many cells of the unfamiliar rows.
 const BLAMED_CELLS: usize = 1 << 16;
@@ -29,6 +29,8 @@ pub struct Novelty {
     pub unfamiliar: Option<Unfamiliar>,
     /// What has moved all of them, if anything has.
     pub drift: Option<Drift>,
+    /// The numeric inputs that a whole batch lacks.
+    pub empty_inputs: Vec<usize>,
 }
 
 /// Rows that are unlike the training rows.
@@ -61,6 +63,14 @@ impl Novelty {
         Self {
             unfamiliar: Unfamiliar::new(model, domain, features, located),
             drift: Drift::new(model, domain, located),
+            empty_inputs: Vec::new(),
+        }
+    }
+
+    pub(crate) fn with_empty_inputs(self, features: &Features<'_>) -> Self {
+        match features.n_rows() < LEAST_BATCH {
+            true => self,
+            false => Self { empty_inputs: features.empty_inputs(), ..self },
         }
     }
 
@@ -80,7 +90,14 @@ impl Novelty {
                 schema.input_name(*input)
             )
         });
-        of_rows.chain(of_batch).collect()
+        let names = self.empty_inputs.iter().map(|&j| format!("{:?}", schema.input_name(j)));
+        let of_inputs = (!self.empty_inputs.is_empty()).then(|| {
+            format!(
+                "none of these rows has a value for {}, so the predictions rest on the other inputs",
+                listed(names)
+            )
+        });
+        of_rows.chain(of_batch).chain(of_inputs).collect()
     }
 }
 

@@ -74,7 +74,8 @@ impl Model {
             return found.or_else(|error| Features::new(&self.features, inputs).and(Err(error)));
         }
         let features = Features::new(&self.features, inputs)?;
-        self.pass_over(&features, features.in_place(), out, domain)
+        let novelty = self.pass_over(&features, features.in_place(), out, domain)?;
+        Ok(novelty.with_empty_inputs(&features))
     }
 
     fn pass_over(

@@ -7,6 +7,7 @@ use twolayer_model::{Data, FactorCurve, ModelError};
 use crate::error::Result;
 use crate::monitor::Watch;
 use crate::plan::{Recipe, Refit};
+use crate::search::Juries;
 use crate::single::{Rule, Single};
 use crate::{Folds, Monitor, Plan, Tuned, TuningError};
 
@@ -90,8 +91,10 @@ impl Plan {
             let scores = model.centred_times(&x, rows, &factors.rotations);
             Ok(HeldOutScores { rows, level, scores, loadings: factors.output_loadings })
         };
-        let mut parts = Vec::new();
-        recipe.refit(&study, folds, of_fold, |_, part| parts.push(part))?;
+        // As for a tuned fit's score, the first forward fold does not count.
+        let (juries, mut parts) = (Juries::new(folds), Vec::new());
+        let take = |k: usize, part| parts.extend(juries.is_scored(k).then_some(part));
+        recipe.refit(&study, folds, of_fold, take)?;
         Ok(factor_curve(parts, least, study.y, &study.score_weights, &folds.units()))
     }
 }

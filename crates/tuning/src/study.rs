@@ -188,6 +188,7 @@ impl<'a> Study<'a> {
         let Self { features, y, has_gaps, score_weights, .. } = self;
         Validated {
             x: *features,
+            filled: Some(features),
             y: *y,
             has_gaps: *has_gaps,
             weights: score_weights,

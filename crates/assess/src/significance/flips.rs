@@ -113,14 +113,24 @@ impl<'u> Flips<'u> {
         let mut pairs = gram(of_root);
         multiply_add(pairs.as_mut(), of_level.transpose(), of_correction, 1.0);
         multiply_add(pairs.as_mut(), of_correction.transpose(), of_level, 1.0);
-        (0..pairs.ncols())
-            .for_each(|unit| pairs.col_as_slice_mut(unit)[self.units.near(unit)].fill(0.0));
-        let (variance, third) =
-            (2.0 * pairs.squared_norm_l2(), 8.0 * inner(&gram(pairs.as_ref()), &pairs));
         // Residuals are smaller than errors, and each pair holds two of them.
-        let statistic = pairs.sum() * (1.0 - leverage) * (1.0 - of_rows).sqrt();
-        pearson_tail(statistic, variance, third).max(0.5f64.powi(n_units as i32 - 1))
+        let shrunk = |apart: f64| apart * (1.0 - leverage) * (1.0 - of_rows).sqrt();
+        sign_tail(pairs, self.units, n_units, shrunk)
     }
+}
+
+/// The chance of a statistic or more, if it varies as the sum of these products between units that
+/// are apart does when so many units change their signs. The statistic is given that sum.
+pub(super) fn sign_tail(
+    mut pairs: Mat<f64>,
+    units: &Units,
+    n_units: usize,
+    statistic: impl Fn(f64) -> f64,
+) -> f64 {
+    (0..pairs.ncols()).for_each(|unit| pairs.col_as_slice_mut(unit)[units.near(unit)].fill(0.0));
+    let (variance, third) =
+        (2.0 * pairs.squared_norm_l2(), 8.0 * inner(&gram(pairs.as_ref()), &pairs));
+    pearson_tail(statistic(pairs.sum()), variance, third).max(0.5f64.powi(n_units as i32 - 1))
 }
 
 /// `near(left · rightᵀ) · columns`, where `near` keeps only the entries within near units.

@@ -3,22 +3,22 @@
 //! Many outputs are first reduced to their leading principal components. Those depend on YᵀY alone,
 //! so the test of rows that are alike stays exact (Läuter, 1996).
 
-use faer::{Mat, MatRef, Scale};
+use faer::Mat;
 use twolayer_linalg::{
-    Cholesky, Qr, column_squares, copy, gram, multiply_add, product, reciprocals, scale_rows,
-    select_rows, symmetric_eigen, try_spread, zeros,
+    Cholesky, Qr, copy, gram, multiply_add, product, reciprocals, scale_rows, select_rows,
+    symmetric_eigen, try_spread, zeros,
 };
-use twolayer_spectral::Gaps;
 
-use super::directions::Directions;
+use super::directions::{Directions, have_heavy_tails, kurtosis};
+use super::input_flips::InputFlips;
 use super::tails::f_tail;
 use super::units::{Kind, Units};
 use super::{Tested, Tests};
 
 /// The rows must outnumber the features by so many.
 pub(super) const SPARE_ROWS: usize = 10;
-/// Each number that a test weighs needs so many residual degrees of freedom, or units.
-const DOF_PER_NUMBER: usize = 4;
+/// Each component needs so many residual degrees of freedom.
+const DOF_PER_COMPONENT: usize = 4;
 const MOST_COMPONENTS: usize = 256;
 /// This share of their sums of squares keeps the products of exact residuals definite.
 const JITTER: f64 = 1e-20;
@@ -28,29 +28,43 @@ pub(super) fn p_values(tests: &Tests<'_>, units: &Units) -> Tested<Vec<f64>> {
     let (level, features) = tests.covariates(&merged)?;
     let x = Directions::of_features(&level, &features)?;
     let dof = level.unpenalised.dof() - x.rank();
-    let mut y = Directions::of_outputs(&level, tests.y.ncols())?.left;
-    let are_alike = units.kind == Kind::AlikeRows;
-    let most = (if are_alike { dof } else { dof.min(merged.count()) } / DOF_PER_NUMBER)
-        .clamp(1, MOST_COMPONENTS);
-    y.truncate(y.nrows(), y.ncols().min(most));
+    let mut y = Directions::of_outputs(&level, &tests.all_outputs())?.left;
+    y.truncate(y.nrows(), y.ncols().min((dof / DOF_PER_COMPONENT).clamp(1, MOST_COMPONENTS)));
     let fitted = product(x.left.transpose(), y.as_ref());
     multiply_add(y.as_mut(), x.left.as_ref(), fitted.as_ref(), -1.0);
-    let null = match are_alike {
-        true => {
-            Null::Normal { whitener: Cholesky::shifted(gram(y.as_ref()).as_ref(), JITTER)?, dof }
-        }
-        false => Null::Jackknife(changes(&x, level.unpenalised.basis(), &y, &merged)?),
-    };
+    let whitener = Cholesky::shifted(gram(y.as_ref()).as_ref(), JITTER)?;
+    let [fitted, residuals] =
+        [fitted, y].map(|rows| copy(whitener.whiten(copy(rows.transpose())).transpose()));
+
     let (sources, mut members) =
         (tests.x.map().sources(), vec![Vec::new(); tests.x.map().n_inputs()]);
     features.iter().enumerate().for_each(|(place, &j)| members[sources[j]].push(place));
-    try_spread(members.len(), |input| {
+    let of_residuals = kurtosis(&residuals);
+    let inputs = try_spread(members.len(), |input| {
         let directions = own_directions(&x, &members[input])?;
-        match directions.ncols() {
-            0 => Ok(f64::NAN),
-            _ if fitted.ncols() == 0 => Ok(1.0),
-            _ => null.p_value(&directions, &fitted),
+        let of_input = kurtosis(&product(x.left.as_ref(), directions.as_ref()));
+        Tested::Ok((directions, have_heavy_tails([of_input, of_residuals])))
+    })?;
+    let are_alike = units.kind == Kind::AlikeRows;
+    let flips = (!are_alike || inputs.iter().any(|(_, is_heavy)| *is_heavy))
+        .then(|| InputFlips::new(&x, level.unpenalised.basis(), &residuals, &merged))
+        .transpose()?;
+    try_spread(inputs.len(), |input| {
+        let (directions, is_heavy) = &inputs[input];
+        if directions.ncols() == 0 || fitted.ncols() == 0 {
+            return Ok(if directions.ncols() == 0 { f64::NAN } else { 1.0 });
         }
+        let effects = product(directions.transpose(), fitted.as_ref());
+        let Some(flips) = flips.as_ref().filter(|_| !are_alike || *is_heavy) else {
+            return Ok(wilks(&effects, dof));
+        };
+        let own = product(x.left.as_ref(), directions.as_ref());
+        let by_signs = flips.p_value(directions, &own, &effects)?;
+        // With heavy tails, Wilks's test is misled when far rows meet, and the signs when none do.
+        Ok(match *is_heavy && !by_signs.is_nan() {
+            true => by_signs.max(wilks(&effects, dof)),
+            false => by_signs,
+        })
     })
 }
 
@@ -75,73 +89,13 @@ fn own_directions(x: &Directions, features: &[usize]) -> Tested<Mat<f64>> {
     Ok(Qr::new(directions).apply_q(Mat::identity(count, count).as_ref()))
 }
 
-/// What leaving out each unit changes the fit's coordinates by, given the residuals.
-fn changes(
-    x: &Directions,
-    level: MatRef<'_, f64>,
-    residuals: &Mat<f64>,
-    units: &Units,
-) -> Tested<Vec<Mat<f64>>> {
-    let hat = Gaps::new(level, x.left.as_ref(), &x.eigenvalues).hat(0.0, [].into_iter());
-    try_spread(units.count(), |unit| {
-        let places = units.places[unit].clone();
-        let left_out = hat
-            .missing(&Vec::from_iter(places.clone()))?
-            .excess(&copy(residuals.get(places.clone(), ..)));
-        Ok(product(x.left.get(places, ..).transpose(), left_out.as_ref()))
-    })
-}
-
-enum Null {
-    /// Normal errors with one covariance: the factor of the residuals' products, and their degrees of freedom.
-    Normal { whitener: Cholesky, dof: usize },
-    /// The jackknife over the units: see [`changes`].
-    Jackknife(Vec<Mat<f64>>),
-}
-
-impl Null {
-    fn p_value(&self, directions: &Mat<f64>, fitted: &Mat<f64>) -> Tested<f64> {
-        let width = directions.ncols();
-        match self {
-            // Rao's F for Wilks's Λ. For one feature it is Hotelling's test, and exact.
-            Self::Normal { whitener, dof } => {
-                let effects = whitener.whiten(product(fitted.transpose(), directions.as_ref()));
-                let ln_det = Cholesky::shifted(gram(effects.as_ref()).as_ref(), 1.0)
-                    .map_or(f64::MAX, |factor| factor.ln_det());
-                let (p, h) = (fitted.ncols() as f64, width as f64);
-                let t = if p * h > 2.0 {
-                    ((p * p * h * h - 4.0) / (p * p + h * h - 5.0)).sqrt()
-                } else {
-                    1.0
-                };
-                let below = t * (*dof as f64 - (p - h + 1.0) / 2.0) - (p * h - 2.0) / 2.0;
-                Ok(f_tail((ln_det / t).exp_m1(), p * h, below))
-            }
-            // Hotelling's test, with the units as its observations.
-            Self::Jackknife(changes) => {
-                let count = changes.len();
-                if 2 * width > count {
-                    return Ok(f64::NAN);
-                }
-                let components = (count / DOF_PER_NUMBER / width).clamp(1, fitted.ncols());
-                let size = width * components;
-                let flat = |all: &Mat<f64>| {
-                    let effects = product(directions.transpose(), all.subcols(0, components));
-                    Vec::from_iter(effects.col_iter().flat_map(|values| values.iter().copied()))
-                };
-                let by_unit = Vec::from_iter(changes.iter().map(flat));
-                let scatter = gram(Mat::from_fn(count, size, |unit, k| by_unit[unit][k]).as_ref());
-                let floor = JITTER + 1e-12 * scatter.norm_max();
-                let whitener = Cholesky::shifted(
-                    (scatter * Scale((count - 1) as f64 / count as f64)).as_ref(),
-                    floor,
-                )?;
-                let effects = flat(fitted);
-                let squared = column_squares(
-                    whitener.whiten(Mat::from_fn(size, 1, |k, _| effects[k])).as_ref(),
-                )[0];
-                Ok(f_tail(squared / (count - 1) as f64, size as f64, (count - size) as f64))
-            }
-        }
-    }
+/// Rao's F for Wilks's Λ, given whitened effects in a row for each feature, and the residuals'
+/// degrees of freedom. For one feature it is Hotelling's test, and exact for normal errors.
+fn wilks(effects: &Mat<f64>, dof: usize) -> f64 {
+    let ln_det = Cholesky::shifted(gram(effects.transpose()).as_ref(), 1.0)
+        .map_or(f64::MAX, |factor| factor.ln_det());
+    let (p, h) = (effects.ncols() as f64, effects.nrows() as f64);
+    let t = if p * h > 2.0 { ((p * p * h * h - 4.0) / (p * p + h * h - 5.0)).sqrt() } else { 1.0 };
+    let below = t * (dof as f64 - (p - h + 1.0) / 2.0) - (p * h - 2.0) / 2.0;
+    f_tail((ln_det / t).exp_m1(), p * h, below)
 }

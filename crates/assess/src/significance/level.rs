@@ -104,7 +104,7 @@ impl<'l> Level<'l> {
     }
 }
 
-fn normalised(mut columns: Mat<f64>) -> Mat<f64> {
+pub(super) fn normalised(mut columns: Mat<f64>) -> Mat<f64> {
     let gains = reciprocals(&column_norms(columns.as_ref()));
     scale_columns(columns.as_mut(), &gains);
     columns

@@ -4,9 +4,11 @@
 
 mod directions;
 mod flips;
+mod input_flips;
 mod inputs;
 mod level;
 mod outputs;
+mod patchy;
 mod permutations;
 mod rank;
 mod tails;
@@ -72,7 +74,7 @@ impl Tests<'_> {
     /// # Errors
     /// If there are too few.
     pub fn units(&self) -> Tested<String> {
-        Ok(Units::new(self, self.rows())?.describe())
+        Ok(self.units_with_covariates()?.describe())
     }
 
     /// For each output, the p-value of "the inputs say nothing of it, beyond the covariates".
@@ -82,7 +84,7 @@ impl Tests<'_> {
     /// If the test has no valid form here.
     pub fn outputs(&self) -> Tested<Vec<f64>> {
         let (held, tested) = self.features_by(|block| block.is_some());
-        outputs::p_values(self, &Units::new(self, self.rows())?, &held, &tested)
+        outputs::p_values(self, &Units::new(self, self.rows_with(&held)?)?, &held, &tested)
     }
 
     /// For each block by name, and each output, the p-value of "this block says nothing of it,
@@ -91,7 +93,7 @@ impl Tests<'_> {
         let names = self.x.map().block_names().into_iter().enumerate();
         let of_block = |k: usize| {
             let (held, tested) = self.features_by(|block| block == Some(k));
-            outputs::p_values(self, &Units::new(self, self.rows())?, &held, &tested)
+            outputs::p_values(self, &Units::new(self, self.rows_with(&held)?)?, &held, &tested)
         };
         let has_blocks = !self.x.map().schema().blocks.is_empty();
         names.filter(|_| has_blocks).map(|(k, name)| (name, of_block(k))).collect()
@@ -103,7 +105,7 @@ impl Tests<'_> {
     /// # Errors
     /// If the test has no valid form here.
     pub fn inputs(&self) -> Tested<Vec<f64>> {
-        let mut rows = self.rows();
+        let mut rows = self.rows_with(&Vec::from_iter(0..self.x.n_columns()))?;
         let all = rows.len();
         rows.retain(|&row| {
             !self.has_gaps || (0..self.y.ncols()).all(|j| !self.y.at(row, j).is_nan())
@@ -121,11 +123,31 @@ impl Tests<'_> {
     /// # Errors
     /// If they have no valid form here.
     pub fn rank(&self) -> Tested<RankTest> {
-        rank::test(self, &Units::new(self, self.rows())?)
+        rank::test(self, &self.units_with_covariates()?)
     }
 
-    fn rows(&self) -> Vec<usize> {
-        (0..self.weights.len()).filter(|&row| self.weights[row] > 0.0).collect()
+    /// The rows that count, and have all these features. A fill is no measurement: holding it fixed
+    /// would leave some of its input's effect for the test to find.
+    fn rows_with(&self, held: &[usize]) -> Tested<Vec<usize>> {
+        let mut rows = Vec::from_iter((0..self.weights.len()).filter(|&i| self.weights[i] > 0.0));
+        let (all, are_lacking) = (rows.len(), self.x.rows_lacking(held));
+        rows.retain(|&row| !are_lacking[row]);
+        let (found, needed) = (rows.len(), held.len() + inputs::SPARE_ROWS);
+        match found < all.min(needed) {
+            true => {
+                let noun = "rows without a gap in the inputs that it holds fixed";
+                Err(NoTest::TooFew { noun, found, needed })
+            }
+            false => Ok(rows),
+        }
+    }
+
+    fn units_with_covariates(&self) -> Tested<Units> {
+        Units::new(self, self.rows_with(&self.features_by(|block| block.is_some()).0)?)
+    }
+
+    fn all_outputs(&self) -> Vec<usize> {
+        Vec::from_iter(0..self.y.ncols())
     }
 
     /// The features whose block fails a test, and those whose block passes it. A covariate has none.

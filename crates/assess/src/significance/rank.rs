@@ -6,7 +6,8 @@ use twolayer_linalg::{
     column, column_mut, copy, dot, multiply_add, product, select_rows, stream, thin_svd, try_spread,
 };
 
-use super::directions::Directions;
+use super::directions::{Directions, have_heavy_tails, kurtosis};
+use super::patchy;
 use super::tails::{chi_squared_tail, normal_tail};
 use super::units::{Kind, Units};
 use super::{NoTest, Tested, Tests};
@@ -19,6 +20,8 @@ const MOST_DIRECTIONS: usize = 512;
 /// At most so many are tested on held-out rows, and one for so many of a part's degrees of freedom.
 const MOST_FACTORS: usize = 64;
 const DOF_PER_FACTOR: usize = 3;
+/// The gaps in the outputs are taken to follow the inputs below this p-value.
+const GAPS_LEVEL: f64 = 0.02;
 
 /// The tests of "there are no factors", "there is only one", and so on.
 #[derive(Debug, Clone, PartialEq)]
@@ -39,14 +42,40 @@ impl RankTest {
     }
 }
 
+/// Where gaps follow the inputs, each output shows its effects through other rows, and one factor
+/// looks like several. Only the first test can then use all cells.
 pub(super) fn test(tests: &Tests<'_>, units: &Units) -> Tested<RankTest> {
+    let whole = of_outputs(tests, units, &tests.all_outputs())?;
+    if !tests.has_gaps || whole.p_values.len() < 2 {
+        return Ok(whole);
+    }
     let (level, features) = tests.covariates(units)?;
-    let (x, y) = (
-        Directions::of_features(&level, &features)?,
-        Directions::of_outputs(&level, tests.y.ncols())?,
-    );
-    let (most, is_classical) =
-        (x.rank().min(y.rank()), units.kind == Kind::AlikeRows && x.are_few() && y.are_few());
+    let sides = patchy::inputs_and_gaps(tests, &level, &features);
+    if held_out(&sides, level.unpenalised.basis(), units, tests.seed)?[0] > GAPS_LEVEL {
+        return Ok(whole);
+    }
+    let (rows, outputs) = patchy::largest_complete_part(tests.y, &units.rows);
+    let part = Units::new(tests, rows).and_then(|units| of_outputs(tests, &units, &outputs));
+    let (first, later) = (whole.p_values[0], part.map_or(Vec::new(), |part| part.p_values));
+    let later = later.into_iter().skip(1).map(|p| p.max(first));
+    let p_values = Vec::from_iter([first].into_iter().chain(later));
+    Ok(RankTest {
+        is_complete: whole.is_complete && p_values.len() == whole.p_values.len(),
+        p_values,
+        method: "pairs of axes, tested on rows that they were not learned from; after the first, \
+                 only in a part without gaps, since the gaps follow the inputs",
+    })
+}
+
+fn of_outputs(tests: &Tests<'_>, units: &Units, outputs: &[usize]) -> Tested<RankTest> {
+    let (level, features) = tests.covariates(units)?;
+    let (x, y) =
+        (Directions::of_features(&level, &features)?, Directions::of_outputs(&level, outputs)?);
+    let most = x.rank().min(y.rank());
+    let is_classical = units.kind == Kind::AlikeRows
+        && x.are_few()
+        && y.are_few()
+        && !have_heavy_tails([&x.left, &y.left].map(kurtosis));
     let (mut p_values, method) = match (is_classical, [x.into_root(), y.into_root()]) {
         _ if most == 0 => (Vec::new(), "nothing varies"),
         (true, [x, y]) => (

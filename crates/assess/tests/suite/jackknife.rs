@@ -31,3 +31,19 @@ fn leaving_each_row_out_of_a_mean_gives_its_usual_standard_error() {
     // The sample variance is 7.5.
     assert!((stderrs.unwrap()[(0, 0)] - (7.5_f64 / 5.0).sqrt()).abs() < 1e-12);
 }
+
+#[test]
+fn growing_folds_give_the_standard_error_of_a_mean_of_all_rows() {
+    const DRAWS: usize = 4000;
+    let ends = [10, 20, 30, 40];
+    let pairs = ends.map(|end| (Vec::from_iter(0..end), Vec::from_iter(end..end + 10)));
+    let (values, mut jackknife) = (gaussian(50, DRAWS, &mut stream(0, 0)), Jackknife::new(DRAWS));
+    for end in ends {
+        jackknife
+            .add(Mat::from_fn(1, DRAWS, |_, j| values.get(..end, j).sum() / end as f64).as_ref());
+    }
+    let (_, stderrs) = jackknife.finish(&Folds::from_pairs(50, pairs).unwrap(), 1);
+    // Each square has a relative standard deviation of at most √2.
+    let ratio = 50.0 * stderrs.unwrap().squared_norm_l2() / DRAWS as f64;
+    assert!((ratio - 1.0).abs() < 4.0 * (2.0 / DRAWS as f64).sqrt(), "{ratio}");
+}

@@ -3,8 +3,8 @@
 use faer::{Mat, Scale};
 use twolayer_linalg::{
     Cholesky, column, column_dots, column_mut, column_squares, copy, gram, product, reciprocals,
-    row_squares, scale_columns, scale_rows, select_columns, sketch_right_vectors, symmetric_eigen,
-    try_spread, zeros,
+    row_squares, scale_columns, scale_rows, scaled_columns, scaled_rows, select_columns,
+    sketch_right_vectors, symmetric_eigen, try_spread, zeros,
 };
 use twolayer_spectral::{Pattern, Standard, patterns};
 
@@ -24,6 +24,10 @@ const MAX_STEPS: usize = 25;
 const LONGEST_ROW: f64 = 6.0;
 /// The prior adds this to each standardised variable's sum of squared noise, so that none is exact.
 const PRIOR_NOISE: f64 = 0.1;
+/// Among at most so many variables, each one's noise starts from its closest partner, at no less
+/// than this share of its variance.
+const MOST_PAIRED: usize = 512;
+const LEAST_STARTING_NOISE: f64 = 0.1;
 
 /// Rows as columns, with each variable at a mean square of one.
 pub(super) struct Standardised {
@@ -33,13 +37,8 @@ pub(super) struct Standardised {
 }
 
 impl Standardised {
-    /// Variables that are centred already keep a mean of zero.
-    pub(super) fn new(mut rows: Mat<f64>, are_centred: bool) -> Self {
-        let Standard { mut means, mut std_devs } = Standard::new(rows.transpose(), None);
-        if are_centred {
-            std_devs.iter_mut().zip(&means).for_each(|(size, mean)| *size = size.hypot(*mean));
-            means.fill(0.0);
-        }
+    pub(super) fn new(mut rows: Mat<f64>) -> Self {
+        let Standard { means, std_devs } = Standard::new(rows.transpose(), None);
         twolayer_linalg::subtract_from_rows(&mut rows, &means);
         scale_rows(rows.as_mut(), &reciprocals(&std_devs));
         let mean_square = |i: usize| {
@@ -70,11 +69,11 @@ impl Covariance {
 
     /// Learns a model of at most so many factors from one row or more.
     pub(crate) fn of_rank(rows: Mat<f64>, rank: usize) -> Result<Self> {
-        Standardised::new(rows, false).model(rank, 1.0)
+        Standardised::new(rows).model(rank, 1.0)
     }
 }
 
-/// The factor model of standardised rows, with its strongest factors first.
+/// The factor model of standardised rows, with the factors first that stand out most from the noise.
 pub(super) fn analyse(rows: &Mat<f64>, rank: usize) -> Result<Covariance> {
     let (p, n) = rows.shape();
     let mut model = Covariance {
@@ -88,10 +87,12 @@ pub(super) fn analyse(rows: &Mat<f64>, rank: usize) -> Result<Covariance> {
     }
     let mut known = rows.clone();
     faer::zip!(&mut known).for_each(|faer::unzip!(x)| *x = if x.is_nan() { 0.0 } else { *x });
-    let start = sketch_right_vectors(known.transpose(), rank, 1)?;
-    model.loadings = copy(start.vectors.transpose());
-    let sizes = start.values.iter().map(|value| (value.max(0.0) / n as f64).sqrt());
-    scale_rows(model.loadings.as_mut(), &Vec::from_iter(sizes));
+    let sizes = starting_noise(&known);
+    let whitened = scaled_rows(known.as_ref(), &reciprocals(&sizes));
+    let start = sketch_right_vectors(whitened.transpose(), rank, 1)?;
+    model.loadings = scaled_columns(start.vectors.transpose(), &sizes);
+    let strengths = start.values.iter().map(|value| (value.max(0.0) / n as f64).sqrt());
+    scale_rows(model.loadings.as_mut(), &Vec::from_iter(strengths));
     let explained = column_squares(model.loadings.as_ref());
     model.noise = explained.iter().map(|share| (1.0 - share).max(0.1).sqrt()).collect();
     let steps = Steps {
@@ -109,8 +110,26 @@ pub(super) fn analyse(rows: &Mat<f64>, rank: usize) -> Result<Covariance> {
             break;
         }
     }
-    let axes = symmetric_eigen(gram(model.loadings.transpose()).as_ref())?.vectors;
+    let over_noise = scaled_columns(model.loadings.as_ref(), &reciprocals(&model.noise));
+    let axes = symmetric_eigen(gram(over_noise.transpose()).as_ref())?.vectors;
     Ok(Covariance { loadings: product(axes.transpose(), model.loadings.as_ref()), ..model })
+}
+
+/// For each variable, the share of its standard deviation that the one most like it leaves. Scaled by
+/// that, two near copies stand out as a factor among any number of unrelated variables.
+fn starting_noise(rows: &Mat<f64>) -> Vec<f64> {
+    let p = rows.nrows();
+    if p > MOST_PAIRED {
+        return vec![1.0; p];
+    }
+    let products = gram(rows.transpose());
+    let of_variable = |j: usize| {
+        let explained = |k: usize| products[(k, j)].powi(2) / products[(k, k)] / products[(j, j)];
+        // The quotient is NaN for a variable that takes no part, and `max` passes over that.
+        let most = (0..p).filter(|&k| k != j).map(explained).fold(0.0, f64::max);
+        (1.0 - most).max(LEAST_STARTING_NOISE).sqrt()
+    };
+    (0..p).map(of_variable).collect()
 }
 
 struct Steps<'r> {

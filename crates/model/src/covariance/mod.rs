@@ -6,8 +6,8 @@ mod rank;
 
 use faer::Mat;
 use twolayer_linalg::{
-    Cholesky, column, column_mut, dot, gram, product, reciprocals, scaled_columns, select_columns,
-    try_spread, zeros,
+    Cholesky, column, column_dots, column_mut, column_squares, dot, gram, product, reciprocals,
+    scaled_columns, scaled_rows, select_columns, select_rows, try_spread, zeros,
 };
 use twolayer_spectral::{Pattern, patterns};
 
@@ -103,6 +103,27 @@ impl Covariance {
     fn variance(&self, variable: usize) -> f64 {
         let loadings = column(&self.loadings, variable);
         self.noise[variable].powi(2) + dot(loadings, loadings)
+    }
+
+    /// For each row, the variance of its unknown variables times each column of slopes.
+    pub(crate) fn variances_of_sums(&self, rows: &Mat<f64>, slopes: &Mat<f64>) -> Result<Mat<f64>> {
+        let of_pattern = |Pattern { missing, outputs }: &Pattern, covariance: &Mat<f64>| {
+            let slopes = select_rows(slopes.as_ref(), missing);
+            let noise = Vec::from_iter(missing.iter().map(|&j| self.noise[j]));
+            let own = column_squares(scaled_rows(slopes.as_ref(), &noise).as_ref());
+            let loadings =
+                product(select_columns(self.loadings.as_ref(), missing).as_ref(), slopes.as_ref());
+            let images = product(covariance.as_ref(), loadings.as_ref());
+            let shared = column_dots(loadings.as_ref(), images.as_ref());
+            let sums = own.into_iter().zip(shared).map(|(own, shared)| own + shared.max(0.0));
+            (outputs.clone(), Vec::from_iter(sums))
+        };
+        let mut variances = zeros(rows.ncols(), slopes.ncols());
+        for (members, sums) in self.infer(rows, of_pattern)?.1 {
+            let sums = faer::RowRef::from_slice(&sums);
+            members.into_iter().for_each(|i| variances.row_mut(i).copy_from(sums));
+        }
+        Ok(variances)
     }
 
     /// The scores; and for each unknown cell, the share of its variance that the row's known cells

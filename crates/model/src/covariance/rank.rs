@@ -21,7 +21,7 @@ const MOST_ROWS: usize = 1024;
 /// The rows are held out in so many consecutive parts, which keeps most groups and runs whole.
 const FOLDS: usize = 3;
 /// The variables are cut into halves in so many ways.
-const HALVINGS: usize = 4;
+const HALVINGS: usize = 16;
 /// Any factors must beat none by this many standard errors.
 const CLEAR_STDERRS: f64 = 2.5;
 
@@ -48,8 +48,8 @@ impl Trial {
 
 impl Covariance {
     /// Learns the model of one row or more, with the number of factors that predicts best.
-    pub(crate) fn learn(rows: Mat<f64>, are_centred: bool) -> Result<Self> {
-        let standardised = Standardised::new(rows, are_centred);
+    pub(crate) fn learn(rows: Mat<f64>) -> Result<Self> {
+        let standardised = Standardised::new(rows);
         let (rank, inflation) = best_rank(&standardised.rows)?;
         standardised.model(rank, inflation)
     }

@@ -194,8 +194,15 @@ impl DualFit {
             typical: None,
         };
         let (y, has_gaps) = (Dense::from(self.y.as_ref()), !self.y.is_all_finite());
-        let validated =
-            Validated { x: &self.x, y, has_gaps, weights: &self.weights, folds, held_out };
+        let validated = Validated {
+            x: &self.x,
+            filled: None,
+            y,
+            has_gaps,
+            weights: &self.weights,
+            folds,
+            held_out,
+        };
         let calibration = validated.calibration(&self.tuned.model, &placed, 0)?;
         Ok(Some((domain.with_limits(&placed.distances), calibration)))
     }

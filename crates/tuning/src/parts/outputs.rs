@@ -226,9 +226,11 @@ impl BlockPlan {
         let trust = || {
             let (domain, shared) = planned.trust.as_ref()?;
             let validated = study.validated(self.folds.as_ref()?, held_out.as_ref()?.as_ref());
-            Some((domain.clone(), validated.calibration_like(shared, self.placed.as_ref()?)))
+            let calibration = validated.calibration_like(shared, &model, self.placed.as_ref()?);
+            Some((domain.clone(), calibration.ok()?))
         };
-        trusted(model, trust())
+        let trust = trust();
+        trusted(model, trust)
     }
 }
 

@@ -211,7 +211,15 @@ impl Tuner {
         // These folds only say which of the rows are independent.
         let Ok(folds) = &resampling.folds(kept.len(), self.seed) else { return Ok(model) };
         let weights = &vec![1.0; kept.len()];
-        let validated = Validated { x: &x, y: y.into(), has_gaps: false, weights, folds, held_out };
+        let validated = Validated {
+            x: &x,
+            filled: None,
+            y: y.into(),
+            has_gaps: false,
+            weights,
+            folds,
+            held_out,
+        };
         model.errors = validated.errors(&model);
         let trust = validated.trust(&model)?;
         Ok(trusted(model, trust))

@@ -10,7 +10,7 @@ use twolayer_resampling::Folds;
 
 use crate::constants::MAX_BENCHES;
 
-pub(super) struct Juries {
+pub(crate) struct Juries {
     /// The folds of each bench.
     pub(super) benches: Vec<Range<usize>>,
     /// The benches of each jury. The first has them all, and chooses for the last fit.
@@ -20,7 +20,7 @@ pub(super) struct Juries {
 }
 
 impl Juries {
-    pub(super) fn new(folds: &Folds) -> Self {
+    pub(crate) fn new(folds: &Folds) -> Self {
         let per_repeat = folds.per_repeat();
         let is_partition = folds.times_tested(&Vec::from_iter(0..per_repeat)) <= 1.0;
         let count = if is_partition { per_repeat.min(MAX_BENCHES) } else { per_repeat };
@@ -59,7 +59,7 @@ impl Juries {
         self.of_fold[fold].0
     }
 
-    pub(super) fn is_scored(&self, fold: usize) -> bool {
+    pub(crate) fn is_scored(&self, fold: usize) -> bool {
         self.of_fold[fold].1
     }
 

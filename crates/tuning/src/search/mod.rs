@@ -12,4 +12,5 @@ mod trial;
 mod visits;
 mod weighing;
 
+pub(crate) use juries::Juries;
 pub(crate) use outcome::{Depth, Outcome, Scored};

@@ -211,7 +211,9 @@ fn every_combination_fills_gaps_and_uses_known_outputs_as_brute_force_does() {
         let known = Mat::from_fn(N, 3, |i, j| if i % 3 == j { f64::NAN } else { case.y[(i, j)] });
         let errors = model.errors.as_ref().unwrap().get().unwrap();
         let found = model.predict_given(data.inputs(), known.as_ref()).unwrap();
-        let expected = conditional(&alone, &known, &dense(errors));
+        let lean = |j: usize| if errors.rank() > 0 { errors.means[j] } else { 0.0 };
+        let means = Mat::from_fn(N, 3, |i, j| alone[(i, j)] + lean(j));
+        let expected = conditional(&means, &known, &dense(errors));
         assert!(distance(found.as_ref(), expected.as_ref()) < 1e-7, "{:?}", case.has);
         related_inputs += usize::from(model.features.gap_fill().unwrap().rank() > 0);
         related_outputs += usize::from(errors.rank() > 0);

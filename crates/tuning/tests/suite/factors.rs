@@ -122,6 +122,16 @@ fn the_curve_is_that_of_fitting_each_rank_to_each_fold() {
 }
 
 #[test]
+fn a_forward_curve_ends_at_the_score_of_the_fit() {
+    let problem = of_rank_two([120, 10, 4]);
+    let ridge = Method::Ridge { penalties: vec![0.1, 1e6] };
+    let tuner = Tuner::new(ridge).with_resampling(Resampling::new(Split::Forward));
+    let tuned = tuner.fit_data(&problem.data(), UNWATCHED).unwrap();
+    let curve = tuned.factor_curve(&problem.data(), UNWATCHED).unwrap();
+    assert!((curve.r2[3] - reported_r2(&tuned)).abs() < 1e-8, "{curve:?}");
+}
+
+#[test]
 fn the_factors_that_are_enough_are_those_that_exist() {
     let problem = of_rank_two([300, 20, 15]);
     let curve = problem.fit(Method::RIDGE).factor_curve(&problem.data(), UNWATCHED).unwrap();

@@ -2,7 +2,7 @@
 
 use crate::common::*;
 use faer::{Mat, MatRef, Scale};
-use twolayer_model::{Category, Inputs, KnownOutputs, ModelError, Schema, Step};
+use twolayer_model::{Category, Inputs, Interval, KnownOutputs, ModelError, Schema, Step};
 use twolayer_tuning::*;
 
 const M: usize = 12;
@@ -35,8 +35,13 @@ fn known_outputs_give_the_conditional_mean_and_nearly_the_best_one() {
             (model.predict(x).unwrap(), model.predict_given(x, known.as_ref()).unwrap());
         assert!(found.row(0) == alone.row(0) && found.row(1) == y.row(1));
 
-        let covariance = dense(model.errors.as_ref().unwrap().get().unwrap());
-        assert!(distance(found.as_ref(), conditional(&alone, &known, &covariance).as_ref()) < 1e-9);
+        let errors = model.errors.as_ref().unwrap().get().unwrap();
+        let means = Mat::from_fn(FRESH, M, |i, j| alone[(i, j)] + errors.means[j]);
+        let expected = conditional(&means, &known, &dense(errors));
+        let is_informed = |&i: &usize| known.row(i).iter().any(|value| !value.is_nan());
+        for i in (0..FRESH).filter(is_informed) {
+            assert!(distance(found.subrows(i, 1), expected.subrows(i, 1)) < 1e-9);
+        }
 
         let [found, best] =
             [found, conditional(&alone, &known, &truth)].map(|own| (own - y).squared_norm_l2());
@@ -67,6 +72,43 @@ fn intervals_narrow_with_what_is_known_and_still_cover() {
         );
         last_width = width;
     }
+}
+
+/// The share of these cells that lie within their bounds.
+fn coverage(interval: &Interval, y: MatRef<'_, f64>, counts: impl Fn(usize, usize) -> bool) -> f64 {
+    let cells = (0..y.nrows()).flat_map(|i| (0..y.ncols()).map(move |j| (i, j)));
+    let cells = Vec::from_iter(cells.filter(|&(i, j)| counts(i, j)));
+    let is_inside =
+        |&&cell: &&(usize, usize)| (interval.lower[cell]..interval.upper[cell]).contains(&y[cell]);
+    cells.iter().filter(is_inside).count() as f64 / cells.len() as f64
+}
+
+#[test]
+fn intervals_from_known_outputs_cover_where_all_errors_lean_one_way() {
+    let (mut problem, _) = with_shared_errors(600);
+    problem.y += Mat::full(600 + FRESH, M, 4.0);
+    let preprocessing = Preprocessing { intercept: false, scale: false };
+    let tuned =
+        Tuner { preprocessing, ..Tuner::new(Method::RIDGE) }.fit_data(&problem.data(), UNWATCHED);
+    let (model, (x, y)) = (tuned.unwrap().model, problem.fresh());
+    let (known, mut interval) = (with_holes(y, 0.0, 305), model.interval(x, 0.9).unwrap());
+    model.inform_interval(&mut interval, known.as_ref().into()).unwrap();
+    let covered = coverage(&interval, y, |i, j| known[(i, j)].is_nan());
+    assert!((0.87..0.94).contains(&covered), "{covered}");
+}
+
+#[test]
+fn a_near_copy_informs_its_output_among_unrelated_ones() {
+    let mut problem = Problem::linear([400, 3, M], 1.0, 82);
+    let copy = problem.y.col(0) + normal(400 + FRESH, 1, 306).col(0) * Scale(0.1);
+    problem.y.col_mut(1).copy_from(copy);
+    let (x, y) = problem.fresh();
+    let mut known = y.to_owned();
+    known.col_mut(0).fill(f64::NAN);
+    let found = problem.fit(Method::RIDGE).model.predict_given(x, known.as_ref()).unwrap();
+    // The least possible error is 0.01, and that from the inputs alone is 1.
+    let error = (found.col(0) - y.col(0)).squared_norm_l2() / FRESH as f64;
+    assert!(error < 0.03, "{error}");
 }
 
 #[test]
@@ -124,15 +166,52 @@ fn gaps_are_filled_from_the_other_inputs_and_the_score_stays_true() {
         assert!(!tuned.record.absence_is_informative);
 
         let (interval, y) = (tuned.model.interval(gappy.fresh().0, 0.9).unwrap(), gappy.fresh().1);
-        let is_inside = |&cell: &(usize, usize)| {
-            (interval.lower[cell]..interval.upper[cell]).contains(&y[cell])
-        };
-        let inside = (0..FRESH).flat_map(|i| (0..3).map(move |j| (i, j))).filter(is_inside).count();
-        assert!(
-            (0.87..0.94).contains(&(inside as f64 / (3 * FRESH) as f64)),
-            "{method:?}: {inside}"
-        );
+        let covered = coverage(&interval, y, |_, _| true);
+        assert!((0.87..0.94).contains(&covered), "{method:?}: {covered}");
     }
+}
+
+#[test]
+fn intervals_cover_both_the_rows_that_lack_a_strong_input_and_those_that_have_it() {
+    let n = 1000;
+    let mut problem = Problem::linear([n, 5, 3], 0.4, 83);
+    problem.y += problem.x.subcols(0, 1) * Mat::full(1, 3, 3.0);
+    let holed = with_holes(problem.x.subcols(0, 1), 0.8, 316);
+    problem.x.subcols_mut(0, 1).copy_from(holed);
+    let (x, y) = problem.fresh();
+    for steps in [vec![], vec![Step::Lags(vec![0, 1])]] {
+        let data = problem.data().with_schema(Schema::default().with_steps(steps)).unwrap();
+        let model = Tuner::new(Method::RIDGE).fit_data(&data, UNWATCHED).unwrap().model;
+        let interval = model.interval(x, 0.9).unwrap();
+        for has_gap in [false, true] {
+            let covered = coverage(&interval, y, |i, _| x[(i, 0)].is_nan() == has_gap);
+            // The 420 rows with a gap share their error, which gives a standard error of 0.02.
+            assert!((0.84..0.96).contains(&covered), "with a gap: {has_gap}, {covered}");
+        }
+    }
+}
+
+#[test]
+fn an_input_that_a_whole_batch_lacks_is_named() {
+    let (gappy, whole) = with_input_gaps(100);
+    let (model, mut x) = (gappy.fit(Method::RIDGE).model, whole.fresh().0.to_owned());
+    x.col_mut(4).fill(f64::NAN);
+    let novelty = model.novelty(x.as_ref()).unwrap();
+    assert!(novelty.warnings(FRESH, model.schema(), None).last().unwrap().contains("\"x5\""));
+    assert_eq!(novelty.empty_inputs, [4]);
+    assert!(model.novelty(x.subrows(0, 1)).unwrap().empty_inputs.is_empty());
+}
+
+#[test]
+fn beside_a_step_along_the_rows_only_a_covariate_may_have_gaps() {
+    let (gappy, mut problem) = with_input_gaps(100);
+    problem.x.col_mut(0).copy_from(gappy.x.col(0));
+    let schema = Schema::default().with_covariates([0]).with_steps([Step::Snv]);
+    let data = problem.data().with_schema(schema).unwrap();
+    let model = Tuner::new(Method::RIDGE).fit_data(&data, UNWATCHED).unwrap().model;
+    assert!(model.predict(problem.fresh().0).unwrap().is_all_finite());
+    let refusal = model.predict(gappy.fresh().0).unwrap_err().to_string();
+    assert!(refusal.contains("it needs whole rows"), "{refusal}");
 }
 
 #[test]

@@ -193,6 +193,72 @@ fn the_rank_is_seldom_too_high_and_mostly_right() {
 }
 
 #[test]
+fn inputs_keep_the_level_with_many_outputs() {
+    for design in DESIGNS {
+        let of_draw =
+            |index| design.draw(25, 0.3, index).test(&[Test::Inputs]).inputs.unwrap().unwrap();
+        // Enough for a few p-values below 0.002, which a standard error needs.
+        let draws = Vec::from_iter((0..250).map(of_draw));
+        let idle = draws.iter().flat_map(|p_values| p_values[SECOND_BLOCK..].to_vec());
+        assert_level(&Vec::from_iter(idle), (design, "inputs"));
+    }
+}
+
+fn tests_of(x: &Mat<f64>, y: &Mat<f64>, schema: Schema, wanted: &[Test]) -> Significance {
+    let data = Data::new(x.as_ref(), y.as_ref()).unwrap().taken_as_given(true);
+    let mut found = Significance::at(0.05).unwrap();
+    let tuner = Tuner::new(Method::RIDGE).with_resampling(Resampling::new(Split::Random));
+    tuner.test(&data.with_schema(schema).unwrap(), wanted, &mut found, UNWATCHED).unwrap();
+    found
+}
+
+#[test]
+fn skewed_inputs_and_outputs_keep_the_level() {
+    const DRAWS: u64 = 60;
+    let skewed = |count: usize, index: u64| {
+        let draws = normal(200, count, index);
+        Mat::from_fn(200, count, |i, j| (1.5 * draws[(i, j)]).exp())
+    };
+    let (mut p_values, mut false_ranks) = (Vec::new(), 0);
+    for index in 0..DRAWS {
+        let (x, y) = (skewed(10, 2 * index), skewed(20, 2 * index + 1));
+        let found = tests_of(&x, &y, Schema::default(), &[Test::Inputs, Test::Rank]);
+        p_values.extend(found.inputs.unwrap().unwrap().into_iter().filter(|p| !p.is_nan()));
+        false_ranks += u64::from(found.rank.unwrap().unwrap().rank(0.05) > 0);
+    }
+    assert_level(&p_values, (Design::Outliers, "inputs"));
+    assert!(p_values.len() > 300 && false_ranks as f64 <= 0.15 * DRAWS as f64, "{false_ranks}");
+}
+
+#[test]
+fn a_covariate_with_gaps_leaves_no_effect_behind() {
+    let of_draw = |index: u64| {
+        let Draw { mut x, y, .. } = Design::Covariate.draw(150, 0.0, index);
+        (0..N).step_by(5).for_each(|row| x[(row, 0)] = f64::NAN);
+        let schema = Schema::default().with_covariates([0]);
+        tests_of(&x, &y, schema, &[Test::Outputs]).outputs.unwrap().unwrap()
+    };
+    assert_level(&Vec::from_iter((0..10).flat_map(of_draw)), (Design::Covariate, "outputs"));
+}
+
+#[test]
+fn the_rank_is_right_where_two_sites_measure_different_outputs() {
+    const DRAWS: u64 = 40;
+    let is_right = |&index: &u64| {
+        let (x, is_first) = (normal(N, 6, 3 * index), |row: usize| row < N / 2);
+        let x =
+            Mat::from_fn(N, 6, |i, j| x[(i, j)] * if is_first(i) == (j < 3) { 2.0 } else { 1.0 });
+        let y =
+            &x * normal(6, 1, 3 * index + 1) * Mat::full(1, 8, 1.0) + normal(N, 8, 3 * index + 2);
+        let is_measured = |i: usize, j: usize| if is_first(i) { j >= 3 } else { j < 5 };
+        let y = Mat::from_fn(N, 8, |i, j| if is_measured(i, j) { y[(i, j)] } else { f64::NAN });
+        tests_of(&x, &y, Schema::default(), &[Test::Rank]).rank.unwrap().unwrap().rank(0.05) == 1
+    };
+    let right = (0..DRAWS).filter(is_right).count();
+    assert!(right as f64 >= 0.85 * DRAWS as f64, "{right}");
+}
+
+#[test]
 fn these_designs_mislead_a_test_that_is_not_told_of_them() {
     for design in [Design::Groups, Design::Covariate] {
         let untold = Draw { design: Design::Plain, ..design.draw(200, 0.0, 0) };

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import linear_model
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, cross_validate
 
 import twolayer
@@ -27,6 +28,7 @@ PEOPLE = X.assign(who=pd.Categorical([f"p{row}" for row in range(ROWS)]))
 CODED = Y.mask(np.c_[np.isin(np.arange(ROWS), [3, 8]), np.zeros(ROWS, bool)], -999)
 WAVES = np.sin(np.arange(ROWS)[:, None] / [9, 8])
 WIDE = np.random.default_rng(1).normal(size=(ROWS, 4100))
+TWINS = Y.set_axis(["u", "u"], axis=1)
 BLOCKS = {"first": ["a", "b"]}
 
 
@@ -128,6 +130,45 @@ CASES = [
         lambda: coefficients(X.set_axis(DAYS)[::-1], Y.to_numpy(), split="forward"),
         lambda: coefficients(X.set_axis(DAYS)[::-1].sort_index(), Y.to_numpy(), split="forward"),
         oracle,
+    ),
+    ("give a list", lambda: coefficients(lags=2), lambda: coefficients(lags=[0]), oracle),
+    (
+        "frame.groupby(columns).ngroup()",
+        lambda: coefficients(rows=pd.DataFrame({"site": RUNS, "lot": RUNS % 2})),
+        lambda: coefficients(
+            rows=pd.DataFrame({"site": RUNS, "lot": RUNS % 2}).groupby(["site", "lot"]).ngroup()
+        ),
+        oracle,
+    ),
+    (
+        "give the position of one",
+        lambda: coefficients(X.assign(run=RUNS).set_axis(list("abca"), axis=1), groups="a"),
+        lambda: coefficients(X.assign(run=RUNS).set_axis(list("abca"), axis=1), groups=3),
+        oracle,
+    ),
+    (
+        "pass pandas.DataFrame(known)",
+        lambda: Ridge().fit(X, Y).predict(X, known={1: Y[1]}),
+        lambda: Ridge().fit(X, Y).predict(X, known=pd.DataFrame({1: Y[1]}))[:, 1],
+        lambda: Y[1],
+    ),
+    (
+        "give known a column for every output",
+        lambda: Ridge().fit(X, TWINS).predict(X, known=TWINS.iloc[:, :1]),
+        lambda: Ridge().fit(X, TWINS).predict(X, known=TWINS),
+        lambda: Y,
+    ),
+    (
+        "use SelectFromModel",
+        lambda: RFE(Ridge(groups="run")).fit(X.assign(run=RUNS), X["b"]),
+        lambda: SelectFromModel(Ridge(groups="run")).fit(X.assign(run=RUNS), X["b"]).get_support(),
+        lambda: [False, True, False, False],
+    ),
+    (
+        "call the estimator's own fit",
+        lambda: twolayer.dask.fit(Ridge(), X, Y).filled_,
+        lambda: twolayer.dask.fit(Ridge(), X, Y).fit(X, Y).filled_,
+        lambda: Y,
     ),
     ("give one or more", lambda: coefficients(lags=[]), lambda: coefficients(lags=[0]), oracle),
     (

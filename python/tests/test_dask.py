@@ -321,3 +321,50 @@ def test_scans_among_many_inputs_are_held_out_whole():
     noise = rng.normal(size=(40, 2))[samples]
     validation = twolayer.dask.fit(Ridge(), da.from_array(x, 200), noise).record_["validation"]
     assert validation["grouped"] and validation["r2"] < 0.1
+
+
+def test_whole_indexes_are_compared_as_in_a_local_fit():
+    labels = [f"s{row}" for row in range(60)]
+    x, y = (pd.DataFrame(values, labels).add_prefix("v") for values in problem(60, 4, 1)[:2])
+    y, weights = y["v0"].rename("y"), pd.Series(np.arange(60.0) // 10 + 1, labels)
+    # This sorts s10 before s2.
+    frame, outputs = dd.from_pandas(x, npartitions=3), dd.from_pandas(y, npartitions=2)
+    for given, options in [
+        (y, {}),
+        (dd.from_pandas(y, npartitions=3, sort=False), {}),
+        (outputs, {"sample_weight": weights}),
+        (outputs, {"groups": dd.from_pandas(weights, npartitions=3, sort=False)}),
+    ]:
+        with pytest.raises(ValueError, match=r"another order.*join them into one frame.*an array"):
+            twolayer.dask.fit(Ridge(0.1), frame, given, **options)
+    both = frame.join(y.to_frame())
+    for inputs, given in (both[list(x)], both["y"]), (frame, y.sort_index().to_numpy()):
+        assert_allclose(
+            twolayer.dask.fit(Ridge(0.1), inputs, given).coef_, Ridge(0.1).fit(x, y).coef_
+        )
+
+
+def test_a_partitions_columns_are_taken_by_name():
+    x, y = problem(60, 4, 2)[:2]
+    x = pd.DataFrame(x).add_prefix("in")
+    parts = [dask.delayed(part) for part in (x[:30], x.iloc[30:, ::-1])]
+    frame = dd.from_delayed(parts, meta=x[:0], verify_meta=False)
+    assert_allclose(twolayer.dask.fit(Ridge(0.1), frame, y).coef_, Ridge(0.1).fit(x, y).coef_)
+
+
+def test_lags_refuse_a_frame_whose_dates_fall():
+    x, y = problem(30, 4, 40)[:2]
+    x = pd.DataFrame(x, pd.date_range("2031-03-01", periods=30))
+    falling, model = dd.from_pandas(x[::-1], npartitions=3, sort=False), Ridge(0.1, lags=[0, 1])
+    with pytest.raises(ValueError, match="order of time"):
+        twolayer.dask.fit(model, falling, y)
+    found = twolayer.dask.fit(model, dd.from_pandas(x, npartitions=3), y).coef_
+    assert_allclose(found, model.fit(x, y).coef_)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(90) // 3])
+def test_a_weight_of_zero_leaves_the_local_folds(groups):
+    x, y = problem(90, 4, 2)[:2]
+    options = {"sample_weight": 1.0 * ~np.isin(np.arange(90), [0, 1, 2, 40, 89]), "groups": groups}
+    found = twolayer.dask.fit(Ridge(cv=5), da.from_array(x, 30), y, **options)
+    assert_allclose(found.cv_score_, Ridge(cv=5).fit(x, y, **options).cv_score_)

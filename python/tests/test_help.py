@@ -102,3 +102,28 @@ def test_names_in_place_of_known_values_are_told_what_to_give(data):
 def test_constant_outputs_have_no_score_in_the_frame_either(data):
     result = twolayer.evaluate(Ridge(), data[0], np.ones((120, 2)), baselines=["mean"])
     assert "nothing to compare" in str(result) and result.to_frame().isna().all(axis=None)
+
+
+def test_methods_and_functions_name_the_right_keyword_too(data):
+    model = Ridge().fit(*data)
+    for advice, call in [
+        (
+            "^fit has no parameter 'weights'; use sample_weight$",
+            lambda: model.fit(*data, weights=1),
+        ),
+        (r"as in Ridge\(cv=", lambda: model.fit(*data, cv=3)),
+        ("use cv$", lambda: twolayer.evaluate(model, *data, folds=3)),
+        (r"as in Ridge\(split=", lambda: twolayer.evaluate(model, *data, split="blocks")),
+        ("use level, which is 1 - alpha$", lambda: model.predict_interval(data[0], alpha=0.1)),
+        ("use level$", lambda: twolayer.significance(model, *data, alpha=0.1)),
+        ("use Y$", lambda: twolayer.dask.fit(model, data[0], y=data[1])),
+        ("groups, level by keyword", lambda: twolayer.significance(model, *data, None)),
+    ]:
+        with pytest.raises(TypeError, match=advice):
+            call()
+
+
+def test_a_warning_points_at_the_callers_line(data):
+    with pytest.warns(twolayer.TwolayerWarning) as caught:
+        Ridge().fit(*data).score(100 * data[0], data[1])
+    assert {warning.filename for warning in caught} == {__file__}

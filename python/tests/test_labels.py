@@ -111,6 +111,80 @@ def test_an_index_that_was_reset_or_shifted_passes(data):
     assert Ridge().fit(x.reset_index(drop=True), y).score(x, y) > 0.8
 
 
+GRID = pd.MultiIndex.from_product([range(12), list("abcdefghij")], names=["site", "plot"])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "advice"),
+    [
+        (DAYS.tz_localize("UTC"), DAYS.tz_localize("UTC").tz_convert("Asia/Tokyo"), "; pass y.loc"),
+        (DAYS.tz_localize("Asia/Tokyo"), DAYS, "one type"),
+        (DAYS, pd.Index(DAYS.date), "one type"),
+        (DAYS.to_period(), DAYS, "one type"),
+        (DAYS, DAYS.strftime("%Y-%m-%d"), "one type"),
+        (INDEXES[0], INDEXES[0].astype(str), "one type"),
+        (GRID, GRID.swaplevel(), "the same levels"),
+        (INDEXES[3], INDEXES[3].swaplevel(), "the same levels"),
+    ],
+)
+def test_labels_are_the_same_however_they_are_written(data, first, second, advice):
+    x, y = pd.DataFrame(data[0], first), pd.DataFrame(data[1], second)
+    expected = Ridge(0.1).fit(*data).coef_
+    assert_allclose(Ridge(0.1).fit(x, y).coef_, expected)
+    with pytest.raises(ValueError, match=f"another order.*{advice}"):
+        Ridge(0.1).fit(x, y[::-1])
+    followed = y if "loc" in advice else y.set_axis(first)
+    assert_allclose(Ridge(0.1).fit(x, followed[::-1].loc[x.index]).coef_, expected)
+
+
+@pytest.mark.parametrize("index", INDEXES)
+def test_rows_that_were_dropped_apart_are_refused(data, index):
+    x, y = (pd.DataFrame(values, index) for values in data)
+    x, y = x.drop(index[3]), y.drop(index[50])
+    with pytest.raises(ValueError, match=r"in other rows.*X\.align\(y, join='inner', axis=0\)"):
+        Ridge(0.1).fit(x, y)
+    expected = Ridge(0.1).fit(*(np.delete(values, [3, 50], 0) for values in data)).coef_
+    assert_allclose(Ridge(0.1).fit(*x.align(y, join="inner", axis=0)).coef_, expected)
+
+
+def test_a_misspelt_label_does_not_hide_another_order(data):
+    x, y = (pd.DataFrame(values, INDEXES[1]) for values in data)
+    y = y.rename({"s3": "S3"})
+    assert Ridge(0.1).fit(x, y).score(x, y) > 0.8
+    with pytest.raises(ValueError, match="in other rows"):
+        Ridge(0.1).fit(x, y.sample(frac=1, random_state=0))
+
+
+def shifted_and_reset(x, y):
+    """Pairs of frames whose rows belong together as they stand."""
+    yield x[:-1], y[1:]
+    yield x[3:], y[:-3]
+    yield x[np.arange(ROWS) % 10 < 8], y[np.arange(ROWS) % 10 >= 2]
+    for kept in y[y[0] > -3], y[y[0] > -3].sample(frac=1, random_state=0):
+        yield x.loc[kept.index].reset_index(drop=True), kept
+        yield x.loc[kept.index], kept.reset_index(drop=True)
+
+
+@pytest.mark.parametrize("index", INDEXES)
+def test_a_shifted_or_reset_index_passes_through_any_splitter(data, index):
+    for x, y in shifted_and_reset(*(pd.DataFrame(values, index) for values in data)):
+        for cv in KFold(3), KFold(3, shuffle=True, random_state=0), ShuffleSplit(3, random_state=0):
+            cross_val_score(Ridge(0.1), x, y, cv=cv, error_score="raise")
+
+
+def test_lags_allow_times_of_day_and_a_permutation_test(data):
+    hours = pd.MultiIndex.from_product([DAYS[:10], pd.to_timedelta(range(12), "h")])
+    Ridge(0.1, lags=[0, 1]).fit(pd.DataFrame(data[0], hours), data[1])
+    x, y = (pd.DataFrame(values, DAYS) for values in data)
+    assert permutation_test_score(Ridge(0.1, lags=[0, 1]), x, y, n_permutations=2)[0] > 0.5
+
+
+def test_a_name_means_all_the_columns_that_have_it(data):
+    x, y = data[0][:, :4], data[1]
+    found = Ridge(9, covariates=["a"]).fit(pd.DataFrame(x, columns=list("abac")), y)
+    assert_allclose(found.coef_, Ridge(9, covariates=[0, 2]).fit(x, y).coef_)
+
+
 @pytest.mark.parametrize("cv", [KFold(3), GroupKFold(3), ShuffleSplit(3, random_state=0)])
 @pytest.mark.filterwarnings("ignore:The groups parameter")
 def test_scikit_learn_may_split_and_permute(data, cv):
@@ -180,6 +254,11 @@ def test_a_number_is_a_name_or_a_position_but_never_both(data, tmp_path):
         DAYS.tz_localize("Asia/Tokyo"),
         DAYS.to_period(),
         DAYS.strftime("%d.%m.%Y"),
+        DAYS.where(np.arange(ROWS) != 3),
+        DAYS.where(np.arange(ROWS) != 3).strftime("%d.%m.%Y"),
+        DAYS - DAYS[0],
+        pd.CategoricalIndex(DAYS),
+        pd.period_range("1659-01", periods=ROWS, freq="M"),
         pd.MultiIndex.from_arrays([["north"] * ROWS, DAYS]),
     ],
 )
@@ -189,6 +268,8 @@ def test_lags_and_forward_folds_refuse_dates_that_fall(data, index):
     for call in [
         lambda: clone(model).fit(x[::-1], y[::-1]),
         lambda: model.predict(x[::-1]),
+        lambda: clone(model).fit(data[0][::-1], x[::-1]),
+        lambda: model.score(data[0][::-1], pd.DataFrame(y, index)[::-1]),
         lambda: Ridge(split="forward").fit(x[::-1], y[::-1]),
     ]:
         with pytest.raises(ValueError, match="order of time, but row 2"):

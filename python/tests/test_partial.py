@@ -33,9 +33,9 @@ def test_known_frames_pair_by_name_and_by_label(frames):
     assert (lower[:, 0] < informed[:, 0]).all() and (informed[:, 0] < upper[:, 0]).all()
 
     shuffled = y[["t"]].iloc[::-1]
-    with pytest.raises(ValueError, match=r"known\.loc\[X\.index\]"):
+    with pytest.raises(ValueError, match=r"known\.reindex\(X\.index\)"):
         model.predict(x, known=shuffled)
-    assert_array_equal(model.predict(x, known=shuffled.loc[x.index])[:, 1], y["t"])
+    assert_array_equal(model.predict(x, known=shuffled.reindex(x.index))[:, 1], y["t"])
 
 
 @pytest.mark.parametrize(
@@ -88,3 +88,52 @@ def test_every_kind_of_gap_in_x_is_one_and_the_model_keeps_its_fill(frames, tmp_
         assert_array_equal(other.predict(gappy, known=known), model.predict(gappy, known=known))
     with pytest.raises(ValueError, match='"a"'):
         Ridge().fit(x, y).predict(gappy)
+
+
+@pytest.mark.parametrize("is_numbered", [False, True])
+@pytest.mark.parametrize("rows", [slice(5, 15), slice(20, 30), slice(4), slice(None)])
+def test_known_outputs_of_other_rows_are_refused(frames, is_numbered, rows):
+    x, y = (frame.reset_index(drop=True) if is_numbered else frame for frame in frames)
+    model, new, known = Ridge().fit(x, y), x[:10], y[["s"]][rows]
+    with pytest.raises(ValueError, match=r"known\.reindex\(X\.index\)"):
+        model.predict(new, known=known)
+    expected = y[:10].where(y[:10].isin(known)).to_numpy()
+    assert_array_equal(
+        model.predict(new, known=known.reindex(new.index)), model.predict(new, known=expected)
+    )
+
+
+def test_known_outputs_without_labels_pair_by_position(frames):
+    x, y = frames
+    model = Ridge().fit(x, y)
+    assert_array_equal(model.predict(x, known=y.reset_index(drop=True)), y)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        pd.RangeIndex(4),
+        [3, 2, 1, 0],
+        [1, 2, 3, 4],
+        [900, 910, 920, 930],
+        pd.MultiIndex.from_product([["nir", "mir"], [1, 2]]),
+    ],
+)
+def test_outputs_are_found_by_names_of_any_type(frames, names, tmp_path):
+    x, y = frames
+    twin, named = Ridge(0.1).fit(x, y), y.set_axis(names, axis=1)
+    model = Ridge(0.1).fit(x, named)
+    model.save(tmp_path / "model")
+    second, is_ambiguous = names[1], names[1] == 2
+    for fitted in model, twolayer.load(tmp_path / "model"):
+        assert_array_equal(fitted.predict(x, known=named.iloc[:, ::-1]), y)
+        assert_array_equal(
+            fitted.predict(x, known=named[[second]]), twin.predict(x, known=y[["t"]])
+        )
+        with pytest.raises(ValueError, match="same order"):
+            fitted.score(x, named.iloc[:, ::-1])
+        if is_ambiguous:
+            with pytest.raises(ValueError, match="ambiguous"):
+                fitted.score(x, named, known=[second])
+        known = [str(second) if is_ambiguous else second]
+        assert fitted.score(x, named, known=known) == twin.score(x, y, known=["t"])

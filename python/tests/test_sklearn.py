@@ -111,3 +111,11 @@ def test_selectors_rank_the_columns_of_x(data, design):
     for selector in SelectFromModel(model), RFE(model, n_features_to_select=2):
         assert selector.fit(x, y).get_support(indices=True).tolist() == [0, 3]
     assert len(model.fit(x, y).coef_) == len(model.feature_importances_) > 5
+
+
+def test_selectors_rank_a_column_whose_absence_is_a_feature(data):
+    x = np.where((data[0][:, :4] > 0.5) & [True, False, False, False], np.nan, data[0][:, :4])
+    y = 5 * np.isnan(x[:, 0]) + 2 * x[:, 3] + 0.1 * data[0][:, 7]
+    assert "x1 is missing" in Ridge().fit(x, y).feature_names_
+    for selector in SelectFromModel(Ridge()), RFE(Ridge(), n_features_to_select=2):
+        assert selector.fit(x, y).get_support(indices=True).tolist() == [0, 3]

@@ -64,9 +64,41 @@ def test_a_mapped_array_is_not_copied(tmp_path):
     assert_allclose(predictions, x @ model.coef_ + model.intercept_, atol=1e-10)
 
 
-@pytest.mark.parametrize("option", [{"preprocess": "snv"}, {"categorical": [0]}])
-def test_what_needs_dense_rows_is_refused_and_works_on_them(option):
-    x = X + (np.arange(40) == 1)
+@pytest.mark.parametrize(("dtype", "value"), [("?", True), ("u1", 200), ("i2", 3)])
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_matrix])
+def test_repeated_entries_add_up_in_their_own_type(kind, dtype, value):
+    tidy = kind(X)
+    indices = tidy.indices.copy()
+    indices[tidy.indptr[1:][np.diff(tidy.indptr) > 1] - 1] = indices[
+        tidy.indptr[:-1][np.diff(tidy.indptr) > 1]
+    ]
+    form = kind((np.full(tidy.nnz, value, dtype), indices, tidy.indptr), X.shape)
+    assert_allclose(Ridge(0.1).fit(form, Y).coef_, Ridge(0.1).fit(form.toarray(), Y).coef_)
+    assert form.nnz == tidy.nnz
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_sparse_matrix_may_hold_levels_and_groups(kind):
+    x = np.c_[np.arange(150) // 10, np.resize([0, 7, 2.5, np.nan], 150), np.resize([4, 3], 150), X]
+    options = {"groups": 0, "categorical": [1, 2], "lags": [0, 1]}
+    found, expected = (Ridge(**options).fit(form, Y) for form in (kind(x), x))
+    assert found.feature_names_ == expected.feature_names_
+    assert_allclose(found.predict(kind(x[1:3])), expected.predict(x[1:3]), atol=1e-9)
+
+
+def test_masked_bytes_are_not_widened_to_doubles():
+    x = np.ma.masked_equal(RANDOM.integers(-1, 99, (20_000, 20), np.int8), -1)
+    y = RANDOM.normal(size=20_000)
+    tracemalloc.start()
+    model = Ridge(1.0).fit(x, y)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 4 * x.nbytes
+    assert_allclose(model.coef_, Ridge(1.0).fit(x.astype(float).filled(np.nan), y).coef_)
+
+
+def test_what_needs_dense_rows_is_refused_and_works_on_them():
+    x, option = X + (np.arange(40) == 1), {"preprocess": "snv"}
     with pytest.raises(ValueError, match="sparse"):
         Ridge(**option).fit(sparse.csr_array(x), Y)
     assert Ridge(**option).fit(x, Y).score(x, Y) > 0.5

@@ -90,3 +90,24 @@ def test_what_lies_under_a_mask_is_never_used(data):
             call()
     counts = masked(y[:, 0].round().astype(int), 0)
     assert_allclose(Ridge(0.1).fit(x, counts).coef_, Ridge(0.1).fit(x[1:], counts.data[1:]).coef_)
+
+
+def test_times_classes_and_lists_are_refused_in_whatever_holds_them(data):
+    x, y = data
+    ticks = pd.Series(list(DAYS.to_numpy()), dtype=object)
+    for words, inputs, outputs in [
+        ("'logged' holds dates", pd.DataFrame({"logged": ticks}), y),
+        ("X holds dates", [[0.5, tick] for tick in ticks], y),
+        ("'pair' holds several numbers", pl.DataFrame({"pair": x[:, :2]}), y),
+        ("y is categorical", x, pd.Categorical(np.arange(ROWS) % 3)),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            Ridge().fit(inputs, outputs)
+
+
+@pytest.mark.parametrize("times", [DAYS[:3], DAYS[0] + pd.to_timedelta([0, 6, 24], "h")])
+def test_a_day_is_one_level_in_any_type(data, times):
+    x = pd.DataFrame({"visit": np.resize(times, ROWS)})
+    model = Ridge(0.1, categorical="visit").fit(x, data[1])
+    for same in x[:1], pl.from_pandas(x[:1]).cast(pl.Date), pd.DataFrame({"visit": ["2031-03-01"]}):
+        assert_allclose(model.predict(same), model.predict(x)[:1])

@@ -3,7 +3,6 @@
 import json
 import numbers
 import os
-import warnings
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
@@ -12,10 +11,21 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from twolayer import _callers, _cells, _convert, _fitted, _keywords, _known, _labels, _native
+from twolayer import (
+    _callers,
+    _cells,
+    _convert,
+    _fitted,
+    _index,
+    _keywords,
+    _known,
+    _memory,
+    _native,
+)
 from twolayer._columns import Columns, Design
-from twolayer._convert import Array, Inputs, Numbers, Runner, TwolayerWarning
+from twolayer._convert import Array, Inputs, Numbers, Runner
 from twolayer._fitted import Layout
+from twolayer._index import Indexes
 from twolayer._labels import Names
 from twolayer._source import Source
 
@@ -169,7 +179,7 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             "n_folds": _convert.count(self.cv, "cv") if is_count else None,
             "schema": schema,
             "preprocess": list(steps or []),
-            "lags": None if self.lags is None else [_convert.count(k, "a lag") for k in self.lags],
+            "lags": _convert.lags(self.lags),
         }
         return json.dumps(settings)
 
@@ -178,7 +188,9 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        _labels.check_rows(X=X, y=y, sample_weight=sample_weight, groups=groups)
+        X, y, sample_weight, groups = _memory.loaded(X, y, sample_weight, groups)
+        indexes = _index.of(X=X, y=y, sample_weight=sample_weight, groups=groups)
+        _index.check_rows(indexes)
         table = _cells.table(X, self.categorical is not None or self.groups is not None)
         design = Design.of(self, table)
         groups = design.columns.group_labels(table, groups)
@@ -187,20 +199,21 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         outputs, is_flat = _cells.outputs(y)
         layout = Layout.of(design.columns, X, y, is_flat)
         settings = self._settings(design.schema(layout.outputs))
-        self._check_order(X, rows.groups)
+        self._check_order(indexes, rows.groups)
         weights = _cells.weights(sample_weight, len(outputs))
         pairs = _convert.pairs(self.cv, table, outputs[:, 0] if is_flat else outputs, groups)
-        screening = _convert.Screening(bool(self.as_given), _labels.row_labels(X))
+        screening = _convert.Screening(bool(self.as_given), _index.row_labels(X))
         job = _native.Job(settings, rows, outputs, weights, pairs, screening)
         return Training(job, layout, groups, [rows.x, outputs])
 
-    def _check_order(self, X: Any, runs: list[int] | None) -> None:
-        if self.split == "forward" and (fall := _labels.first_fall_in_time(X, None)):
+    def _check_order(self, indexes: Indexes, runs: list[int] | None) -> None:
+        if self.split == "forward" and (fall := _index.first_fall_in_time(indexes, None)):
             raise ValueError(
                 f"split='forward' needs the rows in order of time, but {fall}; sort them"
             )
-        _check_order_for_lags(X, self.lags, runs)
+        _check_order_for_lags(indexes, self.lags, runs)
 
+    @_keywords.checked
     def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the settings that were left out, and fit all rows.
 
@@ -226,7 +239,7 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if held_out is not None:
             attributes["cv_predictions_"] = held_out[:, 0] if training.layout.is_flat else held_out
         self._adopt(attributes)
-        _convert.warn(notes + model.validation_warnings(), stacklevel=2)
+        _convert.warn(notes + model.validation_warnings())
         return self
 
     def _adopt(self, attributes: dict[str, Any]) -> None:
@@ -261,7 +274,8 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         source: Source | None = self.__dict__.get("_data")
         if source is None:
             raise AttributeError(
-                f"{wanted} needs the data of the fit, which this copy of the model lacks; fit again"
+                f"{wanted} needs the data of the fit, which no file, pickle or fit on Dask keeps; "
+                "call the estimator's own fit, on data that one machine holds"
             )
         return source
 
@@ -275,8 +289,8 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             return None
         return _known.values(known, X, self._layout.outputs, self.record_["n_outputs"])
 
-    def _rows(self, X: Any, groups: Any) -> Inputs:
-        """New rows, as the model takes them."""
+    def _rows(self, X: Any, groups: Any, y: Any = None) -> Inputs:
+        """New rows, as the model takes them. The index of their outputs may tell their order."""
         self._check_fitted()
         columns = self._layout.columns
         is_plain = not self._categorical and columns.groups is None
@@ -284,16 +298,21 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             self._check_columns(X, columns)
             return Inputs(X, [], None)
 
+        X, groups = _memory.loaded(X, groups)
         table = _cells.table(X, may_hold_levels=not is_plain)
         columns = columns.expected_of(table)
         self._check_columns(table, columns)
         rows = _cells.inputs(table, columns.inputs(), self._categorical, is_training=False)
+        if rows.categories:
+            names = columns.input_names()
+            rows.categories = _cells.with_days_as_fitted(rows.categories, self._model, names)
         if self._lags is not None:
-            _labels.check_rows(X=X, groups=groups)
+            indexes = _index.of(X=X, y=y, groups=groups)
+            _index.check_rows(indexes)
             rows.groups = _cells.groups(columns.group_labels(table, groups))
-            _check_order_for_lags(X, self._lags, rows.groups)
+            _check_order_for_lags(indexes, self._lags, rows.groups)
             if rows.groups is None and self._model.had_groups():
-                warnings.warn(ONE_RUN, TwolayerWarning, stacklevel=3)
+                _convert.warn([ONE_RUN])
         return rows
 
     def _check_columns(self, table: Any, columns: Columns) -> None:
@@ -312,10 +331,10 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             message = (
                 f"X does not have valid feature names, but {kind} was fitted with feature names"
             )
-            warnings.warn(message, stacklevel=4)
+            _convert.warn([message], UserWarning)
         elif has_names and isinstance(table.columns[0], str) and not columns.input_names():
             message = f"X has feature names, but {kind} was fitted without feature names"
-            warnings.warn(message, stacklevel=4)
+            _convert.warn([message], UserWarning)
 
     def _linear(self) -> _native.Model:
         model = self._local()
@@ -394,6 +413,8 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Whether a selector is asking, and would mistake the features for the columns of X."""
         self._check_fitted()
         is_plain = not self._categorical and not self._lags and self._layout.columns.aside is None
+        # The absence of an input may have become a feature.
+        is_plain = is_plain and self.record_["n_features"] == self._layout.columns.count
         return not is_plain and _callers.is_feature_selector()
 
     def predict(self, X: Any, groups: Any = None, *, known: Any = None) -> Any:
@@ -413,18 +434,21 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         -------
         ndarray of shape (n_samples,) or (n_samples, n_outputs)
         """
+        if type(X) is not np.ndarray or known is not None:
+            X, groups, known = _memory.loaded(X, groups, known)
         rows = self._rows(X, groups)
         if "_remote" in self.__dict__ and known is None:
             return self.__dict__["_remote"].predict(rows)
         predictions, messages = self._local().predict(
             rows,
             self._known_values(known, X),
-            lambda: _labels.row_labels(X),
+            lambda: _index.row_labels(X),
             _convert.runner(self.n_jobs),
         )
-        _convert.warn(messages, stacklevel=2)
+        _convert.warn(messages)
         return self._shaped(predictions)
 
+    @_keywords.checked
     def predict_interval(
         self, X: Any, level: float = 0.9, groups: Any = None, *, known: Any = None
     ) -> tuple[Array, Array]:
@@ -445,6 +469,7 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         >>> round(float(((lower < data.y_new) & (data.y_new < upper)).mean()), 1)
         0.8
         """
+        X, groups, known = _memory.loaded(X, groups, known)
         rows = self._rows(X, groups)
         if "_remote" in self.__dict__ and known is None:
             return cast("tuple[Array, Array]", self.__dict__["_remote"].interval(rows, level))
@@ -452,7 +477,7 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
             rows, level, self._known_values(known, X), _convert.runner(self.n_jobs)
         )
         if warning := self._local().interval_warning():
-            _convert.warn([warning], stacklevel=2)
+            _convert.warn([warning])
         return self._shaped(lower), self._shaped(upper)
 
     def outside(self, X: Any, groups: Any = None) -> NDArray[np.bool_]:
@@ -479,8 +504,9 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         known: Any = None,
         page: _convert.Page | None = None,
     ) -> str:
-        _labels.check_rows(X=X, y=y, sample_weight=sample_weight, groups=groups)
-        rows = self._rows(X, groups)
+        X, y, sample_weight, groups = _memory.loaded(X, y, sample_weight, groups)
+        _index.check_rows(_index.of(X=X, y=y, sample_weight=sample_weight, groups=groups))
+        rows = self._rows(X, groups, y)
         names = Names.of(y) if _cells.is_frame(y) else None
         if names and self._layout.outputs:
             self._layout.outputs.check(names, "Output")
@@ -488,11 +514,12 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         data = rows, outputs, _cells.weights(sample_weight, len(outputs))
         which = _known.columns(known, self._layout.outputs, self.record_["n_outputs"])
         text, messages = (self._best_known() if page else self._local()).score(
-            data, which, lambda: _labels.row_labels(X), page, _convert.runner(self.n_jobs)
+            data, which, lambda: _index.row_labels(X), page, _convert.runner(self.n_jobs)
         )
-        _convert.warn(messages, stacklevel=3)
+        _convert.warn(messages)
         return text
 
+    @_keywords.checked
     def scores(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, known: Any = None
     ) -> dict[str, Any]:
@@ -503,6 +530,7 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         return dict(json.loads(self._score(X, y, sample_weight, groups, known)))
 
+    @_keywords.checked
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, known: Any = None
     ) -> float:
@@ -520,7 +548,7 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         model.save(path, json.dumps(self._layout.to_record(self.record_["n_outputs"])))
 
 
-def _check_order_for_lags(X: Any, lags: Any, runs: list[int] | None) -> None:
-    if lags is not None and any(lags) and (fall := _labels.first_fall_in_time(X, runs)):
+def _check_order_for_lags(indexes: Indexes, lags: Any, runs: list[int] | None) -> None:
+    if lags is not None and any(lags) and (fall := _index.first_fall_in_time(indexes, runs)):
         remedy = ", or give groups if they are several runs" if runs is None else ""
         raise ValueError(f"lags need the rows in order of time, but {fall}; sort them{remedy}")

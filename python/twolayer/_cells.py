@@ -13,7 +13,10 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from twolayer import _native
-from twolayer._convert import Array, Compressed, Inputs, Numbers
+from twolayer._convert import Array, Categories, Compressed, Inputs, Numbers
+
+DAY = re.compile(r"\d{4}-\d\d-\d\d")
+MIDNIGHT = " 00:00:00"
 
 
 class Kind(enum.Enum):
@@ -62,10 +65,12 @@ def _is_numeric(frame: Any) -> bool:
 
 
 def column(table: Any, position: int) -> Any:
+    if sparse.issparse(table):
+        return table[:, [position]].toarray()[:, 0]
     return table.iloc[:, position] if hasattr(table, "iloc") else table[:, position]
 
 
-def unmasked(data: Any) -> Any:
+def unmasked(data: Any, may_hold_levels: bool = False) -> Any:
     """The data with NaN in each masked cell. All arrays pass through here."""
     if isinstance(data, list | tuple) and any(isinstance(row, np.ma.MaskedArray) for row in data):
         data = np.ma.stack(data)
@@ -73,13 +78,17 @@ def unmasked(data: Any) -> Any:
         return data
     if not np.ma.is_masked(data):
         return data.data
-    # As objects, large whole numbers and words stay as they are.
-    return np.ma.filled(data if data.dtype.kind == "f" else data.astype(object), np.nan)
+    # Levels that are large whole numbers, truth values or words stay as they are, as objects.
+    kinds = "fiub" if not may_hold_levels else "fiu" if data.itemsize < 8 else "f"
+    dtype = np.promote_types(data.dtype, np.float16) if data.dtype.kind in kinds else object
+    cells = data.data.astype(dtype)
+    np.copyto(cells, np.nan, where=data.mask)
+    return cells
 
 
 def mixed_array(data: Any) -> Any:
     """An array whose cells keep their types, though some are words and some numbers."""
-    data = unmasked(data)
+    data = unmasked(data, may_hold_levels=True)
     return np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
 
 
@@ -95,22 +104,25 @@ def _stored(data: Any, name: str, may_be_flat: bool) -> Numbers:
     elif hasattr(data, "null_count"):
         data = data.to_numpy()
     data = unmasked(data)
-    if getattr(getattr(data, "dtype", None), "kind", "") in ("m", "M"):
+    data = np.asarray(data) if isinstance(data, list | tuple) else data
+    if _holds_times(data):
         raise _times_error(name)
-    try:
-        checked: Numbers = check_array(
-            data,
-            dtype=None if _is_real(getattr(data, "dtype", None)) else np.float64,
-            ensure_all_finite=False,
-            ensure_2d=not may_be_flat,
-            input_name=name,
-        )
-    except TypeError:
-        times = datetime.date | datetime.time | datetime.timedelta
-        if any(isinstance(cell, times) for cell in np.asarray(data, dtype=object).flat):
-            raise _times_error(name) from None
-        raise
+    checked: Numbers = check_array(
+        data,
+        dtype=None if _is_real(getattr(data, "dtype", None)) else np.float64,
+        ensure_all_finite=False,
+        ensure_2d=not may_be_flat,
+        input_name=name,
+    )
     return np.require(checked, requirements="A")
+
+
+def _holds_times(data: Any) -> bool:
+    kind = getattr(getattr(data, "dtype", None), "kind", "")
+    if kind != "O":
+        return kind in ("m", "M")
+    times = datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64
+    return any(issubclass(own, times) for own in set(map(type, np.asarray(data).flat)))
 
 
 def _times_error(name: str) -> ValueError:
@@ -132,12 +144,17 @@ def _check_quantities(series: Any, name: str, advice: str) -> None:
 
 def _numbers(cells: Any, name: str, advice: str = "") -> Numbers:
     """One column as numbers."""
-    if Kind.of(cells.dtype) is Kind.TIMES:
+    if Kind.of(cells.dtype) is Kind.TIMES or _holds_times(cells):
         raise _times_error(name)
     try:
-        return _stored(cells, "the column", may_be_flat=True)
+        values = _stored(cells, "the column", may_be_flat=True)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} is not numeric; {advice}{error}") from None
+    if values.ndim > 1:
+        raise ValueError(
+            f"{name} holds several numbers in each cell; give each a column of its own"
+        )
+    return values
 
 
 def matrix(data: Any, name: str, may_be_flat: bool = False) -> Array:
@@ -151,6 +168,8 @@ def quantities(data: Any, name: str, may_be_flat: bool = False) -> Numbers:
         name = name if data.name in (None, "") else f"{data.name!r} in {name}"
         _check_quantities(data, name, "")
         return _numbers(data, name)
+    if hasattr(data, "categories"):
+        _check_quantities(data, name, "")
     if is_frame(data) and not _is_numeric(data):
         columns = [matrix(column(data, j), name, True) for j in range(data.shape[1])]
         return np.column_stack(columns)
@@ -158,21 +177,42 @@ def quantities(data: Any, name: str, may_be_flat: bool = False) -> Numbers:
 
 
 def _is_missing(cell: Any) -> bool:
-    return not isinstance(cell, str) and str(cell) in ("None", "nan", "NaN", "<NA>", "NaT")
+    return not isinstance(cell, str) and str(cell) in ("None", "nan", "NaN", "<NA>", "NaT", "--")
 
 
 def _codes(cells: Sequence[Any]) -> tuple[list[int | None], list[str]]:
     """A number for each cell that is not missing, and the level that each number stands for.
 
-    Text is a level as it is written. A number has one spelling, whatever its type.
+    Text is a level as it is written. A number or a day has one spelling, whatever its type.
     """
-    keys = _native.canonical_keys([str(cell) for cell in cells])
+    texts = [str(cell) for cell in cells]
+    times = [
+        text for cell, text in zip(cells, texts, strict=True) if isinstance(cell, datetime.datetime)
+    ]
+    if times and all(text.endswith((MIDNIGHT, "NaT")) for text in times):
+        texts = [text.removesuffix(MIDNIGHT) for text in texts]
+    keys = _native.canonical_keys(texts)
     levels: dict[str, int] = {}
     codes: list[int | None] = []
     for cell, key in zip(cells, keys, strict=True):
         level = unicodedata.normalize("NFC", cell.strip()) if isinstance(cell, str) else key
         codes.append(None if _is_missing(cell) else levels.setdefault(level, len(levels)))
     return codes, list(levels)
+
+
+def with_days_as_fitted(
+    categories: Categories, model: _native.Model, names: list[str] | None
+) -> Categories:
+    """The levels of new rows, with each day as its midnight if the model's levels have times."""
+    if not any(DAY.fullmatch(level) for _, levels in categories for level in levels):
+        return categories
+    features = "\n".join(model.feature_names())
+
+    def as_fitted(place: int, level: str) -> str:
+        name = names[place] if names else f"x{place + 1}"
+        return level + MIDNIGHT if f"{name}={level}{MIDNIGHT}" in features else level
+
+    return [(place, [as_fitted(place, day) for day in levels]) for place, levels in categories]
 
 
 def _listed(cells: Any) -> list[Any]:
@@ -183,7 +223,13 @@ def groups(labels: Any) -> list[int] | None:
     """A number for each row's group."""
     if labels is None:
         return None
-    array = mixed_array(labels).ravel()
+    array = mixed_array(labels)
+    if array.ndim > 1 and array.size > max(array.shape):
+        raise ValueError(
+            f"groups has the shape {array.shape}; give one label for each row, "
+            "such as frame.groupby(columns).ngroup()"
+        )
+    array = array.ravel()
     if array.dtype.kind in "iub":
         return list(np.unique(array, return_inverse=True)[1].tolist())
     codes = _codes(array.tolist())[0]
@@ -193,13 +239,13 @@ def groups(labels: Any) -> list[int] | None:
 
 
 def table(X: Any, may_hold_levels: bool) -> Any:
-    """A frame or a sparse matrix as it is, and anything else as an array of two dimensions."""
+    """A frame as it is, a sparse matrix as compressed rows or columns, and anything else as an array of two dimensions."""
     if is_frame(X):
         return X
     if sparse.issparse(X):
         if X.ndim != 2:
             raise ValueError(f"X must have two dimensions, but its shape is {X.shape}")
-        return X
+        return X if X.format in ("csr", "csc") else X.tocsr()
     if not may_hold_levels:
         return quantities(X, "X")
     array = mixed_array(X)
@@ -213,12 +259,30 @@ def _compressed(matrix: Any) -> Compressed:
     matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
     if matrix.dtype.kind == "c":
         raise ValueError("Complex data not supported")
+    if matrix.dtype.kind in "biu" and matrix.dtype.itemsize < 8 and not matrix.has_canonical_format:
+        # SciPy adds a cell's entries in their own type, where True + True is True.
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
     dtype = None if _is_real(matrix.dtype) else np.float64
     starts, indices = (
         np.require(part, requirements=["A", "C"]) for part in (matrix.indptr, matrix.indices)
     )
     values = np.require(matrix.data, dtype, requirements="A")[:, None]
     return Compressed(matrix.shape, matrix.format == "csr", starts, indices, values)
+
+
+def _sparse_inputs(table: Any, used: Sequence[int], categorical: Sequence[int]) -> Inputs:
+    """A copy of some columns of a sparse matrix, in which the level zero has the code zero."""
+    kept = table.tocsc()[:, list(used)]
+    kept.sum_duplicates()
+    rows, categories = _compressed(kept), []
+    cells, rows.values = rows.values[:, 0], rows.values.astype(np.float64)
+    for place in categorical:
+        stored = slice(rows.starts[place], rows.starts[place + 1])
+        codes, levels = _codes(np.insert(cells[stored], 0, 0).tolist())
+        rows.values[stored, 0] = np.array(codes[1:], dtype=float)
+        categories.append((place, levels))
+    return Inputs(rows, categories, None)
 
 
 def inputs(
@@ -231,10 +295,7 @@ def inputs(
     is_whole = len(used) == table.shape[1] and not categorical
     if sparse.issparse(table):
         if not is_whole:
-            raise ValueError(
-                "a sparse X can hold no column of levels or of groups; "
-                "give each level a column of its own, and pass the groups as an argument"
-            )
+            return _sparse_inputs(table, used, categorical)
         return Inputs(_compressed(table), [], None)
     if is_whole and (_is_numeric(table) if is_frame(table) else table.dtype.kind in "fiub"):
         return Inputs(_stored(table, "X", may_be_flat=False), [], None)

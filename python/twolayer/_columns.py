@@ -7,19 +7,29 @@ from typing import Any
 
 import numpy as np
 
-from twolayer import _cells, _labels
+from twolayer import _callers, _cells, _labels
 from twolayer._labels import Names
+
+ELIMINATION = (
+    "; RFE fits bare arrays of ever fewer columns, which keep no names, types or positions; "
+    "use SelectFromModel"
+)
 
 
 class Finder:
-    """Finds the columns of a table by name, by position, as a slice or as a mask."""
+    """Finds the columns of a table by name, by position, as a slice or as a mask.
 
-    def __init__(self, table: Any) -> None:
-        self.width: int = table.shape[1]
-        self.by_name: dict[Any, int] = {}
-        for position, label in enumerate(table.columns if _cells.is_frame(table) else []):
-            self.by_name[label] = position
-            self.by_name.setdefault(_labels.text(label), position)
+    A name means all the columns that have it.
+    """
+
+    def __init__(self, width: int, labels: Iterable[Any]) -> None:
+        self.width = width
+        by_label: dict[Any, list[int]] = {}
+        by_text: dict[Any, list[int]] = {}
+        for position, label in enumerate(labels):
+            by_label.setdefault(label, []).append(position)
+            by_text.setdefault(_labels.text(label), []).append(position)
+        self.by_name = by_text | by_label
 
     def find(self, wanted: Any, option: str) -> list[int]:
         """The positions of the columns that the parameter `option` gives."""
@@ -28,23 +38,24 @@ class Finder:
         if isinstance(wanted, slice):
             return self._sliced(wanted, option)
         is_single = isinstance(wanted, str) or not isinstance(wanted, Iterable)
-        is_name = isinstance(wanted, tuple) and wanted in self.by_name
+        is_name = isinstance(wanted, tuple) and self.named(wanted) is not None
         items = [wanted] if is_single or is_name else list(wanted)
         if len(items) == self.width and all(isinstance(item, bool | np.bool_) for item in items):
             return [j for j, item in enumerate(items) if item]
 
-        as_names = [self._named(item) for item in items]
+        as_names = [self.named(item) for item in items]
         as_positions = [self._placed(item) for item in items]
         if None not in as_names + as_positions and as_names != as_positions:
-            item = next(item for item in items if self._named(item) != self._placed(item))
+            item = next(item for item in items if self.named(item) != self._placed(item))
             raise ValueError(
                 f"{option}: {item} is ambiguous, as the name of one column and the position of "
                 f"another; write a name as text, such as '{item}', or positions as a slice or a mask"
             )
         found = min(as_positions, as_names, key=lambda reading: reading.count(None))
         if None in found:
-            raise ValueError(f"{option}: there is no column {items[found.index(None)]!r}")
-        return [position for position in found if position is not None]
+            advice = ELIMINATION if _callers.is_elimination() else ""
+            raise ValueError(f"{option}: there is no column {items[found.index(None)]!r}{advice}")
+        return [position for positions in found for position in positions or []]
 
     def _sliced(self, wanted: slice, option: str) -> list[int]:
         for end in wanted.start, wanted.stop:
@@ -55,18 +66,19 @@ class Finder:
                 raise ValueError(f"{option}: a slice takes positions, and {end!r} is a name")
         return list(range(self.width))[wanted]
 
-    def _named(self, item: Any) -> int | None:
+    def named(self, item: Any) -> list[int] | None:
+        """The positions of the columns that have this name, if any has."""
         if isinstance(item, bool | np.bool_ | list):
             return None
         return self.by_name.get(
             item, self.by_name.get(item.strip()) if isinstance(item, str) else None
         )
 
-    def _placed(self, item: Any) -> int | None:
-        """As `_named`, but a whole number is a position."""
+    def _placed(self, item: Any) -> list[int] | None:
+        """As `named`, but a whole number is a position."""
         if isinstance(item, bool) or not isinstance(item, numbers.Integral):
-            return self._named(item)
-        return int(item) % self.width if -self.width <= int(item) < self.width else None
+            return self.named(item)
+        return [int(item) % self.width] if -self.width <= int(item) < self.width else None
 
 
 @dataclass(frozen=True)
@@ -157,7 +169,7 @@ class Columns:
         if names and not groups["is_input"]:
             names.texts.insert(groups["position"], groups["name"])
         if record.get("default_names"):
-            names = Names([str(position) for position in range(count)], is_default=True)
+            names = Names.default(count)
         return cls(count, names, groups["position"], groups["is_input"])
 
 
@@ -172,7 +184,7 @@ class Design:
 
     @classmethod
     def of(cls, estimator: Any, table: Any) -> "Design":
-        finder = Finder(table)
+        finder = Finder(table.shape[1], table.columns if _cells.is_frame(table) else [])
         covariates = finder.find(estimator.covariates, "covariates")
         categorical = finder.find(estimator.categorical, "categorical")
         given = {} if estimator.blocks is None else estimator.blocks
@@ -208,4 +220,7 @@ def _groups_position(finder: Finder, wanted: Any) -> int | None:
         raise ValueError(
             "the parameter groups names one column of X; pass each row's group to fit instead"
         )
-    return finder.find([wanted], "groups")[0]
+    position, *others = finder.find([wanted], "groups")
+    if others:
+        raise ValueError(f"groups: several columns are named {wanted!r}; give the position of one")
+    return position

@@ -1,6 +1,7 @@
 """What the native module takes, and the settings as it takes them."""
 
 import functools
+import inspect
 import numbers
 import os
 import sys
@@ -18,6 +19,8 @@ from sklearn.utils import check_random_state
 Array = NDArray[np.float64]
 # An array of any real type, which the native module reads where it lies.
 Numbers = NDArray[Any]
+# The place of each categorical input, and the level that each of its codes stands for.
+Categories = list[tuple[int, list[str]]]
 Pairs = list[tuple[NDArray[np.uintp], NDArray[np.uintp]]]
 
 
@@ -41,7 +44,7 @@ class Inputs:
     """Rows of inputs. A categorical column holds the codes of its levels."""
 
     x: Numbers | Compressed
-    categories: list[tuple[int, list[str]]]
+    categories: Categories
     groups: list[int] | None
 
 
@@ -70,10 +73,13 @@ class Page:
     groups: list[str] | None
 
 
-def warn(messages: Iterable[str], stacklevel: int) -> None:
-    """Warns of each, with `stacklevel` as the caller would give it to `warnings.warn`."""
+def warn(messages: Iterable[str], category: type[Warning] = TwolayerWarning) -> None:
+    """Warns of each, at the line that called the package."""
     for message in messages:
-        warnings.warn(message, TwolayerWarning, stacklevel=stacklevel + 1)
+        frame, level = inspect.currentframe(), 1
+        while frame is not None and frame.f_globals.get("__name__", "").startswith("twolayer."):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(message, category, stacklevel=level)
 
 
 @functools.lru_cache(maxsize=64)
@@ -104,6 +110,16 @@ def count(value: Any, name: str) -> int:
     if not isinstance(value, numbers.Integral) or not 0 <= int(value) < 2**63:
         raise ValueError(f"{name} is {value!r}; it must be a whole number, not negative")
     return int(value)
+
+
+def lags(value: Any) -> list[int] | None:
+    if value is None:
+        return None
+    if not hasattr(value, "__len__"):
+        raise ValueError(
+            f"lags is {value!r}; give a list, such as [0, 1, 2] for a row and the two before it"
+        )
+    return [count(lag, "a lag") for lag in value]
 
 
 def pairs(cv: Any, x: Any, y: Any, labels: Any) -> Pairs | None:

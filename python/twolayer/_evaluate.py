@@ -8,7 +8,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from twolayer import _cells, _convert, _known, _pages
+from twolayer import _cells, _convert, _keywords, _known, _memory, _pages
 from twolayer._base import Estimator
 from twolayer._convert import Array
 from twolayer._pages import Report
@@ -64,6 +64,7 @@ class Evaluation(Report):
         return table.astype(float)
 
 
+@_keywords.checked
 def evaluate(
     estimator: Estimator,
     X: Any,
@@ -113,6 +114,7 @@ def evaluate(
         raise ValueError(
             "the estimator's cv is for all rows, and cannot tune within a fold; pass it as evaluate's cv"
         )
+    X, y, sample_weight, groups = _memory.loaded(X, y, sample_weight, groups)
     # A copy leaves the state of a RandomState as it is.
     training = clone(estimator)._training(X, y, sample_weight, groups)
     cv = 5 if cv is None else cv
@@ -132,10 +134,11 @@ def evaluate(
         _convert.runner(estimator.n_jobs, estimator.verbose),
     )
     predictions = predictions[:, 0] if training.layout.is_flat else predictions
-    _convert.warn(messages, stacklevel=2)
+    _convert.warn(messages)
     return Evaluation(page, text, json.loads(record), predictions)
 
 
+@_keywords.checked
 def report(
     estimator: Estimator, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None
 ) -> Report:
@@ -150,6 +153,7 @@ def report(
     True
     """
     estimator._check_fitted()
+    X, y, sample_weight, groups = _memory.loaded(X, y, sample_weight, groups)
     table = _cells.table(X, may_hold_levels=True)
     labels = estimator._layout.columns.expected_of(table).group_labels(table, groups)
     page = _pages.page(

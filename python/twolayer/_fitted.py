@@ -50,6 +50,8 @@ class Layout:
         names = columns.names
         feature_names = None if names is None or names.is_default else names.texts
         outputs = schema["output_names"] and Names([n.strip() for n in schema["output_names"]])
+        if kept.get("default_outputs"):
+            outputs = Names.default(described["n_outputs"])
         is_flat = described["n_outputs"] == 1 and not kept.get("column_output")
         return cls(columns, feature_names, outputs, is_flat)
 
@@ -57,6 +59,8 @@ class Layout:
         """What a model file must keep, beside the model, for `of_saved` to give this again."""
         is_column = n_outputs == 1 and not self.is_flat
         kept = self.columns.to_record() | ({"column_output": True} if is_column else {})
+        if self.outputs and self.outputs.is_default:
+            kept["default_outputs"] = True
         return {RECORD_KEY: kept} if kept else {}
 
 

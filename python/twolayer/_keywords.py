@@ -1,12 +1,15 @@
-"""What to write in place of a keyword that an estimator does not take."""
+"""What to write in place of a keyword that an estimator or a function does not take."""
 
 import difflib
 import functools
 import inspect
 from collections.abc import Callable, Collection, Iterable
-from typing import ParamSpec
+from typing import ParamSpec, TypeVar
+
+from sklearn.base import BaseEstimator
 
 Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 # The names that scikit-learn and the command have for our parameters.
 OUR_NAMES = {
@@ -38,6 +41,15 @@ NO_PARAMETER = {
     ("solver", "tol", "max_iter", "copy", "copy_X"), "there is no solver to set, so leave that out"
 )
 ALPHA = ", which is scikit-learn's alpha divided by the number of rows"
+# The names that others have for the arguments of our methods and functions.
+OUR_ARGUMENTS = {
+    "weights": "sample_weight",
+    "folds": "cv",
+    "n_splits": "cv",
+    "alpha": "level",
+    "confidence": "level",
+    "coverage": "level",
+}
 
 
 def _advice(keyword: str, accepted: Collection[str]) -> str:
@@ -60,19 +72,46 @@ def complaint(estimator: object, keywords: Iterable[str], accepted: Collection[s
     return None
 
 
-def checked(constructor: Callable[Arguments, None]) -> Callable[Arguments, None]:
-    """A constructor of the same signature, whose error for a wrong keyword names the right one."""
-    parameters = list(inspect.signature(constructor).parameters.values())[1:]
-    accepted = [parameter.name for parameter in parameters]
-    positional = [own.name for own in parameters if own.kind is own.POSITIONAL_OR_KEYWORD]
+def _argument_advice(function: str, keyword: str, accepted: list[str], estimator: object) -> str:
+    if isinstance(estimator, BaseEstimator) and keyword in estimator.get_params(deep=False):
+        return f"give it to the estimator, as in {type(estimator).__name__}({keyword}=...)"
+    names = {theirs: ours for theirs, ours in OUR_ARGUMENTS.items() if ours in accepted}
+    names |= {name.lower(): name for name in accepted}
+    near = difflib.get_close_matches(keyword.lower(), names, 1, 0.7)
+    if not near:
+        return f"its parameters are {', '.join(accepted)}"
+    is_complement = near[0] == "alpha" and function == "predict_interval"
+    return f"use {names[near[0]]}" + ", which is 1 - alpha" * is_complement
 
-    @functools.wraps(constructor)
-    def construct(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> None:
-        if message := complaint(arguments[0], keywords, accepted):
-            raise TypeError(message)
-        if len(arguments) > 1 + len(positional):
+
+def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A function of the same signature, whose error for a wrong keyword names the right one.
+
+    Its first argument is an estimator: it is a constructor, a method, or a function that takes one.
+    """
+    parameters = inspect.signature(function).parameters
+    accepted = [name for name in parameters if name != "self"]
+    by_keyword = [
+        name for name in accepted if parameters[name].kind is inspect.Parameter.KEYWORD_ONLY
+    ]
+    positional = [name for name in accepted if name not in by_keyword]
+    is_constructor = function.__name__ == "__init__"
+
+    @functools.wraps(function)
+    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        estimator = arguments[0] if arguments else keywords.get("estimator")
+        name = type(estimator).__name__ if is_constructor else function.__name__
+        for keyword in keywords:
+            if keyword in parameters:
+                continue
+            if is_constructor:
+                raise TypeError(complaint(estimator, [keyword], accepted))
+            advice = _argument_advice(name, keyword, accepted, estimator)
+            raise TypeError(f"{name} has no parameter {keyword!r}; {advice}")
+        if by_keyword and len(arguments) > len(parameters) - len(by_keyword):
             but = f" but {' and '.join(positional)}" if positional else ""
-            raise TypeError(f"{type(arguments[0]).__name__} takes all parameters{but} by keyword")
-        constructor(*arguments, **keywords)
+            wanted = f"all parameters{but}" if is_constructor else ", ".join(by_keyword)
+            raise TypeError(f"{name} takes {wanted} by keyword")
+        return function(*arguments, **keywords)
 
-    return construct
+    return call

@@ -1,13 +1,11 @@
-"""The labels of rows and the names of columns, of any type."""
+"""The names of columns, and labels of any type as text."""
 
 import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from twolayer import _callers, _cells, _native
+from twolayer import _cells, _native
 
 # So many names are listed in a message.
 SHOWN_NAMES = 5
@@ -20,7 +18,7 @@ def text(label: Any) -> str:
     return str(label).strip()
 
 
-def _texts(labels: Iterable[Any]) -> list[str]:
+def texts(labels: Iterable[Any]) -> list[str]:
     return [text(label) for label in labels]
 
 
@@ -42,8 +40,12 @@ class Names:
             isinstance(label, numbers.Integral) and int(label) == j
             for j, label in enumerate(labels)
         )
-        texts = _texts(labels)
-        return cls(texts, is_default) if any(texts) else None
+        names = texts(labels)
+        return cls(names, is_default) if any(names) else None
+
+    @classmethod
+    def default(cls, count: int) -> "Names":
+        return cls(texts(range(count)), is_default=True)
 
     def without(self, position: int) -> "Names":
         return Names(self.texts[:position] + self.texts[position + 1 :], self.is_default)
@@ -72,52 +74,3 @@ class Names:
             if shown:
                 message += f"{subject} names {heading}:\n" + "".join(f"- {n}\n" for n in shown)
         raise ValueError(message)
-
-
-def _index(data: Any) -> Any:
-    """The index of a pandas frame or series."""
-    return data.index if hasattr(data, "iloc") else None
-
-
-def row_labels(data: Any) -> list[str] | None:
-    """The labels of a frame's rows, unless they are pandas' default."""
-    index = _index(data)
-    if index is None or (index.dtype.kind in "iu" and (index == np.arange(len(index))).all()):
-        return None
-    return _texts(index)
-
-
-def check_rows(**arguments: Any) -> None:
-    """Refuses an argument whose index has the labels of an earlier one's in another order.
-
-    Other differences pass, since an index may have been reset, or shifted for a forecast.
-    """
-    indexes = [(name, _index(data)) for name, data in arguments.items() if _index(data) is not None]
-    for name, index in indexes[1:]:
-        first_name, first = indexes[0]
-        if len(index) != len(first) or index.equals(first):
-            continue
-        found, expected = _texts(index), _texts(first)
-        row = _native.first_misplaced(found, expected)
-        if row is None or _callers.is_permutation_test():
-            continue
-        by_label = f"pass {name}.loc[{first_name}.index] to pair the rows by label"
-        raise ValueError(
-            f"the index of {name} has the labels of {first_name} in another order: row {row + 1} "
-            f"is {found[row]!r}, but {expected[row]!r} in {first_name}; "
-            f"{by_label if index.is_unique else 'put the rows in one order'}, "
-            f"or pass {name}.set_axis({first_name}.index) if they belong together as they stand"
-        )
-
-
-def first_fall_in_time(X: Any, runs: list[int] | None) -> str | None:
-    """If a level of the index is dates, the first row that is earlier than the last of its run."""
-    index = _index(X)
-    for level in range(0 if index is None else index.nlevels):
-        labels = index.get_level_values(level)
-        if labels.dtype.kind in "Miuf" and labels.is_monotonic_increasing:
-            continue
-        labels = labels.to_timestamp() if hasattr(labels, "to_timestamp") else labels
-        if fall := _native.first_fall_in_time(_texts(labels), runs):
-            return fall
-    return None

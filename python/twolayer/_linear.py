@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 
-from twolayer import _convert
+from twolayer import _convert, _memory
 from twolayer._base import Estimator
 from twolayer._convert import Array
 
@@ -85,6 +85,7 @@ class Linear(TransformerMixin, Estimator):
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> Any:
         """Fit, and give the scores of the training rows."""
+        X, y, sample_weight, groups = _memory.loaded(X, y, sample_weight, groups)
         return self.fit(X, y, sample_weight, groups).transform(X, groups)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from twolayer import _cells, _convert, _labels
+from twolayer import _cells, _convert, _index
 from twolayer._base import Estimator
 
 
@@ -40,4 +40,4 @@ def page(command: str, X: Any, groups: Any) -> _convert.Page:
     names = None if groups is None else [str(name) for name in _cells.mixed_array(groups).ravel()]
     if names is not None and len(names) != n_rows:
         raise ValueError(f"there are {len(names)} group labels for {n_rows} rows")
-    return _convert.Page(command, _labels.row_labels(X), names)
+    return _convert.Page(command, _index.row_labels(X), names)

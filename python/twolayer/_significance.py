@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from twolayer import _convert, _native, _pages
+from twolayer import _convert, _keywords, _memory, _native, _pages
 from twolayer._base import Estimator
 from twolayer._convert import Array
 from twolayer._pages import Report
@@ -161,12 +161,14 @@ class _Absent:
         )
 
 
+@_keywords.checked
 def significance(
     estimator: Estimator,
     X: Any,
     y: Any,
-    groups: Any = None,
+    *,
     sample_weight: Any = None,
+    groups: Any = None,
     level: float = 0.05,
 ) -> Significance:
     """Test how many factors there are, and which outputs, blocks and inputs matter.
@@ -176,7 +178,7 @@ def significance(
     estimator : Estimator
         Its parameters give the design: covariates, blocks, lags and the split. Its method matters
         only to `coef_stderr` and the report. It is left as it is.
-    X, y, groups, sample_weight
+    X, y, sample_weight, groups
         As for `Estimator.fit`.
     level : float, default=0.05
         The level at which factors and discoveries are counted.
@@ -190,7 +192,8 @@ def significance(
     """
     if not isinstance(estimator, Estimator):
         raise TypeError("significance takes one of twolayer's estimators")
+    X, y, sample_weight, groups = _memory.loaded(X, y, sample_weight, groups)
     options = {"sample_weight": sample_weight, "groups": groups}
     found = Significance(clone(estimator), X, y, options, level)
-    _convert.warn(found._record["notes"], stacklevel=2)
+    _convert.warn(found._record["notes"])
     return found

@@ -1,15 +1,14 @@
 """Trainings with settings given by hand: one on your data, or many on simulated data."""
 
 import json
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
 
-from twolayer import _cells, _convert, _labels, _native
-from twolayer._convert import Array, TwolayerWarning
+from twolayer import _cells, _convert, _index, _labels, _memory, _native
+from twolayer._convert import Array
 from twolayer._papers import Simulated, as_json, real, truth_parts
 
 
@@ -91,7 +90,7 @@ def train(
         raise ValueError(f"truth is a {type(truth).__name__}; pass what simulate() returned")
     if held_out is not None and len(held_out) != 2:
         raise ValueError("held_out must be a pair, (X, Y)")
-    pair = () if held_out is None else held_out
+    X, Y, *pair = _memory.loaded(X, Y, *(() if held_out is None else held_out))
     for subject, table, further in zip(("Feature", "Output"), (X, Y), pair, strict=False):
         if (names := _labels.Names.of(table)) and (found := _labels.Names.of(further)):
             names.check(found, subject)
@@ -110,7 +109,7 @@ def train(
     task = Task(
         *_rows(X, Y),
         start=None if start is None else _cells.matrix(start, "start"),
-        held_out=None if held_out is None else _rows(*held_out),
+        held_out=None if held_out is None else _rows(*pair),
         truth=None if truth is None else truth_parts(truth),
         keeps_path=path,
         keeps_first_layer=first_layer,
@@ -118,8 +117,7 @@ def train(
     record, coefficients, layer, columns, notes = _native.train(
         settings, inverse_temperature, task, _convert.runner(n_jobs)
     )
-    for note in notes:
-        warnings.warn(note, TwolayerWarning, stacklevel=2)
+    _convert.warn(notes)
     return Bunch(
         **json.loads(record),
         coefficients=coefficients,
@@ -129,7 +127,7 @@ def train(
 
 
 def _rows(X: Any, Y: Any) -> tuple[Array, Array]:
-    _labels.check_rows(X=X, Y=Y)
+    _index.check_rows(_index.of(X=X, Y=Y))
     return _cells.matrix(X, "X"), _cells.outputs(Y)[0].astype(float, copy=False)
 
 
@@ -191,6 +189,6 @@ def learning_curve(
     )
     text, warning = _native.learning_curve(settings, _convert.runner(n_jobs))
     if warning is not None:
-        warnings.warn(warning, TwolayerWarning, stacklevel=2)
+        _convert.warn([warning])
     curve = json.loads(text)
     return Bunch(**curve | {name: np.array(curve[name]) for name in ("step", "error", "stderr")})

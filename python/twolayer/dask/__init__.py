@@ -7,7 +7,7 @@ try:
 except ImportError as error:
     raise ImportError("twolayer.dask needs Dask: pip install 'twolayer[dask]'") from error
 
-from twolayer import _cells, _convert, _labels
+from twolayer import _cells, _convert, _keywords, _memory
 from twolayer._columns import Design
 from twolayer._estimators import Auto, Ridge
 from twolayer._fitted import Layout
@@ -19,6 +19,7 @@ __all__ = ["fit"]
 Fitted = TypeVar("Fitted", Auto, Ridge)
 
 
+@_keywords.checked
 def fit(
     estimator: Fitted, X: Any, Y: Any, *, sample_weight: Any = None, groups: Any = None
 ) -> Fitted:
@@ -58,8 +59,7 @@ def fit(
     """
     if not isinstance(estimator, Auto | Ridge):
         raise TypeError(f"twolayer.dask serves Ridge and Auto, not {type(estimator).__name__}")
-    given = {"X": X, "Y": Y, "sample_weight": sample_weight, "groups": groups}
-    _labels.check_rows(**{name: data for name, data in given.items() if not _tables.is_lazy(data)})
+    X, Y, sample_weight, groups = _memory.loaded_unless_dask(X, Y, sample_weight, groups)
     x_head, y_head = _tables.heading(X), _tables.heading(Y)
     if estimator.categorical is not None or _cells.categorical_columns(x_head):
         raise ValueError("twolayer.dask cannot honour categorical inputs")
@@ -67,7 +67,8 @@ def fit(
         raise ValueError(
             "twolayer.dask takes no column of groups; pass them as its argument groups"
         )
-    x, y = _tables.tables(X=X, Y=Y)
+    indexes, heights = _tables.read_indexes(X=X, Y=Y, sample_weight=sample_weight, groups=groups)
+    x, y = _tables.table(X, "X", heights), _tables.table(Y, "Y", heights)
     if x.is_flat or x.shape[0] != y.shape[0] or 0 in x.shape + y.shape:
         shapes = [table.shape[: 2 - table.is_flat] for table in (x, y)]
         raise ValueError(f"X is {shapes[0]} and Y is {shapes[1]}; both need one row per sample")
@@ -75,10 +76,10 @@ def fit(
     design = Design.of(estimator, x_head if _cells.is_frame(x_head) else x)
     layout = Layout.of(design.columns, x_head, y_head, y.is_flat)
     settings = estimator._settings(design.schema(layout.outputs))
-    request = Request(estimator, settings, layout, x_head, x, y, sample_weight, groups)
+    request = Request(estimator, settings, layout, indexes, heights, x, y, sample_weight, groups)
     n_rows, n_inputs = x.shape
     route = _outputs if y.shape[1] > n_rows else _inputs if n_inputs > n_rows else _rows
     estimator._adopt(route.fit(request))
     notes = estimator.record_.get("notes", [])
-    _convert.warn(notes + estimator._model.validation_warnings(), stacklevel=2)
+    _convert.warn(notes + estimator._model.validation_warnings())
     return estimator

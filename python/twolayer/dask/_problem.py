@@ -11,7 +11,8 @@ from twolayer import _cells, _convert, _fitted, _native
 from twolayer._base import Estimator
 from twolayer._convert import Array, Inputs, Pairs
 from twolayer._fitted import Layout
-from twolayer.dask._tables import Table, is_lazy
+from twolayer._index import Indexes
+from twolayer.dask._tables import Heights, Table, is_lazy
 
 
 def aligned(array: NDArray[Any]) -> NDArray[Any]:
@@ -55,12 +56,13 @@ class Problem:
 
 @dataclass
 class Request:
-    """The arguments of `fit`. `heading` has the names of X, and its index if it is in memory."""
+    """The arguments of `fit`. `indexes` and `heights` are those of its frames and series."""
 
     estimator: Estimator
     settings: str
     layout: Layout
-    heading: Any
+    indexes: Indexes
+    heights: Heights
     x: Table
     y: Table
     sample_weight: Any
@@ -77,7 +79,7 @@ class Request:
         """The problem, with all that belongs to single rows in memory."""
         weights, labels = self.loaded_weights(), loaded(self.groups, "groups")
         groups, pairs = _cells.groups(labels), splits(self.estimator.cv, self.x.shape[0], labels)
-        self.estimator._check_order(self.heading, groups)
+        self.estimator._check_order(self.indexes, groups)
         return Problem(self.settings, weights, groups, pairs, bool(self.estimator.as_given))
 
     def attributes(self, model: _native.Model, held_out: Array | None = None) -> dict[str, Any]:

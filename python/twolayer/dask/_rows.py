@@ -77,7 +77,7 @@ def _weights(request: Request) -> Table | None:
     if given is None:
         return None
     given = given if is_lazy(given) else np.array(request.loaded_weights())
-    [weights] = _tables.tables(sample_weight=given)
+    weights = _tables.table(given, "sample_weight", request.heights)
     if not weights.is_flat or weights.shape[0] != request.x.shape[0]:
         raise ValueError(
             f"sample_weight must have one dimension, and a weight for each of the "
@@ -109,21 +109,31 @@ def _screened_split(first_rows: _native.Job) -> tuple[str, str | None]:
 def _dealing(settings: str, request: Request) -> Any:
     """The task that deals the folds, so that the graph holds no list of rows."""
     cv, groups, n_rows = request.estimator.cv, request.groups, request.x.shape[0]
+    weights = None if is_lazy(request.sample_weight) else request.loaded_weights()
+    absent = shared(np.flatnonzero(np.equal(weights, 0) if weights else []))
     cv = shared(list(cv) if isinstance(cv, Iterator) else cv)
     if not is_lazy(groups):
-        return delayed(_deal)(settings, n_rows, shared(groups), cv)
+        return delayed(_deal)(settings, n_rows, shared(groups), cv, absent)
     loaded(groups, "groups")
     labels = delayed(_concatenated)(_tables.chunk_tasks(groups))
     # In one graph with X, a source that they share would be held whole until the deal is done.
-    return persist(delayed(_deal)(settings, n_rows, labels, cv))[0]
+    return persist(delayed(_deal)(settings, n_rows, labels, cv, absent))[0]
 
 
 def _concatenated(chunks: list[Any]) -> NDArray[Any]:
     return np.concatenate([_cells.mixed_array(chunk) for chunk in chunks])
 
 
-def _deal(settings: str, n_rows: int, labels: Any, cv: Any) -> Deal:
-    return _native.deal(settings, n_rows, _cells.groups(labels), splits(cv, n_rows, labels))
+def _deal(settings: str, n_rows: int, labels: Any, cv: Any, absent: NDArray[np.intp]) -> Deal:
+    """As in a local fit, the `absent` rows, whose weight is zero, take no place in the folds."""
+    groups, pairs = _cells.groups(labels), splits(cv, n_rows, labels)
+    if pairs is not None or not len(absent) or (groups is not None and len(groups) != n_rows):
+        return _native.deal(settings, n_rows, groups, pairs)
+    groups = groups and np.delete(groups, absent).tolist()
+    folds, numbers, reason = _native.deal(settings, n_rows - len(absent), groups, None)
+    places = absent - np.arange(len(absent))
+    numbers = None if numbers is None else np.insert(numbers, places, 0)
+    return np.insert(folds, places, 0), numbers, reason
 
 
 def _reduce(x: Any, y: Any, weights: Any, deal: Deal, rows: slice) -> bytes:

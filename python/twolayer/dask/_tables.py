@@ -7,14 +7,18 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.array.core import concatenate3
 from dask.base import compute, is_dask_collection
 from dask.delayed import delayed
 from numpy.typing import NDArray
 from scipy import sparse
 
-from twolayer import _cells, _labels
+from twolayer import _cells, _index
+from twolayer._index import Indexes
 
 Positions = slice | NDArray[np.intp]
+# The number of rows in each partition of each Dask frame, by the name of its argument.
+Heights = dict[str, list[int]]
 ALL = slice(None)
 
 
@@ -146,25 +150,64 @@ def _joined(grid: list[list[Any]]) -> Any:
     return np.block(grid)
 
 
-def tables(**given: Any) -> list[Table]:
-    """The tables of some data, by their names. Frames are read once, for their lengths."""
-    parts = {name: chunk_tasks(data) for name, data in given.items() if _is_lazy_frame(data)}
-    heights = {name: [delayed(len)(task) for task in tasks] for name, tasks in parts.items()}
-    orders = []
-    if len(parts) > 1 and len({len(tasks) for tasks in parts.values()}) == 1:
-        together = zip(*parts.values(), strict=True)
-        orders = [
-            delayed(_labels.check_rows)(**dict(zip(parts, tasks, strict=True)))
-            for tasks in together
-        ]
-    heights, _ = compute(heights, orders) if parts else (heights, None)
+def computed(collections: list[Any]) -> Sequence[Any]:
+    """Dask's arrays and frames in memory, from one reading of any source that they share."""
 
-    def of_frame(name: str) -> Table:
-        is_flat = given[name].ndim == 1
-        width = 1 if is_flat else len(given[name].columns)
-        return Table(name, parts[name], (heights[name], [width]), is_flat)
+    def whole(data: Any) -> Any:
+        if isinstance(data, da.Array):
+            return delayed(concatenate3)(data.to_delayed(optimize_graph=False).tolist())
+        if not _is_lazy_frame(data):
+            return data
+        from dask.dataframe.dispatch import concat
 
-    return [of_frame(name) if name in parts else _of_array(given[name], name) for name in given]
+        return delayed(concat)(chunk_tasks(data))
+
+    return list(compute(*map(whole, collections)))
+
+
+def _remedy(first: str, name: str, _: Indexes) -> str:
+    return (
+        "join them into one frame and pass its columns, to pair the rows by label, "
+        f"or pass {name} as an array if they belong together as they stand"
+    )
+
+
+def _own_index(partition: Any) -> Any:
+    return getattr(partition, "index", partition)
+
+
+def read_indexes(**given: Any) -> tuple[Indexes, Heights]:
+    """The whole index of each frame or series, checked as in a local fit, and its partitions' heights."""
+    frames = {name: data for name, data in given.items() if _is_lazy_frame(data)}
+    tasks = {
+        name: list(map(delayed(_own_index), chunk_tasks(data))) for name, data in frames.items()
+    }
+    parts = compute(tasks)[0] if frames else {}
+    found = _index.of(**{name: data for name, data in given.items() if name not in frames})
+    found |= {name: first.append(others) for name, (first, *others) in parts.items()}
+    indexes = {name: found[name] for name in given if name in found}
+    if frames:
+        _index.check_rows(indexes, _remedy)
+    else:
+        _index.check_rows(indexes)
+    return indexes, {name: list(map(len, own)) for name, own in parts.items()}
+
+
+def table(data: Any, name: str, heights: Heights) -> Table:
+    """The table of an argument. If it is a Dask frame, `heights` has those of its partitions."""
+    if not _is_lazy_frame(data):
+        return _of_array(data, name)
+    if data.ndim == 1:
+        return Table(name, chunk_tasks(data), (heights[name], [1]), is_flat=True)
+    columns = shared(data.columns)
+    tasks = [delayed(_in_declared_order)(task, columns) for task in chunk_tasks(data)]
+    return Table(name, tasks, (heights[name], [len(data.columns)]), is_flat=False)
+
+
+def _in_declared_order(partition: Any, columns: Any) -> Any:
+    """A partition may have the frame's columns in an order of its own."""
+    is_reordered = not partition.columns.equals(columns) and set(partition) == set(columns)
+    return partition[columns] if is_reordered else partition
 
 
 def _of_array(data: Any, name: str) -> Table:

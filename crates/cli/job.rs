@@ -144,11 +144,11 @@ impl Job {
             (_, Some(SplitName::Blocks)) => Resampling::new(Split::Blocks),
             (_, Some(SplitName::Forward)) => Resampling::new(Split::Forward),
         };
-        if *split == Some(SplitName::Forward) {
-            check_order_for_forward_split(&dataset.x)?;
-        }
         let resampling = groups.iter().fold(resampling, Resampling::with_groups);
-        check_order_for_lags(&dataset.x, &self.design.lags, resampling.groups())?;
+        if *split == Some(SplitName::Forward) {
+            check_order_for_forward_split(&dataset, resampling.groups())?;
+        }
+        check_order_for_lags(&dataset.x, Some(&dataset.y), &self.design.lags, resampling.groups())?;
         let tuner =
             Tuner { method, preprocessing: self.method.preprocessing(), resampling, seed: *seed };
         Ok(Loaded { dataset, tuner, groups, weights })

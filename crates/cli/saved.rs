@@ -54,7 +54,7 @@ impl NewRows {
             .map(|groups| table.keys(groups, "groups").context("--groups"))
             .transpose()?;
         let runs = groups.as_ref().map(twolayer::tuning::numbered);
-        check_runs(&file, &table, runs.as_deref())?;
+        check_runs(&file, &table, known.as_ref(), runs.as_deref())?;
         Ok(Loaded { file, table, known, runs })
     }
 }
@@ -74,9 +74,14 @@ pub fn require_lags(model: &Model) -> Result<()> {
 }
 
 /// Checks that the model's lags will read the rows that they read in its fit.
-pub fn check_runs(file: &ModelFile, table: &Table, runs: Option<&[usize]>) -> Result<()> {
+pub fn check_runs(
+    file: &ModelFile,
+    inputs: &Table,
+    outputs: Option<&Table>,
+    runs: Option<&[usize]>,
+) -> Result<()> {
     let Some(lags) = file.model.schema().lags() else { return Ok(()) };
-    check_order_for_lags(table, lags, runs)?;
+    check_order_for_lags(inputs, outputs, lags, runs)?;
     if file.record.had_groups() && runs.is_none() {
         say("note: without --groups, the lags treat all rows as one run");
     }

@@ -63,7 +63,7 @@ pub fn run(
         .map(|source| dataset.numbers(source, "weights").context("--weights"))
         .transpose()?;
     let (runs, names) = (groups.as_ref().map(twolayer::tuning::numbered), model.output_names());
-    saved::check_runs(&file, &dataset.x, runs.as_deref())?;
+    saved::check_runs(&file, &dataset.x, Some(&dataset.y), runs.as_deref())?;
     let schema = twolayer::Schema::default().with_names(None, Some(names.clone()));
     let data = twolayer::Data::new(
         dataset.x.inputs_for(&model.features)?.with_runs(runs.as_deref()),

@@ -588,3 +588,69 @@ fn the_advice_of_significance_works() {
     let with_rows = |count: usize| format!("{test} --inputs i.csv --skip-rows {}-41", count + 2);
     follow(&folder, &with_rows(5), "it needs 16 or more rows", &with_rows(16));
 }
+
+#[test]
+fn groups_that_overlap_in_time_are_told_what_is_possible() {
+    let folder = Folder::with_data();
+    let x = folder.read("x.csv");
+    let panel = |site: fn(usize) -> usize, day: fn(usize) -> usize| {
+        let periods = beside("week", |row| format!("w{}", day(row) / 4), &x);
+        let sites = beside("site", |row| format!("s{}", site(row)), &periods);
+        beside("date", |row| format!("2031-03-{:02}", 1 + day(row)), &sites)
+    };
+    folder.write("by_site", panel(|row| row / 10, |row| row % 10));
+    folder.write("by_time", panel(|row| row % 4, |row| row / 4));
+    let fit = |table: &str, options: &str| format!("fit {table} --targets x6 {options} {FIT}");
+    for table in ["by_site", "by_time"] {
+        let refused = fit(table, "--groups site --lags 0,1 --ignore week --split forward");
+        for (words, followed) in [
+            ("leave out --split forward", fit(table, "--groups site --lags 0,1 --ignore week")),
+            ("--fold-ids", fit(table, "--groups site --lags 0,1 --fold-ids week")),
+            ("leave out --groups and --lags", fit("by_time", "--split forward --ignore site,week")),
+        ] {
+            follow(&folder, &refused, words, &followed);
+        }
+    }
+}
+
+#[test]
+fn columns_that_a_fit_left_out_of_an_array_are_ignored_again() {
+    let folder = crate::sparse::with_counts();
+    for (options, column) in [("--ignore x1", "x1"), ("--ignore x6", "x6"), ("--groups x3", "x3")] {
+        folder.ok(&format!("fit dense.csv y.csv {options} {FIT}"));
+        let commands = ["predict model X", "score model X y.csv"];
+        let expected = commands.map(|command| folder.ok(&command.replace('X', "dense.csv")));
+        folder.ok(&format!("fit x.mtx y.csv {options} {FIT}"));
+        let [predicted, scored] = commands.map(|command| {
+            let refused = command.replace('X', "x.mtx");
+            follow(&folder, &refused, "give --ignore", &format!("{refused} --ignore {column}"))
+        });
+        assert!(distance(&numbers(&predicted), &numbers(&expected[0])) < 1e-9);
+        assert_eq!(scored, expected[1]);
+    }
+}
+
+#[test]
+fn rows_of_an_array_are_passed_over_as_advised() {
+    let folder = crate::sparse::with_counts();
+    folder.ok("simulate --out . --samples 40 --features 6 --outputs 3 --format npy");
+    // What is refused | the advice | what follows it | what that must equal
+    let cases = "
+        x.csv y.npy --skip-rows 5 | --skip-rows x:3,y:2 | x.csv y.npy --skip-rows x:5,y:4 | x.csv y.csv --skip-rows 5
+        x.npy y.csv --skip-rows 5 | --skip-rows x:3,y:2 | x.npy y.npy --skip-rows 4       | x.csv y.csv --skip-rows 5
+        x.mtx y.csv --skip-rows 5 | --skip-rows x:3,y:2 | x.mtx y.npy --skip-rows 4       | dense.csv y.csv --skip-rows 5
+        titled y.npy --skip 1     | --skip 1,0          | titled y.npy --skip 1,0         | x.csv y.csv
+        turned.mtx y.csv --transpose x --skip 1 | --ignore x1 | turned.mtx y.csv --transpose x --ignore x1 | dense.csv y.csv --ignore x1
+        turned.mtx units --transpose x --skip-rows 2 | --skip-rows y:2 | turned.mtx units --transpose x --skip-rows y:2 | dense.csv y.csv
+    ";
+    folder.write("titled", with_line(&folder.read("x.csv"), 1, "Harvest"));
+    folder.write("units", with_line(&folder.read("y.csv"), 2, "g,g,g"));
+    let fit = |files: &str| format!("fit {files} {FIT} --predictions held_out.csv");
+    let held_out = || numbers(&folder.read("held_out.csv"));
+    for [refused, advice, followed, meant] in rows(cases) {
+        follow(&folder, &fit(&refused), &advice, &fit(&followed));
+        let found = held_out();
+        folder.ok(&fit(&meant));
+        assert!(distance(&found, &held_out()) < 1e-9, "{followed}");
+    }
+}

@@ -1,6 +1,7 @@
 //! Lags, and the order and the runs of the rows that they read.
 
 use crate::Folder;
+use crate::advice::{beside, named};
 
 const FIT: &str = "--targets y --lags 0,1 --method ridge --lambda 1e-9 -o model";
 
@@ -72,4 +73,40 @@ fn only_absent_groups_are_said_to_be_absent() {
 fn a_negative_lag_is_refused_as_such() {
     let output = Folder::new().run("fit x.csv y.csv -o model --lags -2,-1,0");
     assert!(String::from_utf8_lossy(&output.stderr).contains("0 or more"), "{output:?}");
+}
+
+#[test]
+fn dates_tell_the_order_beside_a_gap_and_from_the_file_of_outputs() {
+    let folder = Folder::with_data();
+    let date = |row: usize| match row {
+        0 | 39 => String::new(),
+        _ => format!("{:02}/{:02}/31", 1 + row / 20, 1 + row % 20),
+    };
+    let y = folder.read("y.csv");
+    let fit = "fit x.csv Y --lags 0,1 --method ridge --lambda 0.1 -o model --json";
+    let expected = folder.ok(&fit.replace('Y', "y.csv"));
+    folder.write("rising", beside("date", date, &y));
+    folder.write("falling", beside("date", |row| date(39 - row), &y));
+    assert_eq!(folder.ok(&fit.replace('Y', "rising")), expected);
+    for command in [
+        fit,
+        "fit x.csv Y --split forward -o other",
+        "score model x.csv Y",
+        "predict model x.csv --known Y",
+    ] {
+        folder.ok(&command.replace('Y', "rising"));
+        let refusal = folder.refused(&command.replace('Y', "falling"));
+        assert!(refusal.contains("row 3 (02/18/31) comes after 02/19/31"), "{refusal}");
+    }
+    // The inputs' own dates come first.
+    folder.write("x.csv", beside("date", date, &folder.read("x.csv")));
+    folder.ok(&format!("{} --pair-by position", fit.replace('Y', "falling")));
+}
+
+#[test]
+fn ignored_dates_of_a_few_rows_say_nothing_of_the_others() {
+    let folder = Folder::with_data();
+    let date = |row: usize| if row % 9 == 4 { format!("{}-03-01", 2040 - row) } else { "".into() };
+    folder.write("table.csv", named(&beside("repaired", date, &folder.read("x.csv"))));
+    folder.ok(&format!("fit table.csv --ignore repaired {}", FIT.replace(" y ", " x6 ")));
 }

@@ -51,6 +51,9 @@ pub(crate) fn is_missing_level(cell: &str) -> bool {
 /// What stands for a formula whose workbook holds no value for it.
 pub(crate) const UNSAVED_FORMULA: &str = "#UNSAVED!";
 
+/// What stands for a list in a cell. Like a failed number, it is no word, level or label.
+pub(crate) const LIST: &str = "#LIST!";
+
 /// Whether the cell is a spreadsheet's failed number, such as `#DIV/0!`.
 pub(crate) fn is_error(cell: &str) -> bool {
     cell.starts_with('#') && regex!(r"^#[^a-z]*[!?]$").is_match(cell)

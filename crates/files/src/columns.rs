@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use wildmatch::WildMatch;
 
 use crate::error::Fault;
-use crate::spelling::{composed, key};
+use crate::spelling::{composed, joined_tuple, key};
 use crate::wording::quoted;
 
 /// The columns that a list names, in its order and each once.
@@ -45,9 +45,10 @@ pub fn select_columns(names: &[String], wanted: &[String]) -> Result<Vec<usize>,
 }
 
 /// What two names share if they differ only in letter case or in how accents are encoded, or are
-/// the same number.
+/// the same number, moment or tuple.
 pub(crate) fn folded(name: &str) -> String {
-    let name = name.trim();
+    let tuple = joined_tuple(name.trim());
+    let name = tuple.as_deref().unwrap_or(name.trim());
     match name.starts_with(char::is_alphabetic) {
         true => composed(name).to_lowercase(),
         false => key(name).to_lowercase(),

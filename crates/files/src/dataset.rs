@@ -184,12 +184,13 @@ impl Dataset {
         let (path, purpose) = (&document.path, Purpose { is_outputs: false, targets, model });
         if targets.is_empty() {
             let for_y = options.for_outputs();
-            let x = Table::new(path, document.member("X", options.transpose)?, options, purpose)?;
+            let x = Table::new(path, document.member("X", options)?, options, purpose)?;
             let purpose = Purpose { is_outputs: true, ..Purpose::default() };
-            let turned = document.member("Y", options.transpose)?;
+            let turned = document.member("Y", options)?;
             // An archive has one option for both arrays, so Y is turned only if that makes it fit.
             let fits = turned.shape.0 == x.grid.shape.0 || !options.transpose;
-            let y = if fits { turned } else { document.member("Y", false)? };
+            let unturned = ReadOptions { transpose: false, ..options.clone() };
+            let y = if fits { turned } else { document.member("Y", &unturned)? };
             return Self { x, y: Table::new(path, y, &for_y, purpose)? }.paired(Pairing::Checked);
         }
         let mut x = Table::of(document, "X", options, purpose)?;

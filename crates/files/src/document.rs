@@ -70,24 +70,32 @@ impl Document {
             let sheet = Sheet { samples: Samples::Lines, decimal: None, cells };
             Ok(read_sheet(rows.into_iter(), sheet, options, purpose)?.0)
         };
-        within(&self.path, || match self.format {
-            Format::Text => read_text(&self.source, options, purpose),
-            Format::Npy => {
-                read_npy(&mut self.source.reader(0), self.source.len(), options.transpose)
+        let transpose = options.transpose;
+        within(&self.path, || {
+            let grid = match self.format {
+                Format::Text => return read_text(&self.source, options, purpose),
+                Format::Workbook => return of_rows(self.workbook(options)?),
+                Format::Parquet => self.parquet()?,
+                Format::Npy => read_npy(&mut self.source.reader(0), self.source.len(), transpose)?,
+                Format::Npz => read_npz(archive(&self.source)?, array, false, transpose)?,
+                Format::SparseNpz => read_sparse_npz(archive(&self.source)?, transpose)?,
+                Format::MatrixMarket => read_matrix_market(&self.source, transpose)?,
+            };
+            let grid = without_skipped_rows(grid, options)?;
+            match self.format {
+                Format::Parquet if transpose => of_rows(rows_of(&grid)?),
+                _ => Ok(grid),
             }
-            Format::Npz => read_npz(archive(&self.source)?, array, false, options.transpose),
-            Format::SparseNpz => read_sparse_npz(archive(&self.source)?, options.transpose),
-            Format::MatrixMarket => read_matrix_market(&self.source, options.transpose),
-            Format::Workbook => of_rows(self.workbook(options)?),
-            Format::Parquet if options.transpose => of_rows(rows_of(&self.parquet()?)?),
-            Format::Parquet => self.parquet(),
         })
     }
 
     /// The array of this name, if the file is an archive.
-    pub(crate) fn member(&self, array: &str, transpose: bool) -> Result<Grid, FileError> {
+    pub(crate) fn member(&self, array: &str, options: &ReadOptions) -> Result<Grid, FileError> {
         within(&self.path, || match self.format {
-            Format::Npz => read_npz(archive(&self.source)?, array, true, transpose),
+            Format::Npz => {
+                let grid = read_npz(archive(&self.source)?, array, true, options.transpose)?;
+                without_skipped_rows(grid, options)
+            }
             _ => Err(Fault::NoOutputs),
         })
     }
@@ -149,10 +157,22 @@ fn archive(source: &Source) -> Result<ZipArchive<BufReader<Reader<'_>>>, Fault> 
     ZipArchive::new(BufReader::new(source.reader(0))).map_err(|why| Fault::damaged("zip", why))
 }
 
+/// The grid of a file that has rows and no lines, without those that the user passes over.
+fn without_skipped_rows(mut grid: Grid, options: &ReadOptions) -> Result<Grid, Fault> {
+    if !options.skips_any() {
+        return Ok(grid);
+    } else if options.transpose && grid.samples == Samples::OfArray {
+        return Err(Fault::SkipsInTurnedArray);
+    }
+    let kept = (0..grid.shape.0).filter(|&row| !options.skips(grid.line(row)));
+    grid.select_rows(&Vec::from_iter(kept.map(Ok)))?;
+    if grid.shape.0 == 0 { Err(Fault::Empty) } else { Ok(grid) }
+}
+
 /// A grid with names as the rows of a sheet.
 fn rows_of(grid: &Grid) -> Result<Vec<Row>, Fault> {
     crate::check_memory(32.0 * grid.shape.0 as f64 * grid.shape.1 as f64)?;
-    let row = |i: usize| Row::new(i as u64 + 1, (0..grid.shape.1).map(|j| grid.text(i, j)));
+    let row = |i: usize| Row::new(grid.line(i), (0..grid.shape.1).map(|j| grid.text(i, j)));
     let header = Row::new(0, grid.names.iter().flatten());
     Ok([header].into_iter().chain((0..grid.shape.0).map(row)).collect())
 }

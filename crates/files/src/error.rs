@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use twolayer_system::{OutOfMemory, WriteError};
 
-use crate::cell::{UNSAVED_FORMULA, is_missing};
+use crate::cell::{LIST, UNSAVED_FORMULA, is_missing};
 use crate::wording::{quoted, shortened};
 
 /// Why a file could not be read or written.
@@ -125,8 +125,8 @@ pub enum Fault {
     RepeatedName(String),
     #[error("{0:?} is not a file, and no column has that name; {1}")]
     NoFileOrColumn(String, String),
-    #[error("it needs {expected} columns of numbers, but has {found}")]
-    ColumnCount { found: usize, expected: usize },
+    #[error("it needs {expected} columns of numbers, but has {found}{hint}")]
+    ColumnCount { found: usize, expected: usize, hint: &'static str },
     #[error(
         "it has {found} columns of numbers, and the model has {expected} outputs; name its columns as `predict` does, or give one for each output"
     )]
@@ -143,6 +143,14 @@ pub enum Fault {
         other: PathBuf,
         hint: &'static str,
     },
+    #[error(
+        "one file has a line of header and the other has none to count, so the same numbers would pass over different samples; speak of each in turn, as with --skip-rows x:3,y:2 or --skip 1,0"
+    )]
+    UnlikeSkips,
+    #[error(
+        "its rows are no samples, so none can be passed over; leave them out with --ignore x1 and so on, or speak of the other file alone, as with --skip-rows y:2 or --skip 0,1"
+    )]
+    SkipsInTurnedArray,
     #[error("it must have one column, or a different label for each row and then that column")]
     GroupColumns,
     #[error("rows cannot be paired by label: {0}")]
@@ -206,6 +214,7 @@ fn describe_cell(text: &str) -> String {
         UNSAVED_FORMULA => {
             "its formula has no saved value, until a spreadsheet program saves the workbook".into()
         }
+        LIST => "it is a list, whose elements need a column each".into(),
         _ if is_missing(text) => format!("the value is missing ({text})"),
         _ => format!("{:?} is not a finite number", shortened(text)),
     }

@@ -62,6 +62,9 @@ pub(crate) struct Grid {
     pub(crate) has_default_index: bool,
     /// By the place of their column.
     pub(crate) declared: BTreeMap<usize, Declared>,
+    /// The times of the columns that the file types as such, in any unit and by the columns' places.
+    /// They outlast their columns.
+    pub(crate) ticks: BTreeMap<usize, Vec<Option<i64>>>,
     /// The headings of the columns that were ignored before the table was turned.
     pub(crate) left_out: Vec<String>,
     pub(crate) decimal: Option<DecimalMark>,
@@ -193,6 +196,16 @@ impl Grid {
         self.spellings.get(&self.places[column]).map_or(&[], |kept| &kept.texts)
     }
 
+    /// Takes an ending off the kept texts of a column, if they all have it.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn strip_common_ending(&mut self, column: usize, ending: &str) {
+        if let Some(kept) = self.spellings.get_mut(&self.places[column])
+            && kept.texts.iter().all(|text| text.ends_with(ending))
+        {
+            kept.texts.iter_mut().for_each(|text| text.truncate(text.len() - ending.len()));
+        }
+    }
+
     pub(crate) fn declared(&self, column: usize) -> Option<Declared> {
         self.declared.get(&self.places[column]).copied()
     }
@@ -232,6 +245,7 @@ impl Grid {
         if let Some(texts) = self.spellings.get_mut(&self.places[column]) {
             texts.rearrange(|row| (!values[row].is_finite()).then_some(row));
         }
+        self.ticks.remove(&self.places[column]);
         self.cells.set_column(self.shape, column, values)
     }
 
@@ -295,6 +309,7 @@ impl Grid {
             jumps: self.jumps.clone(),
             gaps: self.gaps.clone(),
             declared: self.declared.clone(),
+            ticks: self.ticks.clone(),
             decimal: self.decimal,
             ..Self::default()
         })
@@ -331,6 +346,9 @@ impl Grid {
             new.end_row(row.map_or_else(|line| line, |row| self.line(row)));
         }
         self.spellings.values_mut().for_each(|texts| texts.rearrange(|row| moved_to[row]));
+        for ticks in self.ticks.values_mut() {
+            *ticks = rows.iter().map(|row| ticks[row.ok()?]).collect();
+        }
         (self.jumps, self.shape.0) = (new.jumps, rows.len());
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::columns::{Columns, folded};
 use crate::error::Fault;
+use crate::grid::Samples;
 use crate::identifiers::{MAX_LEVELS, has_fractions};
 use crate::labels::Labels;
 use crate::pairing::{Keys, Pairing, default_index, rows_with_gaps};
@@ -18,12 +19,14 @@ const TRANSPOSE: [&str; 3] = [
 ];
 
 pub(crate) fn pair_rows(x: &mut Table, y: &mut Table, pairing: Pairing) -> Result<(), Fault> {
+    check_skips(x, y)?;
     find_labels(x, y, pairing)?;
     if pairing.is_by_label() { pair_by_label(x, y, pairing) } else { pair_in_order(x, y, pairing) }
 }
 
 /// As [`pair_rows`], but X keeps every row. By label, one that Y lacks gets missing cells.
 pub(crate) fn pair_known_rows(x: &mut Table, y: &mut Table, pairing: Pairing) -> Result<(), Fault> {
+    check_skips(x, y)?;
     find_labels(x, y, pairing)?;
     if !pairing.is_by_label() {
         let advice = "use --pair-by label if it holds only some of the rows";
@@ -34,6 +37,16 @@ pub(crate) fn pair_known_rows(x: &mut Table, y: &mut Table, pairing: Pairing) ->
     let mut rows = vec![Err(0); x.grid.shape.0];
     pairs.into_iter().for_each(|(x_row, y_row)| rows[x_row] = Ok(y_row));
     y.select_rows(&rows)
+}
+
+/// Refuses to pass over the same numbers in two files, if only one of them counts a line of header.
+fn check_skips(x: &Table, y: &Table) -> Result<(), Fault> {
+    let are_same = x.options.skip == y.options.skip && x.options.skip_rows == y.options.skip_rows;
+    let has_lines = |table: &Table| matches!(table.grid.samples, Samples::Lines | Samples::Columns);
+    let counts_more =
+        |text: &Table, other| has_lines(text) && text.names().is_some() && !has_lines(other);
+    let are_unlike = counts_more(x, y) || counts_more(y, x);
+    if x.options.skips_any() && are_same && are_unlike { Err(Fault::UnlikeSkips) } else { Ok(()) }
 }
 
 /// Adds the labels that only the other file shows to be such.

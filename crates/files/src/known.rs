@@ -135,7 +135,9 @@ impl Table {
         for (row, cells) in cells.chunks_exact_mut(shape.1).enumerate() {
             places.iter().enumerate().for_each(|(j, &place)| cells[place] = self.grid.at(row, j));
         }
+        let ticks = std::mem::take(&mut self.grid.ticks);
         self.grid = Grid::of_array(shape, Storage::ByRows(cells.into()));
+        self.grid.ticks = ticks;
         self.grid.names = outputs.names.map(<[String]>::to_vec);
         self.grid.samples = Samples::Rows;
         self.grid.notes = notes;

@@ -1,6 +1,8 @@
 //! The names of the rows.
 
-use crate::dates;
+use std::cmp::Ordering;
+
+use crate::dates::first_step_in_text;
 
 /// The names of the rows.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -31,12 +33,17 @@ impl Labels {
     }
 
     /// Checks that the labels of each run are in order, if they are dates or times. `runs` has an
-    /// entry for each row; without it, all rows are one run.
+    /// entry for each row; without it, all rows are one run. Missing labels are passed over.
     ///
     /// # Errors
     /// With the first row that is earlier than the one before it in its run.
     pub fn check_order(&self, runs: Option<&[usize]>) -> Result<(), OutOfOrder> {
-        let Some((row, before)) = dates::first_fall(&self.values, runs) else { return Ok(()) };
+        self.refuse_fall(first_step_in_text(&self.values, runs, Ordering::Less))
+    }
+
+    /// Refuses a row that is earlier than another before it, if there are such.
+    pub(crate) fn refuse_fall(&self, rows: Option<(usize, usize)>) -> Result<(), OutOfOrder> {
+        let Some((row, before)) = rows else { return Ok(()) };
         Err(OutOfOrder { row, label: self.values[row].clone(), after: self.values[before].clone() })
     }
 

@@ -11,7 +11,7 @@ use crate::spelling::{composed, key};
 use crate::wording::quoted;
 
 /// The level of each cell of a column, or none for a gap. Text that the file does not type is a gap
-/// if it `is_missing`.
+/// if it `is_missing`, unless it is one of the `known` levels.
 ///
 /// Typed text is taken as it is. In other text a number has one spelling, such as 7 for 07, unless
 /// that would merge two entries, such as 1.1 and 1.10. The `known` levels of a model come first.
@@ -22,8 +22,10 @@ pub(crate) fn column_levels(
     is_missing: fn(&str) -> bool,
 ) -> Vec<Option<String>> {
     let is_typed = grid.declared(column).is_some();
-    let is_gap =
-        |text: &str| text.is_empty() || (!is_typed && (is_missing(text) || is_error(text)));
+    let is_marker = |text: &str| {
+        (is_missing(text) || is_error(text)) && !known.iter().any(|level| level == text)
+    };
+    let is_gap = |text: &str| text.is_empty() || (!is_typed && is_marker(text));
     let entry = |row| Some(entry(grid, row, column)).filter(|text| !is_gap(text));
     let entries = Vec::from_iter((0..grid.shape.0).map(entry));
     let distinct = Vec::from_iter(HashSet::<&String>::from_iter(entries.iter().flatten()));
@@ -64,8 +66,8 @@ fn respelled(entries: &[String], spell: impl Fn(String) -> Option<String>) -> Ve
 
 /// The model's level for each of the distinct levels that were `found` in new rows.
 ///
-/// That is the one that is spelled the same, or else the only one that is the same number, provided
-/// that no two levels become one. A level that the model lacks stays as it is.
+/// That is the one that is spelled the same, or else the only one that is the same number or moment,
+/// provided that no two levels become one. A level that the model lacks stays as it is.
 ///
 /// ```
 /// let known = ["07", "1.1", "1.10"].map(String::from);

@@ -22,7 +22,7 @@ pub struct ReadOptions {
     pub header: Option<bool>,
     /// Whether the first column labels the rows. If not, no column does.
     pub labels: Option<bool>,
-    /// Lines to pass over at the top of a text or a sheet.
+    /// Lines to pass over at the top of a text or a sheet, or rows of any other format.
     pub skip: usize,
     /// Further lines to pass over, counted from 1.
     pub skip_rows: Vec<RangeInclusive<u64>>,
@@ -55,6 +55,10 @@ pub struct ReadOptions {
 impl ReadOptions {
     pub(crate) fn skips(&self, line: u64) -> bool {
         line <= self.skip as u64 || self.skip_rows.iter().any(|lines| lines.contains(&line))
+    }
+
+    pub(crate) fn skips_any(&self) -> bool {
+        self.skip > 0 || !self.skip_rows.is_empty()
     }
 
     pub(crate) fn for_outputs(&self) -> Self {

@@ -131,7 +131,7 @@ pub(crate) fn default_index(
     other: &[Labels],
     pairing: Pairing,
 ) -> Option<Labels> {
-    let values = || Vec::from_iter((0..grid.shape.0).map(|row| row.to_string()));
+    let values = || Vec::from_iter((0..grid.shape.0).map(|row| (grid.line(row) - 1).to_string()));
     let is_shuffled = |labels: &Labels| {
         labels.values.iter().all(|label| is_number(label))
             && Comparison::of(&labels.values, &values()).first_misplaced().is_some()

@@ -23,8 +23,9 @@ impl Table {
     /// # Errors
     /// As [`Table::read`], or if there is no such array.
     pub fn read_array(path: &Path, name: &str) -> Result<Self, FileError> {
-        let grid = Document::open(path)?.member(name, false)?;
-        Self::new(path, grid, &ReadOptions::default(), Purpose::default())
+        let options = ReadOptions::default();
+        let grid = Document::open(path)?.member(name, &options)?;
+        Self::new(path, grid, &options, Purpose::default())
     }
 
     /// Reads the inputs of a model: by name if both have names, and otherwise by position.

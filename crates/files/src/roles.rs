@@ -182,6 +182,7 @@ impl Table {
             let labels = Labels { heading, values: self.grid.take_texts(column) };
             self.grid.notes.extend(self.note_on_labels(column, &labels));
             self.identifiers.push(labels);
+            self.label_places.push(self.grid.places[column]);
         }
         self.retain_all_but(columns).map(drop)
     }
@@ -244,10 +245,14 @@ impl Table {
                     if let Err(doubt @ Fault::Identifier(_)) = self.check(|_, _| true) {
                         return Err(doubt.instead_of("--keep", "leave it out with --ignore"));
                     }
-                    return Err(Fault::ColumnCount {
-                        found: self.grid.shape.1,
-                        expected: model.count,
-                    });
+                    let (found, expected) = (self.grid.shape.1, model.count);
+                    let hint = match found > expected {
+                        true => {
+                            "; give --ignore the columns that the fit left out, or took as groups, folds or weights"
+                        }
+                        false => "",
+                    };
+                    return Err(Fault::ColumnCount { found, expected, hint });
                 }
             }
             self.doubts.clear();

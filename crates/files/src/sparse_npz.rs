@@ -34,7 +34,8 @@ pub(crate) fn read_sparse_npz(
     };
     let sides = part(&mut archive, "shape")?;
     if sides.shape != (2, 1) {
-        return Err(Fault::Array("the sparse array must have two dimensions".into()));
+        let problem = "the sparse array must have two dimensions; save it after .reshape(n, -1), for n samples";
+        return Err(Fault::Array(problem.into()));
     }
     let shape = (index(&sides, 0, 0, usize::MAX)?, index(&sides, 1, 0, usize::MAX)?);
     check_sparse_shape(shape)?;

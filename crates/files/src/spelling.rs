@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
+use regex::regex;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::cell::number;
+use crate::dates::moment_key;
 
 /// From here on, a double no longer tells whole numbers apart.
 pub(crate) const INEXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
@@ -22,9 +24,35 @@ pub(crate) fn trimmed(cell: &str) -> &str {
     }
 }
 
-/// One spelling for all that are the same number: 7 for 7.0 and 007. Whole numbers keep every digit.
+/// One spelling for all that are the same number or the same moment: 7 for 7.0 and 007, and
+/// 2031-03-01 for 2031-03-01T00:00. Whole numbers keep every digit.
 pub(crate) fn key(cell: &str) -> Cow<'_, str> {
-    number(cell, None).map_or_else(|| composed(cell), |value| number_key(value, cell).into())
+    let of_number = number(cell, None).map(|value| number_key(value, cell));
+    of_number.or_else(|| moment_key(cell)).map_or_else(|| composed(cell), Cow::Owned)
+}
+
+/// The parts of a tuple as Python prints it, joined by spaces: `p x` for `('p', 'x')`.
+pub(crate) fn joined_tuple(name: &str) -> Option<String> {
+    let first_part =
+        regex!(r#"^(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|(nan|None|-?[0-9.]+))(?:, ?|$)"#);
+    let mut rest = name.strip_prefix('(')?.strip_suffix(')').filter(|rest| rest.contains(','))?;
+    let mut parts = Vec::new();
+    while !rest.is_empty() {
+        let (whole, [part]) = first_part.captures(rest)?.extract();
+        let unescaped = regex!(r"\\(xa0|.)").replace_all(part, |escape: &regex::Captures<'_>| {
+            String::from(match &escape[1] {
+                "n" => "\n",
+                "r" => "\r",
+                "t" => "\t",
+                "xa0" => "\u{a0}",
+                other => other,
+            })
+        });
+        parts.push(unescaped.trim().to_string());
+        rest = &rest[whole.len()..];
+    }
+    parts.retain(|part| !part.is_empty());
+    Some(parts.join(" "))
 }
 
 /// The text in Unicode's NFC: macOS writes `é` as a letter and an accent, and others as one.
@@ -80,7 +108,7 @@ pub(crate) fn unguarded(text: &str) -> &str {
 }
 
 /// The spelling under which a level, a group or a label is compared: `7` for `7.0` and `007`,
-/// and Unicode's NFC for words.
+/// `2031-03-01` for `2031-03-01 00:00:00`, and Unicode's NFC for words.
 pub fn canonical_key(cell: &str) -> String {
     key(cell.trim()).into_owned()
 }

@@ -34,8 +34,10 @@ pub struct Table {
     pub(crate) is_outputs: bool,
     pub(crate) grid: Grid,
     pub(crate) identifiers: Vec<Labels>,
-    /// Columns of dates that were left out, which still tell the order of the rows.
-    pub(crate) unused_dates: Vec<Labels>,
+    /// The places of those identifiers that were columns of the grid, which come first.
+    pub(crate) label_places: Vec<usize>,
+    /// Columns of dates that were left out, with their places. They still tell the order of the rows.
+    pub(crate) unused_dates: Vec<(usize, Labels)>,
     /// The columns of [`ReadOptions::aside`].
     pub(crate) aside: Grid,
     pub(crate) categories: Categories,
@@ -260,7 +262,8 @@ impl Table {
         if self.aside.shape.1 > 0 {
             self.aside.select_rows(rows)?;
         }
-        for labels in self.identifiers.iter_mut().chain(&mut self.unused_dates) {
+        let unused_dates = self.unused_dates.iter_mut().map(|(_, labels)| labels);
+        for labels in self.identifiers.iter_mut().chain(unused_dates) {
             let mut take = |row: usize| std::mem::take(&mut labels.values[row]);
             labels.values = rows.iter().map(|row| row.map(&mut take).unwrap_or_default()).collect();
         }

@@ -3,15 +3,14 @@
 use arrow_array::cast::AsArray;
 use arrow_array::timezone::Tz;
 use arrow_array::types::{
-    ArrowTemporalType, Decimal128Type, Decimal256Type, Float16Type, Float32Type, Float64Type,
-    Int64Type,
+    ArrowPrimitiveType, ArrowTemporalType, Decimal128Type, Decimal256Type, Float16Type,
+    Float32Type, Float64Type, Int64Type,
 };
 use arrow_array::{Array, PrimitiveArray, downcast_integer_array, downcast_temporal_array};
 use arrow_schema::{DataType, TimeUnit};
-use chrono::NaiveTime;
 
 use super::pandas::period;
-use crate::cell::number;
+use crate::cell::{LIST, number};
 use crate::error::Fault;
 use crate::grid::Grid;
 use crate::spelling::INEXACT;
@@ -36,12 +35,22 @@ impl Target<'_> {
         if let (DataType::Duration(unit), Some(ticks)) =
             (meaning, array.as_primitive_opt::<Int64Type>())
         {
+            // Outside the index, a duration may well count down.
+            if self.column < self.grid.index_columns {
+                self.keep_ticks(ticks);
+            }
             return rows.try_for_each(|row| self.set_text(row, &duration(ticks.value(row), unit)));
         }
         if array.data_type().is_temporal() {
             let zone = zone(meaning);
             downcast_temporal_array! {
-                array => return rows.try_for_each(|row| self.set_text(row, &time(array, row, zone))),
+                array => {
+                    // A time of day starts again at midnight.
+                    if !matches!(array.data_type(), DataType::Time32(_) | DataType::Time64(_)) {
+                        self.keep_ticks(array);
+                    }
+                    return rows.try_for_each(|row| self.set_text(row, &time(array, row, zone)));
+                }
                 _ => {}
             }
         }
@@ -73,13 +82,19 @@ impl Target<'_> {
         array: &dyn Array,
         frequency: &str,
     ) -> Result<(), Fault> {
-        let counts = array.as_primitive_opt::<Int64Type>().into_iter().flatten();
+        let Some(counts) = array.as_primitive_opt::<Int64Type>() else { return Ok(()) };
+        self.keep_ticks(counts);
         for (row, count) in (self.first_row..).zip(counts) {
             if let Some(text) = count.and_then(|count| period(count, frequency)) {
                 self.grid.spell(row, self.column, &text)?;
             }
         }
         Ok(())
+    }
+
+    fn keep_ticks<T: ArrowPrimitiveType<Native: Into<i64>>>(&mut self, times: &PrimitiveArray<T>) {
+        let ticks = self.grid.ticks.entry(self.grid.places[self.column]).or_default();
+        ticks.extend(times.iter().map(|time| time.map(Into::into)));
     }
 
     fn cell(&mut self, row: usize) -> &mut f64 {
@@ -126,7 +141,7 @@ fn zone(meaning: &DataType) -> Option<Tz> {
     name.parse().or_else(|_| "+00:00".parse()).ok()
 }
 
-/// A date, a time of day or both, as pandas writes them in CSV.
+/// A time of day, or a date with its time, as pandas writes them in CSV.
 fn time<T: ArrowTemporalType>(array: &PrimitiveArray<T>, row: usize, zone: Option<Tz>) -> String
 where
     i64: From<T::Native>,
@@ -135,7 +150,6 @@ where
         (Some(zone), _) => array
             .value_as_datetime_with_tz(row, zone)
             .map(|instant| instant.format("%Y-%m-%d %H:%M:%S%.f%:z").to_string()),
-        (None, Some(day)) if day.time() == NaiveTime::MIN => Some(day.date().to_string()),
         (None, Some(instant)) => Some(instant.to_string()),
         (None, None) => array.value_as_time(row).map(|time| time.to_string()),
     };
@@ -152,7 +166,7 @@ fn text(array: &dyn Array, row: usize) -> String {
         DataType::FixedSizeBinary(_) => decoded(array.as_fixed_size_binary().value(row)),
         DataType::Decimal128(..) => array.as_primitive::<Decimal128Type>().value_as_string(row),
         DataType::Decimal256(..) => array.as_primitive::<Decimal256Type>().value_as_string(row),
-        nested if nested.is_nested() => "[a list]".into(),
+        nested if nested.is_nested() => LIST.into(),
         other => format!("[{other}]"),
     }
 }

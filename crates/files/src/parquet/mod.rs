@@ -64,6 +64,12 @@ pub(crate) fn read_parquet(bytes: Vec<u8>) -> Result<Grid, Fault> {
         }
         first_row += batch.num_rows();
     }
+    for (column, &place) in columns.iter().zip(&places) {
+        // As in pandas' CSV, days stand alone only in a column that has no other time.
+        if column.frequency.is_none() && grid.ticks.contains_key(&place) {
+            grid.strip_common_ending(place, " 00:00:00");
+        }
+    }
     if first_row < rows { Err(damaged("a column ends early")) } else { Ok(grid) }
 }
 
@@ -137,7 +143,7 @@ fn empty_grid(
         if let Some(declared) = declared(&columns[j], pandas) {
             grid.declared.insert(places[j], declared);
         }
-        names.push(if name.starts_with("__index_level_") { "" } else { name.trim() }.into());
+        names.push(pandas.name(name));
     }
     grid.names = Some(names);
     Ok((grid, places))

@@ -7,6 +7,8 @@ use chrono::{DateTime, Weekday};
 use parquet::file::metadata::FileMetaData;
 use serde_json::Value;
 
+use crate::spelling::joined_tuple;
+
 /// It is empty for a file that pandas did not write.
 pub(super) struct Pandas {
     /// The columns in which the index is stored.
@@ -15,6 +17,8 @@ pub(super) struct Pandas {
     pub(super) range: Option<RangeIndex>,
     /// The categorical columns, for writers that store no Arrow schema.
     pub(super) categorical: HashSet<String>,
+    /// Whether the names of columns may be tuples, which are stored as Python prints them.
+    has_tuples: bool,
 }
 
 pub(super) struct RangeIndex {
@@ -37,6 +41,17 @@ impl Pandas {
             index_columns: list("index_columns").filter_map(string).collect(),
             range: list("index_columns").find_map(|index| RangeIndex::of(index, rows)),
             categorical: categorical.filter_map(|column| string(&column["field_name"])).collect(),
+            has_tuples: list("column_indexes").count() > 1
+                || list("column_indexes").any(|level| level["pandas_type"] == "mixed"),
+        }
+    }
+
+    /// The name of the column that is stored under this one, as Python's models have it.
+    pub(super) fn name(&self, stored: &str) -> String {
+        match joined_tuple(stored) {
+            Some(joined) if self.has_tuples => joined,
+            _ if stored.starts_with("__index_level_") => String::new(),
+            _ => stored.trim().into(),
         }
     }
 }

@@ -10,6 +10,10 @@ use twolayer_files::*;
 
 const PANDAS: &[u8] = include_bytes!("../samples/pandas.parquet");
 const ARROW: &[u8] = include_bytes!("../samples/arrow.parquet");
+/// Four rows of `a`, beside times of several types that all fall.
+const FALLING: &[u8] = include_bytes!("../samples/falling.parquet");
+/// Four rows, twelve hours apart, under two levels of names.
+const TUPLES: &[u8] = include_bytes!("../samples/tuples.parquet");
 const BOOK: &[u8] = include_bytes!("../samples/book.xlsx");
 
 fn gzip(text: &str) -> Vec<u8> {
@@ -79,7 +83,7 @@ fn parquet_keeps_its_index_its_levels_and_every_digit() {
 
 #[test]
 fn parquets_logical_types_are_honoured() {
-    refused(read(ARROW), "\"[a list]\" is not a finite number");
+    refused(read(ARROW), "it is a list");
     let options = ReadOptions { aside: list("big,tags"), ..Default::default() };
     let table = read_with(ARROW, &options).unwrap();
     assert_eq!(table.values().unwrap(), mat![[1.5, 12.34], [-2.0, -0.05], [0.25, 1000.0]]);
@@ -94,4 +98,93 @@ fn a_file_that_is_cut_short_is_refused() {
             refused(read(&whole[..length]), "damaged, truncated");
         }
     }
+}
+
+#[test]
+fn a_list_is_no_level_and_no_group() {
+    let options =
+        ReadOptions { aside: list("big"), categorical: list("tags"), ..Default::default() };
+    refused(read_with(ARROW, &options), "it is a list");
+    let refusal = read(ARROW).unwrap().values().unwrap_err().to_string();
+    assert!(refusal.contains("--ignore") && !refusal.contains("--categorical"), "{refusal}");
+    let table = read_with(ARROW, &ReadOptions { aside: list("tags"), ..Default::default() });
+    assert!(table.unwrap().keys("tags", "").unwrap_err().to_string().contains("it is a list"));
+}
+
+#[test]
+fn a_typed_index_has_the_order_of_its_values() {
+    let years = include_bytes!("../samples/year-index.parquet");
+    let elapsed = include_bytes!("../samples/elapsed-index.parquet");
+    for (bytes, fall) in [(&years[..], "(1952) comes after 1953"), (elapsed, "(172800 s) comes")] {
+        let refusal = read(bytes).unwrap().check_order(None, None).unwrap_err().to_string();
+        assert!(refusal.starts_with(&format!("row 4 {fall}")), "{refusal}");
+        assert!(read(bytes).unwrap().check_order(None, Some(&[0, 0, 0, 1])).is_ok());
+        let rising = ReadOptions { skip_rows: vec![3..=3], ..Default::default() };
+        assert!(read_with(bytes, &rising).unwrap().check_order(None, None).is_ok());
+    }
+}
+
+#[test]
+fn typed_dates_that_are_left_out_must_not_fall_but_a_duration_may() {
+    for name in ["quarter", "week", "year", "old", "gap", "elapsed"] {
+        // As levels, the other times tell nothing of the order.
+        let mut others = list("quarter,week,year,old,gap,elapsed");
+        others.retain(|other| other != name);
+        let options = ReadOptions { aside: list(name), categorical: others, ..Default::default() };
+        let order = read_with(FALLING, &options).unwrap().check_order(None, None);
+        assert_eq!(order.err().map(|fall| fall.row), (name != "elapsed").then_some(1), "{name}");
+    }
+}
+
+#[test]
+fn midnight_is_the_same_label_and_level_in_parquet_as_in_text() {
+    let files = Files::new();
+    let options = ReadOptions { categorical: list("shift"), ..Default::default() };
+    let x = files.save("x", TUPLES);
+    // As pandas writes them, and as a workbook gives them.
+    for (between, midnight) in [(" ", " 00:00:00"), (" ", ""), ("T", "T00:00:00.000000")] {
+        let day =
+            |day| format!("2031-03-0{day}{midnight},1.5\n2031-03-0{day}{between}12:00:00,2.5\n");
+        let y = files.save("y", format!(",y\n{}{}", day(1), day(2)));
+        let data = Dataset::from_files((&x, &options), (&y, &options), Pairing::Checked).unwrap();
+        assert_eq!(data.x.labels().unwrap().values[0], "2031-03-01 00:00:00");
+        assert_eq!(levels(&data.x), [(2, list("2031-03-01,2031-03-01 12:00:00"))]);
+    }
+    let known = list("2031-03-01 00:00:00,2031-03-01 12:00:00");
+    let known_levels = vec![twolayer_model::Category { column: 2, levels: known.clone() }];
+    let table = Table::read_inputs(
+        &x,
+        None,
+        3,
+        &ReadOptions { categorical: list("x3"), known_levels, ..options },
+    );
+    assert_eq!(levels(&table.unwrap()), [(2, known)]);
+}
+
+#[test]
+fn tuples_are_named_as_in_python_and_found_under_either_name() {
+    assert_eq!(read(TUPLES).unwrap().names().unwrap(), ["p x", "it's", "shift"]);
+    let files = Files::new();
+    let names = ["(\"it's\", '')", "('p', 'x')"].map(String::from);
+    let table = Table::read_inputs(&files.save("x", TUPLES), Some(&names), 2, &Default::default());
+    assert_eq!(cells(&table.unwrap())[..2], [Some(1.0), Some(1.5)]);
+    let others = ["(a, b)", "a b", "(1)", "1"].map(String::from);
+    assert_eq!(select_columns(&others, &list("A B,1.0")).unwrap(), [1, 3]);
+}
+
+#[test]
+fn rows_of_parquet_are_passed_over_and_keep_their_numbers() {
+    let options = ReadOptions { skip: 1, aside: list("batch,site"), ..Default::default() };
+    let table = read_with(PANDAS, &options).unwrap();
+    assert_eq!(table.labels().unwrap().values[0], "2031-03-02 10:30:00");
+    refused(Ok(table), "row 2, column \"acid\"");
+    refused(read_with(PANDAS, &ReadOptions { skip: 3, ..options }), "no rows");
+}
+
+#[test]
+fn a_name_needs_a_saved_value() {
+    let book = include_bytes!("../samples/unsaved-name.xlsx");
+    refused(read(book), "line 1, column 2: its formula has no saved value");
+    let unnamed = read_with(book, &ReadOptions { skip: 1, ..Default::default() });
+    assert_eq!(unnamed.unwrap().values().unwrap().shape(), (3, 3));
 }

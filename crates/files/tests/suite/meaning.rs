@@ -143,3 +143,34 @@ fn a_centre_point_and_sparse_counts_are_samples() {
         dataset(&format!("{names}\n{}", String::from_iter((0..200).map(row))), "g0,g1").is_ok()
     );
 }
+
+#[test]
+fn a_level_of_the_model_is_no_gap_in_new_rows() {
+    let files = Files::new();
+    let path = files.save("x", "region,a\nNA,1.5\nEU,2.5\n,0.5\nnull,3.5\n");
+    for (known, expected) in [("EU,NA", Some(1.0)), ("AS,EU", None)] {
+        let options = ReadOptions {
+            categorical: list("region"),
+            known_levels: vec![Category { column: 0, levels: list(known) }],
+            ..Default::default()
+        };
+        let table = Table::read_inputs(&path, Some(&list("region,a")), 2, &options).unwrap();
+        let codes = Vec::from_iter(cells(&table).into_iter().step_by(2));
+        assert_eq!(codes, [expected, Some(0.0), None, None]);
+    }
+}
+
+#[test]
+fn a_moment_has_one_key_however_it_is_written() {
+    let cases = [
+        ("2031-03-01", "2031-03-01,2031-03-01 00:00:00,2031-03-01T00:00:00.000000"),
+        ("2031-03-01 06:00:00", "2031-03-01 06:00,2031-03-01T06:00:00.000"),
+        ("1659-03-01 06:00:00.250", "1659-03-01 06:00:00.250000"),
+        ("2031-03-01 00:00:00+00:00", "2031-03-01T00:00:00Z,2031-03-01 09:00:00+09:00"),
+        ("2031-03-01 00:00:00+00:00", "2031-03-01 00:00:00 UTC,2031-03-01T00:00:00.000+0000"),
+        ("2031-03-01 06:00 north", "2031-03-01 06:00 north"),
+    ];
+    for (key, spellings) in cases {
+        list(spellings).iter().for_each(|text| assert_eq!(canonical_key(text), key));
+    }
+}

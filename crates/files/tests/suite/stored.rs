@@ -155,7 +155,7 @@ fn a_faulty_sparse_file_says_why() {
         (csr(&[0, 1, 2], &[0, -1], &[1, 1]), "the index -1 lies outside"),
         (csr(&[0, 2, 1], &[0, 1], &[1, 1]), "do not rise"),
         (csr(&[0, 2], &[0, 1], &[1, 1]), "sizes"),
-        (sparse_npz("csr", &[2], &[("data.npy", indices(&[]))]), "two dimensions"),
+        (sparse_npz("csr", &[2], &[("data.npy", indices(&[]))]), "save it after .reshape(n, -1)"),
         (sparse_npz("coo", &[2, 2], &[("data.npy", indices(&[]))]), "row"),
     ];
     cases.into_iter().for_each(|(bytes, words)| refused(read(bytes), words));

@@ -2,7 +2,7 @@
 
 use super::contrast::{is_header, is_numeric, is_odd, is_one_short, is_worded};
 use super::row::{Row, body, most, typical};
-use crate::cell::{DecimalMark, is_number, is_word};
+use crate::cell::{DecimalMark, UNSAVED_FORMULA, is_number, is_word};
 use crate::error::Fault;
 use crate::missing::MissingCodes;
 use crate::options::ReadOptions;
@@ -45,9 +45,13 @@ impl Layout {
         // The first row may be a header, in which a code is a name.
         MissingCodes::new(&options.missing).clear_rows(&mut data[1..], mark);
         let (first, rest) = (&data[0], &data[1..]);
-        let judge = |row: &Row, rest: &[Row]| match purpose.is_named_by(row.cells()) {
-            true => Some(true),
-            false => is_header(row, rest, mark),
+        let judge = |row: &Row, rest: &[Row]| {
+            let is_unsaved =
+                row.cells().any(|cell| cell == UNSAVED_FORMULA) && !row.cells().any(is_number);
+            match is_unsaved || purpose.is_named_by(row.cells()) {
+                true => Some(true),
+                false => is_header(row, rest, mark),
+            }
         };
         // A sample that is commented out is no header.
         let may_name = |row: &Row| {

@@ -185,6 +185,7 @@ fn rows_of_parquet_are_passed_over_and_keep_their_numbers() {
 fn a_name_needs_a_saved_value() {
     let book = include_bytes!("../samples/unsaved-name.xlsx");
     refused(read(book), "line 1, column 2: its formula has no saved value");
+    refused(read(plain("#UNSAVED!,#UNSAVED!,#UNSAVED!\n")), "line 1, column 1: its formula");
     let unnamed = read_with(book, &ReadOptions { skip: 1, ..Default::default() });
     assert_eq!(unnamed.unwrap().values().unwrap().shape(), (3, 3));
 }

@@ -21,7 +21,9 @@ fn same_line(found: &str, shown: &str) -> bool {
 #[test]
 fn the_commands_in_the_docs_run_as_shown() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    for page in ["README.md", "docs/tutorial.md", "docs/commands.md", "docs/research.md"] {
+    for page in
+        ["README.md", "docs/tutorial.md", "docs/commands.md", "docs/formats.md", "docs/research.md"]
+    {
         let (folder, text, mut count) =
             (Folder::new(), std::fs::read_to_string(root.join(page)).unwrap(), 0);
         folder.copy_from(&root.join("docs/tutorial"));

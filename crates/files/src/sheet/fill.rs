@@ -3,7 +3,7 @@
 use super::layout::Layout;
 use super::row::{Row, sample};
 use super::transpose::{Turned, transposed};
-use crate::cell::{DecimalMark, UNSAVED_FORMULA, is_word};
+use crate::cell::{DecimalMark, is_word};
 use crate::check_memory;
 use crate::columns::Columns;
 use crate::error::Fault;
@@ -95,14 +95,6 @@ fn empty_grid(layout: &Layout, sheet: Sheet) -> Result<Grid, Fault> {
     };
     grid.names = layout.header.as_ref().map(names);
     (grid.samples, grid.decimal) = (sheet.samples, sheet.decimal);
-    if let Some(column) = grid.names.iter().flatten().position(|name| name == UNSAVED_FORMULA) {
-        let place = match (&layout.header, sheet.samples) {
-            (Some(header), Samples::Lines) => format!("line {}", header.line),
-            _ => "the header of the turned table".into(),
-        };
-        let column = (grid.places[column] + 1).to_string();
-        return Err(Fault::Cell { place, column, text: UNSAVED_FORMULA.into(), hint: "" });
-    }
     check_memory(8.0 * sheet.cells as f64)?;
     grid.cells.doubles().reserve_exact(sheet.cells);
     if let Some(title) = layout.titles.first() {

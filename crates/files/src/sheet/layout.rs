@@ -71,6 +71,7 @@ impl Layout {
             (_, Some(false)) => None,
             (_, None) => return Err(Fault::AmbiguousHeader { line: first.line }),
         };
+        header.iter().try_for_each(|names| check_saved(names, margin, options.transpose))?;
         if let Some(names) = header.as_mut().filter(|names| is_one_short(names, &data)) {
             *names = names.with_corner();
         }
@@ -86,6 +87,19 @@ impl Layout {
         let (columns, tags_are_labels) = (margin..margin + width, is_known.then_some(tagged));
         Ok(Self { titles: rows, header, columns, tags_are_labels })
     }
+}
+
+/// Refuses a name that is a formula without a value. So many empty columns precede the header.
+fn check_saved(header: &Row, margin: usize, is_turned: bool) -> Result<(), Fault> {
+    let Some(column) = header.cells().position(|name| name == UNSAVED_FORMULA) else {
+        return Ok(());
+    };
+    let place = match is_turned {
+        true => "the header of the turned table".into(),
+        false => format!("line {}", header.line),
+    };
+    let column = (margin + column + 1).to_string();
+    Err(Fault::Cell { place, column, text: UNSAVED_FORMULA.into(), hint: "" })
 }
 
 /// The rows above the last of words that spans the table or, failing that, those too narrow for it.

@@ -2,7 +2,7 @@
 
 use super::contrast::{is_header, is_numeric, is_odd, is_one_short, is_worded};
 use super::row::{Row, body, most, typical};
-use crate::cell::{DecimalMark, is_number, is_word};
+use crate::cell::{DecimalMark, UNSAVED_FORMULA, is_number, is_word};
 use crate::error::Fault;
 use crate::missing::MissingCodes;
 use crate::options::ReadOptions;
@@ -45,9 +45,13 @@ impl Layout {
         // The first row may be a header, in which a code is a name.
         MissingCodes::new(&options.missing).clear_rows(&mut data[1..], mark);
         let (first, rest) = (&data[0], &data[1..]);
-        let judge = |row: &Row, rest: &[Row]| match purpose.is_named_by(row.cells()) {
-            true => Some(true),
-            false => is_header(row, rest, mark),
+        let judge = |row: &Row, rest: &[Row]| {
+            let is_unsaved =
+                row.cells().any(|cell| cell == UNSAVED_FORMULA) && !row.cells().any(is_number);
+            match is_unsaved || purpose.is_named_by(row.cells()) {
+                true => Some(true),
+                false => is_header(row, rest, mark),
+            }
         };
         // A sample that is commented out is no header.
         let may_name = |row: &Row| {
@@ -67,6 +71,7 @@ impl Layout {
             (_, Some(false)) => None,
             (_, None) => return Err(Fault::AmbiguousHeader { line: first.line }),
         };
+        header.iter().try_for_each(|names| check_saved(names, margin, options.transpose))?;
         if let Some(names) = header.as_mut().filter(|names| is_one_short(names, &data)) {
             *names = names.with_corner();
         }
@@ -82,6 +87,19 @@ impl Layout {
         let (columns, tags_are_labels) = (margin..margin + width, is_known.then_some(tagged));
         Ok(Self { titles: rows, header, columns, tags_are_labels })
     }
+}
+
+/// Refuses a name that is a formula without a value. So many empty columns precede the header.
+fn check_saved(header: &Row, margin: usize, is_turned: bool) -> Result<(), Fault> {
+    let Some(column) = header.cells().position(|name| name == UNSAVED_FORMULA) else {
+        return Ok(());
+    };
+    let place = match is_turned {
+        true => "the header of the turned table".into(),
+        false => format!("line {}", header.line),
+    };
+    let column = (margin + column + 1).to_string();
+    Err(Fault::Cell { place, column, text: UNSAVED_FORMULA.into(), hint: "" })
 }
 
 /// The rows above the last of words that spans the table or, failing that, those too narrow for it.

@@ -117,7 +117,7 @@ def test_methods_and_functions_name_the_right_keyword_too(data):
         ("use level, which is 1 - alpha$", lambda: model.predict_interval(data[0], alpha=0.1)),
         ("use level$", lambda: twolayer.significance(model, *data, alpha=0.1)),
         ("use Y$", lambda: twolayer.dask.fit(model, data[0], y=data[1])),
-        ("groups, level by keyword", lambda: twolayer.significance(model, *data, None)),
+        ("use sample_weight", lambda: twolayer.significance(model, *data, weights=None)),
     ]:
         with pytest.raises(TypeError, match=advice):
             call()

@@ -87,17 +87,16 @@ def test_the_command_and_python_agree_on_labels_and_names(
     }
     for name, table in tables.items():
         table.to_csv(tmp_path / name, index_label="id")
+    result = command(*"fit x y --labels yes -o model".split(), check=False)
+    assert result.returncode == ("is labelled" in result.stderr) == is_misplaced, result.stderr
+    # The command puts columns in order by name, and Python refuses another order.
+    train = "train named outputs --optimiser descent --json --held-out"
+    assert command(*train.split(), "renamed", "outputs").returncode == 0
     held_out = tables["renamed"], y
-    for line, call in [
-        ("fit x y --labels yes -o model", lambda: Ridge().fit(tables["x"], tables["y"])),
-        (
-            "train named outputs --optimiser descent --held-out renamed outputs",
-            lambda: twolayer.train(tables["named"], y, optimiser="descent", held_out=held_out),
-        ),
+    for call in [
+        lambda: Ridge().fit(tables["x"], tables["y"]),
+        lambda: twolayer.train(tables["named"], y, optimiser="descent", held_out=held_out),
     ]:
-        result = command(*line.split(), check=False)
-        assert result.returncode == is_misplaced, result.stderr
-        assert ("is labelled" in result.stderr or "has the column" in result.stderr) == is_misplaced
         with pytest.raises(ValueError, match="order") if is_misplaced else nullcontext():
             call()
 

@@ -166,9 +166,8 @@ def significance(
     estimator: Estimator,
     X: Any,
     y: Any,
-    *,
-    sample_weight: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
     level: float = 0.05,
 ) -> Significance:
     """Test how many factors there are, and which outputs, blocks and inputs matter.
@@ -178,8 +177,8 @@ def significance(
     estimator : Estimator
         Its parameters give the design: covariates, blocks, lags and the split. Its method matters
         only to `coef_stderr` and the report. It is left as it is.
-    X, y, sample_weight, groups
-        As for `Estimator.fit`.
+    X, y, groups, sample_weight
+        As for `Estimator.fit`, which takes the last two in the other order.
     level : float, default=0.05
         The level at which factors and discoveries are counted.
 

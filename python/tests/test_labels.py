@@ -87,7 +87,7 @@ def test_the_command_and_python_agree_on_labels_and_names(
     }
     for name, table in tables.items():
         table.to_csv(tmp_path / name, index_label="id")
-    result = command(*"fit x y --labels yes -o model".split(), check=False)
+    result = command("fit", "x", "y", "--labels", "yes", "-o", "model", check=False)
     assert result.returncode == ("is labelled" in result.stderr) == is_misplaced, result.stderr
     # The command puts columns in order by name, and Python refuses another order.
     train = "train named outputs --optimiser descent --json --held-out"
@@ -339,3 +339,20 @@ def test_a_report_says_all_of_its_call(data):
     groups, model = np.arange(ROWS) % 6, Ridge(0.1).fit(*data)
     assert "X, y, cv=3, groups=groups)" in twolayer.evaluate(model, *data, cv=3, groups=groups).html
     assert "X, y, groups=groups)" in twolayer.report(model, *data, groups=groups).html
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        np.arange(120) / 2,
+        pd.date_range("2031-03-01", periods=120).astype("timestamp[ns][pyarrow]"),
+        pd.MultiIndex.from_product([range(10), pd.to_timedelta(range(12), unit="h")]),
+        [f"3.{k // 12 + 1}.{k % 12 + 10}" for k in range(120)],
+    ],
+)
+def test_sorted_rows_pass_with_lags_beside_a_reset_or_shifted_index(data, index):
+    x, y = (pd.DataFrame(values, index).rename(columns={0: "categories"}) for values in data)
+    model = Ridge(0.1, lags=[0, 1], split="random")
+    expected = model.fit(data[0][:-1], data[1][1:]).coef_
+    for outputs in y.iloc[1:].reset_index(drop=True), y.iloc[1:]:
+        assert_allclose(model.fit(x.iloc[:-1], outputs).coef_, expected)

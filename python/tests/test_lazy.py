@@ -53,7 +53,9 @@ def test_an_arrow_table_has_an_index_only_from_pandas(frames):
     x, y = (frame[::-1] for frame in frames)
     assert Ridge().fit(x, pa.table(y.to_dict("list"))).cv_score_ > 0.8
     with pytest.raises(ValueError, match="another order"):
-        Ridge().fit(x, pa.table(frames[1]))
+        Ridge().fit(x, pa.Table.from_pandas(frames[1], preserve_index=True))
+    reversed_rows = pa.table(frames[1]).take(np.arange(len(x))[::-1])
+    assert Ridge().fit(x, reversed_rows).cv_score_ == Ridge().fit(x, y).cv_score_
 
 
 def test_the_chunks_of_a_dask_array_keep_their_form(data):

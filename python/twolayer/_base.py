@@ -303,9 +303,6 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         columns = columns.expected_of(table)
         self._check_columns(table, columns)
         rows = _cells.inputs(table, columns.inputs(), self._categorical, is_training=False)
-        if rows.categories:
-            names = columns.input_names()
-            rows.categories = _cells.with_days_as_fitted(rows.categories, self._model, names)
         if self._lags is not None:
             indexes = _index.of(X=X, y=y, groups=groups)
             _index.check_rows(indexes)
@@ -551,4 +548,6 @@ class Estimator(MultiOutputMixin, RegressorMixin, BaseEstimator):
 def _check_order_for_lags(indexes: Indexes, lags: Any, runs: list[int] | None) -> None:
     if lags is not None and any(lags) and (fall := _index.first_fall_in_time(indexes, runs)):
         remedy = ", or give groups if they are several runs" if runs is None else ""
+        if remedy and "y" in indexes:
+            remedy += ". For scikit-learn's scorers, name their column in the parameter groups"
         raise ValueError(f"lags need the rows in order of time, but {fall}; sort them{remedy}")

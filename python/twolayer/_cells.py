@@ -13,10 +13,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from twolayer import _native
-from twolayer._convert import Array, Categories, Compressed, Inputs, Numbers
-
-DAY = re.compile(r"\d{4}-\d\d-\d\d")
-MIDNIGHT = " 00:00:00"
+from twolayer._convert import Array, Compressed, Inputs, Numbers
 
 
 class Kind(enum.Enum):
@@ -168,7 +165,7 @@ def quantities(data: Any, name: str, may_be_flat: bool = False) -> Numbers:
         name = name if data.name in (None, "") else f"{data.name!r} in {name}"
         _check_quantities(data, name, "")
         return _numbers(data, name)
-    if hasattr(data, "categories"):
+    if hasattr(type(data), "categories"):
         _check_quantities(data, name, "")
     if is_frame(data) and not _is_numeric(data):
         columns = [matrix(column(data, j), name, True) for j in range(data.shape[1])]
@@ -177,6 +174,7 @@ def quantities(data: Any, name: str, may_be_flat: bool = False) -> Numbers:
 
 
 def _is_missing(cell: Any) -> bool:
+    # The last is how NumPy shows a masked cell.
     return not isinstance(cell, str) and str(cell) in ("None", "nan", "NaN", "<NA>", "NaT", "--")
 
 
@@ -185,34 +183,13 @@ def _codes(cells: Sequence[Any]) -> tuple[list[int | None], list[str]]:
 
     Text is a level as it is written. A number or a day has one spelling, whatever its type.
     """
-    texts = [str(cell) for cell in cells]
-    times = [
-        text for cell, text in zip(cells, texts, strict=True) if isinstance(cell, datetime.datetime)
-    ]
-    if times and all(text.endswith((MIDNIGHT, "NaT")) for text in times):
-        texts = [text.removesuffix(MIDNIGHT) for text in texts]
-    keys = _native.canonical_keys(texts)
+    keys = _native.canonical_keys([str(cell) for cell in cells])
     levels: dict[str, int] = {}
     codes: list[int | None] = []
     for cell, key in zip(cells, keys, strict=True):
         level = unicodedata.normalize("NFC", cell.strip()) if isinstance(cell, str) else key
         codes.append(None if _is_missing(cell) else levels.setdefault(level, len(levels)))
     return codes, list(levels)
-
-
-def with_days_as_fitted(
-    categories: Categories, model: _native.Model, names: list[str] | None
-) -> Categories:
-    """The levels of new rows, with each day as its midnight if the model's levels have times."""
-    if not any(DAY.fullmatch(level) for _, levels in categories for level in levels):
-        return categories
-    features = "\n".join(model.feature_names())
-
-    def as_fitted(place: int, level: str) -> str:
-        name = names[place] if names else f"x{place + 1}"
-        return level + MIDNIGHT if f"{name}={level}{MIDNIGHT}" in features else level
-
-    return [(place, [as_fitted(place, day) for day in levels]) for place, levels in categories]
 
 
 def _listed(cells: Any) -> list[Any]:
@@ -239,7 +216,7 @@ def groups(labels: Any) -> list[int] | None:
 
 
 def table(X: Any, may_hold_levels: bool) -> Any:
-    """A frame as it is, a sparse matrix as compressed rows or columns, and anything else as an array of two dimensions."""
+    """A frame as it is, a sparse matrix compressed, and anything else as a matrix."""
     if is_frame(X):
         return X
     if sparse.issparse(X):

@@ -66,9 +66,10 @@ def _instants(level: Any) -> Any:
     if hasattr(level, "to_timestamp"):
         return level.to_timestamp()
     try:
-        return pandas.to_datetime(level, format="ISO8601")
+        times = pandas.to_datetime(level, format="ISO8601")
     except ValueError:
-        return pandas.to_datetime(level, format="ISO8601", utc=True)
+        times = pandas.to_datetime(level, format="ISO8601", utc=True)
+    return pandas.DatetimeIndex(times)
 
 
 def _on_one_clock(first: Any, second: Any) -> tuple[Any, Any]:
@@ -110,15 +111,18 @@ def _comparable(first: Any, second: Any) -> tuple[list[str], list[str]]:
 
 
 def _may_be_renumbered(expected: list[str], found: list[str]) -> bool:
-    """Whether one of two lists of whole numbers may be what `reset_index` made of the other.
+    """Whether one of two lists of numbers may be what `reset_index` made of the other.
 
-    A splitter may have taken any of the rows since. So that is ruled out only where both are in one
-    order, and their difference both grows and shrinks along it.
+    A splitter may have taken any of the rows since, so little can be ruled out. But two frames that
+    each lost other rows both rise, and their difference both grows and shrinks along them.
     """
     try:
-        first, second = np.array([expected, found], dtype=np.int64)
-    except (ValueError, OverflowError):
+        first, second = np.array([expected, found], dtype=float)
+    except ValueError:
         return False
+    are_whole = [bool((numbers % 1 == 0).all()) for numbers in (first, second)]
+    if not all(are_whole):
+        return any(are_whole)
     order = np.argsort(first)
     steps = np.diff((second - first)[order])
     return bool((np.diff(second[order]) < 0).any() or (steps >= 0).all() or (steps <= 0).all())
@@ -130,6 +134,7 @@ def _is_shift(places: NDArray[np.intp]) -> bool:
     Outputs that were shifted for a forecast always lead onwards, whichever rows a splitter takes
     and in whatever order. A row that has kept its label, or rows that were swapped, lead back.
     """
+    # The last entry is nowhere, and leads to itself. Each round doubles the steps that are taken.
     reached = np.append(places, -1)
     for _ in range(len(places).bit_length()):
         reached = reached[reached]
@@ -173,10 +178,12 @@ def _remedy(first: str, name: str, indexes: Indexes) -> str:
     elif sum(map(set(found).__contains__, expected)) < len(expected) - len(unmatched):
         alike = "one type" if expected.nlevels == 1 else "the same levels, in one order"
         by_label = f"give both indexes {alike}, and then {by_label}"
-    as_they_stand = (
-        f", or pass {name}.set_axis({first}.index) if they belong together as they stand"
-    )
-    return by_label + as_they_stand * (len(expected) == len(found))
+    as_they_stand = f"pass {name}.set_axis({first}.index) if they belong together as they stand"
+    if len(expected) != len(found):
+        return by_label
+    # pandas' default is seldom meant as labels.
+    remedies = [as_they_stand, by_label] if _is_default(found) else [by_label, as_they_stand]
+    return ", or ".join(remedies)
 
 
 def check_rows(indexes: Indexes, remedy: Remedy = _remedy) -> None:
@@ -184,7 +191,9 @@ def check_rows(indexes: Indexes, remedy: Remedy = _remedy) -> None:
 
     An index that may have been reset, or shifted for a forecast, passes.
     """
-    first, *others = indexes or [""]
+    if not indexes:
+        return
+    first, *others = indexes
     for name in others:
         if len(indexes[name]) != len(indexes[first]) or _are_equal(indexes[name], indexes[first]):
             continue
@@ -243,8 +252,8 @@ def first_fall_in_time(indexes: Indexes, groups: list[int] | None) -> str | None
         if is_shuffled or (groups is not None and len(groups) != len(index)):
             continue
         levels = _levels(index)
-        # Beside dates, durations may be times of day, and start again.
-        times = DATES if any(_holds(level, DATES) for level in levels) else DURATIONS
+        # Beside other labels, durations may be times of day, and start again.
+        times = DATES + DURATIONS if len(levels) == 1 else DATES
         for level in levels:
             is_rising = level.dtype.kind in "Mmiuf" and level.is_monotonic_increasing
             is_missing = np.asarray(level.isna())

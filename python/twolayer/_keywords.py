@@ -81,7 +81,7 @@ def _argument_advice(function: str, keyword: str, accepted: list[str], estimator
     if not near:
         return f"its parameters are {', '.join(accepted)}"
     is_complement = near[0] == "alpha" and function == "predict_interval"
-    return f"use {names[near[0]]}" + ", which is 1 - alpha" * is_complement
+    return f"use {names[near[0]]}" + (", which is 1 - alpha" if is_complement else "")
 
 
 def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

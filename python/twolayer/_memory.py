@@ -16,7 +16,9 @@ def _from_arrow(data: Any) -> Any:
         return data
     converted = data.to_pandas()
     metadata = data.schema.pandas_metadata if hasattr(data, "schema") else None
-    converted.attrs[UNLABELLED] = not (metadata and metadata["index_columns"])
+    # A range is only described in the metadata, which taking or slicing rows leaves as it was.
+    levels = metadata["index_columns"] if metadata else []
+    converted.attrs[UNLABELLED] = not any(isinstance(level, str) for level in levels)
     return converted
 
 

@@ -639,6 +639,7 @@ fn rows_of_an_array_are_passed_over_as_advised() {
         x.csv y.npy --skip-rows 5 | --skip-rows x:3,y:2 | x.csv y.npy --skip-rows x:5,y:4 | x.csv y.csv --skip-rows 5
         x.npy y.csv --skip-rows 5 | --skip-rows x:3,y:2 | x.npy y.npy --skip-rows 4       | x.csv y.csv --skip-rows 5
         x.mtx y.csv --skip-rows 5 | --skip-rows x:3,y:2 | x.mtx y.npy --skip-rows 4       | dense.csv y.csv --skip-rows 5
+        titled y.npy --skip 1,0 --skip-rows 6 | --skip-rows x:3,y:2 | titled y.npy --skip 1,0 --skip-rows x:6,y:4 | x.csv y.csv --skip-rows 5
         titled y.npy --skip 1     | --skip 1,0          | titled y.npy --skip 1,0         | x.csv y.csv
         turned.mtx y.csv --transpose x --skip 1 | --ignore x1 | turned.mtx y.csv --transpose x --ignore x1 | dense.csv y.csv --ignore x1
         turned.mtx units --transpose x --skip-rows 2 | --skip-rows y:2 | turned.mtx units --transpose x --skip-rows y:2 | dense.csv y.csv

@@ -7,7 +7,8 @@ use crate::spelling::{composed, key};
 /// How two lists of labels or names differ. Places count from 0.
 ///
 /// Entries are equal if they are the same number, the same moment, or the same text in Unicode's
-/// NFC. They are compared as they are written if that keeps two entries of one list apart, such as 1.1 and 1.10.
+/// NFC. They are compared as they are written if that keeps two entries of one list apart, such as
+/// 1.1 and 1.10.
 ///
 /// ```
 /// use twolayer_files::Comparison;

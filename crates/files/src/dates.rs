@@ -132,7 +132,7 @@ pub(crate) fn is_missing_date(label: &str) -> bool {
 }
 
 /// The instants of the labels, for each form of day that fits all that are not missing.
-fn readings(labels: &[String]) -> impl Iterator<Item = Vec<Option<NaiveDateTime>>> {
+fn readings(labels: &[String]) -> impl Iterator<Item = (&'static str, Vec<Option<NaiveDateTime>>)> {
     DAYS.into_iter().filter_map(move |day| {
         let mut time = TIMES[0];
         let mut last = None;
@@ -154,7 +154,7 @@ fn readings(labels: &[String]) -> impl Iterator<Item = Vec<Option<NaiveDateTime>
             };
             instants.push(last);
         }
-        last.map(|_| instants)
+        last.map(|_| (day, instants))
     })
 }
 
@@ -184,7 +184,12 @@ pub(crate) fn first_step_in_text(
     runs: Option<&[usize]>,
     order: Ordering,
 ) -> Option<(usize, usize)> {
-    let steps: Option<Vec<_>> =
-        readings(labels).map(|times| first_step(&times, runs, order)).collect();
+    let of_reading = |(day, times): (&str, Vec<_>)| {
+        // Labels such as 3.1.21 or 03-04-02 may be codes, unless they all go one way.
+        let may_be_codes = day.contains("%y") && !day.contains(['/', 'B']);
+        let goes_back = may_be_codes && first_step(&times, runs, order.reverse()).is_some();
+        first_step(&times, runs, order).filter(|_| order.is_gt() || !goes_back)
+    };
+    let steps: Option<Vec<_>> = readings(labels).map(of_reading).collect();
     steps?.into_iter().max()
 }

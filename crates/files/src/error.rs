@@ -144,7 +144,7 @@ pub enum Fault {
         hint: &'static str,
     },
     #[error(
-        "one file has a line of header and the other has none to count, so the same numbers would pass over different samples; speak of each in turn, as with --skip-rows x:3,y:2 or --skip 1,0"
+        "one file has lines above its samples and the other has none to count, so the same numbers would pass over different samples; speak of each in turn, as with --skip-rows x:3,y:2 or --skip 1,0"
     )]
     UnlikeSkips,
     #[error(

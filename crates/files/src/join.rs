@@ -19,14 +19,14 @@ const TRANSPOSE: [&str; 3] = [
 ];
 
 pub(crate) fn pair_rows(x: &mut Table, y: &mut Table, pairing: Pairing) -> Result<(), Fault> {
-    check_skips(x, y)?;
+    check_skips(x, y, pairing)?;
     find_labels(x, y, pairing)?;
     if pairing.is_by_label() { pair_by_label(x, y, pairing) } else { pair_in_order(x, y, pairing) }
 }
 
 /// As [`pair_rows`], but X keeps every row. By label, one that Y lacks gets missing cells.
 pub(crate) fn pair_known_rows(x: &mut Table, y: &mut Table, pairing: Pairing) -> Result<(), Fault> {
-    check_skips(x, y)?;
+    check_skips(x, y, pairing)?;
     find_labels(x, y, pairing)?;
     if !pairing.is_by_label() {
         let advice = "use --pair-by label if it holds only some of the rows";
@@ -39,14 +39,25 @@ pub(crate) fn pair_known_rows(x: &mut Table, y: &mut Table, pairing: Pairing) ->
     y.select_rows(&rows)
 }
 
-/// Refuses to pass over the same numbers in two files, if only one of them counts a line of header.
-fn check_skips(x: &Table, y: &Table) -> Result<(), Fault> {
-    let are_same = x.options.skip == y.options.skip && x.options.skip_rows == y.options.skip_rows;
+/// Refuses to pass over the same numbers in a text and in a file without lines, if the text counts
+/// lines above its samples.
+fn check_skips(x: &Table, y: &Table, pairing: Pairing) -> Result<(), Fault> {
     let has_lines = |table: &Table| matches!(table.grid.samples, Samples::Lines | Samples::Columns);
-    let counts_more =
-        |text: &Table, other| has_lines(text) && text.names().is_some() && !has_lines(other);
-    let are_unlike = counts_more(x, y) || counts_more(y, x);
-    if x.options.skips_any() && are_same && are_unlike { Err(Fault::UnlikeSkips) } else { Ok(()) }
+    let (text, other) = match [x, y].map(has_lines) {
+        [true, false] if !pairing.is_by_label() => (x, y),
+        [false, true] if !pairing.is_by_label() => (y, x),
+        _ => return Ok(()),
+    };
+    let (ours, theirs) = (&text.options, &other.options);
+    let has_header = text.names().is_some();
+    let is_listed = |line: u64| ours.skip_rows.iter().any(|lines| lines.contains(&line));
+    let counts_more = has_header || !(1..text.grid.line(0)).all(is_listed);
+    let same_rows = !ours.skip_rows.is_empty() && ours.skip_rows == theirs.skip_rows;
+    let same_top = ours.skip > 0 && ours.skip == theirs.skip;
+    match (same_rows && counts_more) || (same_top && has_header) {
+        true => Err(Fault::UnlikeSkips),
+        false => Ok(()),
+    }
 }
 
 /// Adds the labels that only the other file shows to be such.

@@ -49,12 +49,12 @@ pub struct Residuals<'a> {
     pub n_directions: usize,
     /// The share of the held-out error that comes from estimating the coefficients.
     pub estimation_share: f64,
-    /// Their [`Model::fill_doubts`](crate::Model::fill_doubts), if any number is missing.
+    /// Their [`Model::fill_doubts`](crate::Model::fill_doubts), if any input is missing.
     pub doubts: Option<MatRef<'a, f64>>,
 }
 
 /// A residual is a draw from its output's quantiles, times `√(a + b T² + c Q + (g · doubt)²)`, times a
-/// factor that follows the prediction. Only a row with filled inputs has a doubt.
+/// factor that follows the prediction. Only a row that lacks inputs has a doubt.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Calibration {
     /// a, b and c.
@@ -62,8 +62,18 @@ pub struct Calibration {
     /// A column for each output: the number of independent residuals; the mean prediction, one over
     /// the predictions' standard deviation, and the slope of the log width on that; then the quantiles.
     pub table: Mat<f64>,
-    /// g for each output; empty if the training rows lacked no number.
-    pub doubt_gains: Vec<f64>,
+    /// A column for each output, with g, and the mean over the training rows of what their doubts
+    /// multiply the variance by. There are none if they lacked no input.
+    pub doubts: Mat<f64>,
+}
+
+/// How many times the inputs that some rows lack multiply the variance of their errors.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Widening {
+    /// For each of those rows and each output.
+    pub(crate) own: Mat<f64>,
+    /// For each output, the mean over the training rows.
+    pub(crate) usual: Vec<f64>,
 }
 
 impl Residuals<'_> {
@@ -93,13 +103,12 @@ impl Calibration {
             }
             (table, gains)
         });
-        let (mut table, mut doubt_gains) =
-            (zeros(QUANTILES + KNOTS, residuals.y.ncols()), Vec::new());
+        let (mut table, mut found) = (zeros(QUANTILES + KNOTS, residuals.y.ncols()), Vec::new());
         for (some, (part, gains)) in outputs.into_iter().zip(parts) {
             table.get_mut(.., some).copy_from(part);
-            doubt_gains.extend(gains);
+            found.extend(gains);
         }
-        Self { growth, table, doubt_gains }
+        Self { growth, table, doubts: Mat::from_fn(2, found.len(), |k, j| found[j][k]) }
     }
 
     /// The number of independent residuals behind an output's quantiles.
@@ -107,11 +116,27 @@ impl Calibration {
         self.table[(SUPPORT, output)]
     }
 
+    /// That of rows at these distances, unless the training rows lacked no input.
+    pub(crate) fn widening(
+        &self,
+        rows: &[Distances],
+        doubts: Option<&Mat<f64>>,
+    ) -> Option<Widening> {
+        let of_cell = |i: usize, j: usize| {
+            let doubt = doubts.map_or(0.0, |all| all[(i, j)]);
+            1.0 + (self.doubts[(0, j)] * doubt / scale(self.growth, rows[i])).powi(2)
+        };
+        (self.doubts.ncols() > 0).then(|| Widening {
+            own: Mat::from_fn(rows.len(), self.doubts.ncols(), of_cell),
+            usual: self.doubts.row(1).iter().copied().collect(),
+        })
+    }
+
     /// The quantile of each cell that has this probability below it.
     pub(crate) fn bound(
         &self,
         predictions: &Mat<f64>,
-        (rows, doubts): (&[Distances], Option<&Mat<f64>>),
+        (rows, widening): (&[Distances], Option<&Widening>),
         below: f64,
     ) -> Mat<f64> {
         let scales: Vec<f64> = rows.iter().map(|&at| scale(self.growth, at)).collect();
@@ -121,11 +146,10 @@ impl Calibration {
             let reach = table[SUPPORT].ln().max(f64::MIN_POSITIVE);
             let position = ((below / (1.0 - below)).ln() / reach + 1.0) / 2.0 * (KNOTS - 1) as f64;
             let quantile = interpolate(&table[QUANTILES..], position);
-            let doubts = doubts.zip(self.doubt_gains.get(j));
             for (i, (bound, &scale)) in
                 column_mut(&mut bounds, j).iter_mut().zip(&scales).enumerate()
             {
-                let scale = doubts.map_or(scale, |(all, gain)| scale.hypot(gain * all[(i, j)]));
+                let scale = scale * widening.map_or(1.0, |widening| widening.own[(i, j)].sqrt());
                 *bound += quantile * scale * (table[TREND] * standardised(table, *bound)).exp();
             }
         }
@@ -135,11 +159,11 @@ impl Calibration {
     pub(crate) fn suits(&self, n_outputs: usize) -> bool {
         self.table.shape() == (QUANTILES + KNOTS, n_outputs)
             && self.table.is_all_finite()
-            && [0, n_outputs].contains(&self.doubt_gains.len())
+            && [(2, 0), (2, n_outputs)].contains(&self.doubts.shape())
             && self
                 .growth
                 .iter()
-                .chain(&self.doubt_gains)
+                .chain(self.doubts.col_iter().flat_map(|column| column.iter()))
                 .all(|factor| (0.0..f64::INFINITY).contains(factor))
     }
 }
@@ -256,12 +280,14 @@ impl Cells {
         })
     }
 
-    /// Takes out of the residuals what the doubts of their rows add to their size, and gives the
-    /// gain on those. The variance is `a + b · doubt²`, and each step rescales both by their residuals.
-    fn allow_for(&mut self, doubts: faer::ColRef<'_, f64>, per_scale: &[f64]) -> f64 {
+    /// Takes out of the residuals what the doubts of their rows add to their size, and gives their
+    /// column of [`Calibration::doubts`].
+    ///
+    /// The variance is `a + b · doubt²`, and each step rescales both by their residuals.
+    fn allow_for(&mut self, doubts: faer::ColRef<'_, f64>, per_scale: &[f64]) -> [f64; 2] {
         let size = self.mean(|_, residual| residual.abs());
         if !size.is_normal() {
-            return 0.0;
+            return [0.0, 1.0];
         }
         let doubts =
             Vec::from_iter(self.positions.iter().map(|&i| doubts[i] * per_scale[i] / size));
@@ -279,10 +305,11 @@ impl Cells {
             of_doubt = (of_doubt * found[1] + CLAIMED_ROWS) / (expected[1] + CLAIMED_ROWS);
         }
         let gain = (of_doubt / own).sqrt();
+        let usual = 1.0 + gain * gain * dot(&doubts, &doubts) / doubts.len() as f64;
         for (residual, doubt) in self.residuals.iter_mut().zip(doubts) {
             *residual /= (gain * doubt).hypot(1.0);
         }
-        gain / size
+        [gain / size, usual]
     }
 
     /// The mean of a term of each prediction and residual.

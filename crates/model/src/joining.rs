@@ -37,14 +37,17 @@ impl Model {
 
 fn shared_trust(parts: &[&Model]) -> Option<(Domain, Calibration)> {
     let (domain, Calibration { growth, .. }) = parts[0].trust.as_ref()?;
-    let (mut tables, mut doubt_gains) = (Vec::new(), Vec::new());
+    let (mut tables, mut doubts) = (Vec::new(), Vec::new());
     for part in parts {
         let (its_domain, calibration) = part.trust.as_ref()?;
         (its_domain == domain && calibration.growth == *growth).then_some(())?;
         tables.push(calibration.table.as_ref());
-        doubt_gains.extend(&calibration.doubt_gains);
+        doubts.push(calibration.doubts.as_ref());
     }
-    Some((domain.clone(), Calibration { growth: *growth, table: beside(&tables), doubt_gains }))
+    Some((
+        domain.clone(),
+        Calibration { growth: *growth, table: beside(&tables), doubts: beside(&doubts) },
+    ))
 }
 
 fn shared_factors(parts: &[&Model]) -> Option<Factors> {

@@ -7,6 +7,7 @@ use rand::seq::SliceRandom;
 use twolayer_linalg::{batches, column, reciprocals, stream};
 use twolayer_spectral::{Dense, Source};
 
+use crate::calibration::Widening;
 use crate::error::{Result, check_count};
 use crate::{Covariance, Data, Inputs, Interval, Model, ModelError, Scores};
 
@@ -97,7 +98,7 @@ impl Model {
     /// # Errors
     /// If `known` has another shape or an infinite value, or the model does not know its errors.
     pub fn inform(&self, predictions: MatMut<'_, f64>, known: Dense<'_>) -> Result<()> {
-        self.inform_with(predictions, known, &mut [])
+        self.inform_with(predictions, known, &mut [], None)
     }
 
     /// As [`Model::inform`], and narrows the bounds by as much as is learned.
@@ -105,8 +106,8 @@ impl Model {
     /// # Errors
     /// As [`Model::inform`].
     pub fn inform_interval(&self, interval: &mut Interval, known: Dense<'_>) -> Result<()> {
-        let Interval { prediction, lower, upper, .. } = interval;
-        self.inform_with(prediction.as_mut(), known, &mut [lower, upper])
+        let Interval { prediction, lower, upper, widening, .. } = interval;
+        self.inform_with(prediction.as_mut(), known, &mut [lower, upper], widening.as_ref())
     }
 
     fn inform_with(
@@ -114,6 +115,7 @@ impl Model {
         mut predictions: MatMut<'_, f64>,
         known: Dense<'_>,
         bounds: &mut [&mut Mat<f64>],
+        widening: Option<&Widening>,
     ) -> Result<()> {
         let (n, m) = predictions.shape();
         check_count("rows of known outputs", known.nrows(), n)?;
@@ -143,7 +145,9 @@ impl Model {
                     // The bounds lie around the mean error, which the prediction now holds.
                     for bound in bounds.iter_mut() {
                         let reach = bound[(i, j)] - before - model.means[j];
-                        bound[(i, j)] = predictions[(i, j)] + reach * shares[(j, k)].sqrt();
+                        let usual = widening.map_or(1.0, |all| all.usual[j] / all.own[(i, j)]);
+                        let share = share_left(shares[(j, k)], usual);
+                        bound[(i, j)] = predictions[(i, j)] + reach * share.sqrt();
                     }
                 }
             }
@@ -172,6 +176,15 @@ impl Model {
         }
         self.inform(predictions.as_mut(), data.y()).map(|()| predictions)
     }
+}
+
+/// The share of a row's variance that its known outputs leave, given that share for a usual row,
+/// whose variance is so many times its own.
+///
+/// The rows differ by the error of their filled inputs. That moves all outputs together, so the known
+/// ones remove about the same share of its standard deviation.
+fn share_left(of_usual: f64, usual_variance: f64) -> f64 {
+    of_usual * usual_variance + of_usual * of_usual * (1.0 - usual_variance)
 }
 
 /// The outputs that would be known in a new row.

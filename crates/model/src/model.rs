@@ -5,6 +5,7 @@ use twolayer_estimators::{FitError, KernelModel, LinearModel, Profile};
 use twolayer_linalg::{batches, spread};
 use twolayer_spectral::Source;
 
+use crate::calibration::Widening;
 use crate::error::{Result, check_count};
 use crate::{
     Calibration, Data, Distances, Domain, ErrorCovariance, Factors, FeatureMap, Features, Inputs,
@@ -50,6 +51,7 @@ pub struct Interval {
     pub upper: Mat<f64>,
     /// For each row, whether it is unlike the training rows.
     pub outside: Vec<bool>,
+    pub(crate) widening: Option<Widening>,
 }
 
 impl Model {
@@ -210,7 +212,7 @@ impl Model {
     /// About how many bytes it takes to predict so many rows, with or without intervals.
     pub fn memory_needed(&self, n_rows: usize, has_intervals: bool) -> f64 {
         let map = &self.features;
-        let of_outputs = self.n_outputs() * if has_intervals { 7 } else { 2 };
+        let of_outputs = self.n_outputs() * if has_intervals { 8 } else { 2 };
         let of_steps = map.steps_along_rows().next().map_or(0, |_| 4 * map.n_inputs());
         let of_lags = 2 * self.schema().lags().map_or(0, <[usize]>::len);
         let of_row = of_outputs + of_steps + of_lags + map.categories().len() + 4;
@@ -238,11 +240,12 @@ impl Model {
         let features = Features::new(&self.features, inputs)?;
         let distances = self.located(domain, &features);
         let doubts = self.fill_doubts(&features, &Vec::from_iter(0..prediction.nrows()))?;
-        let rows = (distances.as_slice(), doubts.as_ref());
+        let widening = calibration.widening(&distances, doubts.as_ref());
+        let rows = (distances.as_slice(), widening.as_ref());
         let bound = |below: f64| finite(calibration.bound(&prediction, rows, below), "bounds");
         let (lower, upper) = (bound((1.0 - level) / 2.0)?, bound((1.0 + level) / 2.0)?);
         let outside = distances.into_iter().map(|at| domain.is_outside(at)).collect();
-        Ok(Interval { prediction, lower, upper, outside })
+        Ok(Interval { prediction, lower, upper, outside, widening })
     }
 
     /// The rows that are unlike the training rows, if there are any and the model can tell.

@@ -2,7 +2,7 @@
 
 use faer::Mat;
 use twolayer_linalg::{
-    Eigen, add_lower_kernel, gram, mirror_lower, product, reciprocals, row_squares, scaled_columns,
+    Eigen, add_lower_kernel, gram, mirror_lower, product, reciprocals, scaled_columns,
     symmetric_eigen, zeros,
 };
 
@@ -16,10 +16,9 @@ const LEAST_EIGENVALUE: f64 = 1e-11;
 /// A hat matrix has at most this share of the degrees of freedom. With more it would come near the
 /// identity, which tells nothing.
 const MOST_FREEDOM: f64 = 0.25;
-/// Normal theory is trusted while far rows raise a statistic's variance by less than this share.
-const MOST_EXCESS: f64 = 0.03;
 
 /// U, D² and perhaps V of the thin SVD.
+#[derive(Clone)]
 pub(super) struct Directions {
     pub(super) left: Mat<f64>,
     pub(super) eigenvalues: Vec<f64>,
@@ -108,17 +107,4 @@ impl Directions {
         twolayer_linalg::scale_columns(self.left.as_mut(), &roots);
         self.left
     }
-}
-
-/// How far the leverages of an orthonormal basis are more uneven than those of normal rows.
-pub(super) fn kurtosis(basis: &Mat<f64>) -> f64 {
-    let (n, rank) = (basis.nrows() as f64, basis.ncols().max(1) as f64);
-    let squares: f64 = row_squares(basis.as_ref()).iter().map(|leverage| leverage * leverage).sum();
-    (n * squares / rank - (rank + 2.0)).max(0.0) / n.sqrt()
-}
-
-/// Whether two sides with this [`kurtosis`] both have such far rows that normal theory fails. Over
-/// all orders of the rows, they raise the variance by half their product (Box and Watson, 1962).
-pub(super) fn have_heavy_tails([x, y]: [f64; 2]) -> bool {
-    x * y / 2.0 > MOST_EXCESS
 }

@@ -9,10 +9,10 @@ use std::ops::Range;
 
 use faer::{Mat, MatRef, Scale};
 use twolayer_linalg::{
-    batches, column, column_dots, gram, multiply_add, multiply_into, product, stack, zeros,
+    batches, column, column_dots, copy, gram, multiply_add, multiply_into, product, stack, zeros,
 };
 
-use super::tails::pearson_tail;
+use super::signs::{Signs, levelled};
 use super::units::Units;
 use super::{NoTest, Tested};
 
@@ -77,25 +77,43 @@ impl<'u> Flips<'u> {
 
     /// For freed outputs, which are zero where they are missing.
     pub(super) fn p_values(&self, y: &Mat<f64>) -> Vec<f64> {
-        let (count, mut p_values) = (self.units.count(), Vec::new());
+        let mut p_values = Vec::new();
         for outputs in batches(y.ncols(), TOGETHER) {
+            let each = || outputs.clone().map(|j| copy(y.subcols(j, 1)));
+            let levelled = Vec::from_iter(each().map(|output| levelled(&output)));
+            let columns = Vec::from_iter(each().chain(levelled.iter().flatten().cloned()));
+            let rows = stack(&Vec::from_iter(columns.iter().map(Mat::transpose)));
+            let all = copy(rows.transpose());
             let of_unit = |places: &Range<usize>| {
-                product(self.sides.get(.., places.clone()), y.get(places.clone(), outputs.clone()))
+                product(self.sides.get(.., places.clone()), all.get(places.clone(), ..))
             };
             let by_unit = Vec::from_iter(self.units.places.iter().map(of_unit));
-            let mut sums = zeros(self.sides.nrows(), count);
-            for (k, j) in outputs.enumerate() {
-                by_unit.iter().enumerate().for_each(|(unit, products)| {
-                    sums.col_as_slice_mut(unit).copy_from_slice(column(products, k))
-                });
-                p_values.push(self.p_value(&sums, column(y, j)));
+            let mut of_levelled = outputs.len()..;
+            for (k, (j, levelled)) in outputs.zip(&levelled).enumerate() {
+                let other = levelled.as_ref().and_then(|_| of_levelled.next());
+                let signs = [k].into_iter().chain(other).map(|k| self.signs(&by_unit, k));
+                p_values.push(self.p_value(&Vec::from_iter(signs), column(y, j)));
             }
         }
         p_values
     }
 
-    /// From one output, and each unit's product of it with the sides.
-    fn p_value(&self, sums: &Mat<f64>, y: &[f64]) -> f64 {
+    /// For column k of each unit's product with the sides.
+    fn signs(&self, by_unit: &[Mat<f64>], k: usize) -> Signs {
+        let mut sums = zeros(self.sides.nrows(), by_unit.len());
+        for (unit, products) in by_unit.iter().enumerate() {
+            sums.col_as_slice_mut(unit).copy_from_slice(column(products, k));
+        }
+        let (of_root, rest) = sums.split_at_row(sums.nrows() - 2 * self.held);
+        let (of_level, of_correction) = rest.split_at_row(self.held);
+        let mut pairs = gram(of_root);
+        multiply_add(pairs.as_mut(), of_level.transpose(), of_correction, 1.0);
+        multiply_add(pairs.as_mut(), of_correction.transpose(), of_level, 1.0);
+        Signs::new(pairs, self.units)
+    }
+
+    /// From one output and its signs, perhaps followed by those of its levelled form.
+    fn p_value(&self, signs: &[Signs], y: &[f64]) -> f64 {
         let is_observed = |values: &[f64]| values.iter().any(|&value| value != 0.0);
         let n_units =
             self.units.places.iter().filter(|&places| is_observed(&y[places.clone()])).count();
@@ -108,29 +126,10 @@ impl<'u> Flips<'u> {
         if leverage > MAX_LEVERAGE {
             return f64::NAN;
         }
-        let (of_root, rest) = sums.split_at_row(sums.nrows() - 2 * self.held);
-        let (of_level, of_correction) = rest.split_at_row(self.held);
-        let mut pairs = gram(of_root);
-        multiply_add(pairs.as_mut(), of_level.transpose(), of_correction, 1.0);
-        multiply_add(pairs.as_mut(), of_correction.transpose(), of_level, 1.0);
         // Residuals are smaller than errors, and each pair holds two of them.
-        let shrunk = |apart: f64| apart * (1.0 - leverage) * (1.0 - of_rows).sqrt();
-        sign_tail(pairs, self.units, n_units, shrunk)
+        let statistic = signs[0].apart * (1.0 - leverage) * (1.0 - of_rows).sqrt();
+        Signs::tail(signs, statistic, n_units)
     }
-}
-
-/// The chance of a statistic or more, if it varies as the sum of these products between units that
-/// are apart does when so many units change their signs. The statistic is given that sum.
-pub(super) fn sign_tail(
-    mut pairs: Mat<f64>,
-    units: &Units,
-    n_units: usize,
-    statistic: impl Fn(f64) -> f64,
-) -> f64 {
-    (0..pairs.ncols()).for_each(|unit| pairs.col_as_slice_mut(unit)[units.near(unit)].fill(0.0));
-    let (variance, third) =
-        (2.0 * pairs.squared_norm_l2(), 8.0 * inner(&gram(pairs.as_ref()), &pairs));
-    pearson_tail(statistic(pairs.sum()), variance, third).max(0.5f64.powi(n_units as i32 - 1))
 }
 
 /// `near(left · rightᵀ) · columns`, where `near` keeps only the entries within near units.

@@ -14,7 +14,7 @@ use twolayer_spectral::Gaps;
 
 use super::Tested;
 use super::directions::Directions;
-use super::flips::sign_tail;
+use super::signs::{Signs, levelled};
 use super::units::Units;
 
 /// An input must vary in about so many units, counted as one over the sum of their squared shares.
@@ -76,16 +76,19 @@ impl<'u> InputFlips<'u> {
         multiply_add(without.as_mut(), own.as_ref(), effects.as_ref(), 1.0);
         let products = gram(effects.as_ref());
         let whitener = Cholesky::shifted(products.as_ref(), 1.0 + 1e-12 * products.norm_max())?;
-        let (count, mut kept) = (self.units.count(), 0.0);
-        let mut pairs = zeros(count, count);
-        for k in 0..own.ncols() {
-            pairs += gram(whitener.whiten(self.by_unit(&without, column(own, k))).as_ref());
-            kept += self.share_kept(directions, column(own, k)) / own.ncols() as f64;
-        }
+        let pairs_of = |rows: &Mat<f64>| {
+            let scores = |k: usize| whitener.whiten(self.by_unit(rows, column(own, k)));
+            let pairs = (0..own.ncols()).map(|k| gram(scores(k).as_ref()));
+            pairs.reduce(|all, more| all + more).expect("the input has a direction")
+        };
+        let kept = (0..own.ncols()).map(|k| self.share_kept(directions, column(own, k)));
+        let (kept, pairs) = (kept.sum::<f64>() / own.ncols() as f64, pairs_of(&without));
         let all = pairs.sum();
+        let both = [pairs].into_iter().chain(levelled(&without).as_ref().map(pairs_of));
+        let signs = Vec::from_iter(both.map(|pairs| Signs::new(pairs, self.units)));
         // As in Student's test, the spread is itself estimated from the units.
-        let statistic = |apart: f64| (kept * all - (all - apart)) * (1.0 - carriers.recip());
-        Ok(sign_tail(pairs, self.units, count, statistic))
+        let statistic = (kept * all - (all - signs[0].apart)) * (1.0 - carriers.recip());
+        Ok(Signs::tail(&signs, statistic, self.units.count()))
     }
 
     /// For each unit, a column with the sum of its rows times their factors.

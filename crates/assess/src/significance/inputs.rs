@@ -3,14 +3,16 @@
 //! Many outputs are first reduced to their leading principal components. Those depend on YᵀY alone,
 //! so the test of rows that are alike stays exact (Läuter, 1996).
 
-use faer::Mat;
+use faer::{Mat, Scale};
 use twolayer_linalg::{
-    Cholesky, Qr, copy, gram, multiply_add, product, reciprocals, scale_rows, select_rows,
-    symmetric_eigen, try_spread, zeros,
+    Cholesky, Qr, copy, gaussian, gram, multiply_add, product, reciprocals, scale_rows,
+    select_rows, stream, symmetric_eigen, try_spread, zeros,
 };
 
-use super::directions::{Directions, have_heavy_tails, kurtosis};
+use super::directions::Directions;
+use super::evenness::{have_heavy_tails, kurtosis, noise_by_row, noise_follows};
 use super::input_flips::InputFlips;
+use super::level::Level;
 use super::tails::f_tail;
 use super::units::{Kind, Units};
 use super::{Tested, Tests};
@@ -20,8 +22,9 @@ pub(super) const SPARE_ROWS: usize = 10;
 /// Each component needs so many residual degrees of freedom.
 const DOF_PER_COMPONENT: usize = 4;
 const MOST_COMPONENTS: usize = 256;
-/// This share of their sums of squares keeps the products of exact residuals definite.
-const JITTER: f64 = 1e-20;
+/// Residuals with less than this share of their outputs' sums of squares are mostly rounding, which
+/// is no noise. They are then given so much that is.
+const LEAST_NOISE: f64 = 1e-10;
 
 pub(super) fn p_values(tests: &Tests<'_>, units: &Units) -> Tested<Vec<f64>> {
     let merged = units.merged();
@@ -30,42 +33,55 @@ pub(super) fn p_values(tests: &Tests<'_>, units: &Units) -> Tested<Vec<f64>> {
     let dof = level.unpenalised.dof() - x.rank();
     let mut y = Directions::of_outputs(&level, &tests.all_outputs())?.left;
     y.truncate(y.nrows(), y.ncols().min((dof / DOF_PER_COMPONENT).clamp(1, MOST_COMPONENTS)));
-    let fitted = product(x.left.transpose(), y.as_ref());
-    multiply_add(y.as_mut(), x.left.as_ref(), fitted.as_ref(), -1.0);
-    let whitener = Cholesky::shifted(gram(y.as_ref()).as_ref(), JITTER)?;
-    let [fitted, residuals] =
-        [fitted, y].map(|rows| copy(whitener.whiten(copy(rows.transpose())).transpose()));
+    let [fitted, residuals] = whitened_fit(&x, &level, y)?;
 
     let (sources, mut members) =
         (tests.x.map().sources(), vec![Vec::new(); tests.x.map().n_inputs()]);
     features.iter().enumerate().for_each(|(place, &j)| members[sources[j]].push(place));
-    let of_residuals = kurtosis(&residuals);
+    let (of_residuals, noise) = (kurtosis(&residuals), noise_by_row(&level, &x, tests.y.ncols())?);
     let inputs = try_spread(members.len(), |input| {
         let directions = own_directions(&x, &members[input])?;
-        let of_input = kurtosis(&product(x.left.as_ref(), directions.as_ref()));
-        Tested::Ok((directions, have_heavy_tails([of_input, of_residuals])))
+        let own = product(x.left.as_ref(), directions.as_ref());
+        let is_classical = units.kind == Kind::AlikeRows
+            && !have_heavy_tails([kurtosis(&own), of_residuals])
+            && !noise_follows(&own, &noise);
+        Tested::Ok((directions, is_classical))
     })?;
-    let are_alike = units.kind == Kind::AlikeRows;
-    let flips = (!are_alike || inputs.iter().any(|(_, is_heavy)| *is_heavy))
+    let flips = (inputs.iter().any(|(_, is_classical)| !is_classical))
         .then(|| InputFlips::new(&x, level.unpenalised.basis(), &residuals, &merged))
         .transpose()?;
     try_spread(inputs.len(), |input| {
-        let (directions, is_heavy) = &inputs[input];
-        if directions.ncols() == 0 || fitted.ncols() == 0 {
-            return Ok(if directions.ncols() == 0 { f64::NAN } else { 1.0 });
-        }
+        let (directions, is_classical) = &inputs[input];
         let effects = product(directions.transpose(), fitted.as_ref());
-        let Some(flips) = flips.as_ref().filter(|_| !are_alike || *is_heavy) else {
-            return Ok(wilks(&effects, dof));
-        };
-        let own = product(x.left.as_ref(), directions.as_ref());
-        let by_signs = flips.p_value(directions, &own, &effects)?;
-        // With heavy tails, Wilks's test is misled when far rows meet, and the signs when none do.
-        Ok(match *is_heavy && !by_signs.is_nan() {
-            true => by_signs.max(wilks(&effects, dof)),
-            false => by_signs,
-        })
+        match flips.as_ref().filter(|_| !is_classical) {
+            _ if effects.nrows() == 0 => Ok(f64::NAN),
+            _ if effects.ncols() == 0 => Ok(1.0),
+            Some(flips) => {
+                flips.p_value(directions, &product(x.left.as_ref(), directions.as_ref()), &effects)
+            }
+            None => Ok(wilks(&effects, dof)),
+        }
     })
+}
+
+/// The coordinates of the fit of orthonormal outputs, and its residuals, for the mixtures of the
+/// outputs that make the residuals orthonormal.
+fn whitened_fit(x: &Directions, level: &Level<'_>, mut y: Mat<f64>) -> Tested<[Mat<f64>; 2]> {
+    let split = |y: &Mat<f64>| {
+        let (fitted, mut residuals) = (product(x.left.transpose(), y.as_ref()), y.clone());
+        multiply_add(residuals.as_mut(), x.left.as_ref(), fitted.as_ref(), -1.0);
+        Cholesky::new(gram(residuals.as_ref()).as_ref()).map(|root| (root, [fitted, residuals]))
+    };
+    let (root, parts) = match split(&y) {
+        Ok(found) if found.0.least_pivot() > LEAST_NOISE => found,
+        _ => {
+            let mut noise = gaussian(y.nrows(), y.ncols(), &mut stream(0, 0));
+            level.unpenalised.project(&mut noise);
+            y += noise * Scale((LEAST_NOISE / y.nrows() as f64).sqrt());
+            split(&y)?
+        }
+    };
+    Ok(parts.map(|rows| copy(root.whiten(copy(rows.transpose())).transpose())))
 }
 
 /// An orthonormal basis, in the coordinates of U, of what only these features add to the others.

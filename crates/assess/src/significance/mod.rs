@@ -3,6 +3,7 @@
 //! A tuned fit has seen the outputs, so no test uses one. Each starts from the rows alone.
 
 mod directions;
+mod evenness;
 mod flips;
 mod input_flips;
 mod inputs;
@@ -11,6 +12,7 @@ mod outputs;
 mod patchy;
 mod permutations;
 mod rank;
+mod signs;
 mod tails;
 mod units;
 

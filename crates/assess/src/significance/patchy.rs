@@ -1,24 +1,26 @@
 //! Outputs whose gaps follow the design of a study, as when each site measures only some.
 
 use faer::Mat;
-use twolayer_linalg::{copy, evenly, stack};
+use twolayer_linalg::{copy, evenly, product, sketch_right_vectors, stack};
 use twolayer_spectral::{Dense, Source, patterns};
 
-use super::Tests;
 use super::level::{Level, normalised};
+use super::{Tested, Tests};
 
 /// So many inputs and outputs tell whether they do.
-const MOST_COLUMNS: usize = 256;
+const MOST_COLUMNS: usize = 200;
+/// Among the inputs, the products of so many principal components stand for those of all pairs.
+const MOST_COMPONENTS: usize = 10;
 /// A complete part is sought among the outputs that so many of the commonest kinds of row have.
 const MOST_PATTERNS: usize = 64;
 
-/// Some inputs with their squares, and where some outputs are missing. A link between the two means
-/// that the inputs have another mean or spread in the rows that an output has.
+/// Some inputs with their squares and products, and where some outputs are missing. A link between the two means
+/// that the inputs have another mean or covariance in the rows that an output has.
 pub(super) fn inputs_and_gaps(
     tests: &Tests<'_>,
     level: &Level<'_>,
     features: &[usize],
-) -> [Mat<f64>; 2] {
+) -> Tested<[Mat<f64>; 2]> {
     let freed = |columns: Mat<f64>| {
         let centres = vec![0.0; columns.ncols()];
         normalised(level.unpenalised.free(columns, &centres).rest)
@@ -27,9 +29,16 @@ pub(super) fn inputs_and_gaps(
     let x = level.features(&some);
     let square = |i: usize, j: usize| (x[(i, j)] / level.unpenalised.root(i)).powi(2);
     let squares = freed(Mat::from_fn(x.nrows(), x.ncols(), square));
+    let axes = sketch_right_vectors(x.as_ref(), MOST_COMPONENTS, 1)?.vectors;
+    let (scores, count) = (product(x.as_ref(), axes.as_ref()), axes.ncols());
+    let pairs = Vec::from_iter((0..count).flat_map(|a| (0..=a).map(move |b| (a, b))));
+    let products = freed(Mat::from_fn(x.nrows(), pairs.len(), |i, k| {
+        scores[(i, pairs[k].0)] * scores[(i, pairs[k].1)] / level.unpenalised.root(i).powi(2)
+    }));
     let y = tests.y.columns(level.rows, &Vec::from_iter(evenly(tests.y.ncols(), MOST_COLUMNS)));
     let gaps = Mat::from_fn(y.nrows(), y.ncols(), |i, j| f64::from(y[(i, j)].is_nan()));
-    [copy(stack(&[x.transpose(), squares.transpose()]).transpose()), freed(gaps)]
+    let inputs = stack(&[&x, &squares, &products].map(Mat::transpose));
+    Ok([copy(inputs.transpose()), freed(gaps)])
 }
 
 /// Some of these rows, in order, and some outputs that all of them have. Beyond one output, which

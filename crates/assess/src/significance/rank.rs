@@ -6,7 +6,8 @@ use twolayer_linalg::{
     column, column_mut, copy, dot, multiply_add, product, select_rows, stream, thin_svd, try_spread,
 };
 
-use super::directions::{Directions, have_heavy_tails, kurtosis};
+use super::directions::Directions;
+use super::evenness::{have_heavy_tails, is_noise_even, kurtosis};
 use super::patchy;
 use super::tails::{chi_squared_tail, normal_tail};
 use super::units::{Kind, Units};
@@ -50,7 +51,7 @@ pub(super) fn test(tests: &Tests<'_>, units: &Units) -> Tested<RankTest> {
         return Ok(whole);
     }
     let (level, features) = tests.covariates(units)?;
-    let sides = patchy::inputs_and_gaps(tests, &level, &features);
+    let sides = patchy::inputs_and_gaps(tests, &level, &features)?;
     if held_out(&sides, level.unpenalised.basis(), units, tests.seed)?[0] > GAPS_LEVEL {
         return Ok(whole);
     }
@@ -73,9 +74,11 @@ fn of_outputs(tests: &Tests<'_>, units: &Units, outputs: &[usize]) -> Tested<Ran
         (Directions::of_features(&level, &features)?, Directions::of_outputs(&level, outputs)?);
     let most = x.rank().min(y.rank());
     let is_classical = units.kind == Kind::AlikeRows
+        && !tests.has_gaps
         && x.are_few()
         && y.are_few()
-        && !have_heavy_tails([&x.left, &y.left].map(kurtosis));
+        && !have_heavy_tails([&x.left, &y.left].map(kurtosis))
+        && is_noise_even(&level, &x, tests.y.ncols())?;
     let (mut p_values, method) = match (is_classical, [x.into_root(), y.into_root()]) {
         _ if most == 0 => (Vec::new(), "nothing varies"),
         (true, [x, y]) => (

@@ -22,12 +22,16 @@ const LEAST_MEMORIES: f64 = 1.25;
 /// The memory is this quantile of that of so many columns.
 const MEMORY_QUANTILE: f64 = 0.9;
 const MEMORY_COLUMNS: usize = 256;
+/// Columns drift if their mean memory is beyond what chance gives, and still grows so many times
+/// from the halves of the longest stretches to the whole ones. Without any forgetting it doubles.
+const DRIFTING_MEMORY: f64 = 2.5;
+const DRIFTING_GROWTH: f64 = 1.6;
 /// Within runs, a stretch needs only this many, so that a run's mean rests on several of them.
 const MEMORIES_WITHIN_RUNS: f64 = 2.5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// Single rows of equal weight without gaps, which any order would serve as well.
+    /// Single rows of equal weight, which any order may serve as well.
     AlikeRows,
     Rows,
     Groups,
@@ -71,8 +75,7 @@ impl Units {
             let noun = if has_groups { "independent groups" } else { "rows" };
             return Err(NoTest::TooFew { noun, found: sets.len(), needed: LEAST_UNITS });
         }
-        let are_alike =
-            !tests.has_gaps && rows.iter().all(|&row| tests.weights[row] == tests.weights[rows[0]]);
+        let are_alike = rows.iter().all(|&row| tests.weights[row] == tests.weights[rows[0]]);
         match has_groups {
             _ if is_ordered || (reach > 0 && tests.x.runs().is_none()) => {
                 Self::stretches(tests, &sets, None, reach)
@@ -100,10 +103,23 @@ impl Units {
         let x = level
             .features(&Vec::from_iter(evenly(tested.len(), MEMORY_COLUMNS).map(|k| tested[k])));
         let y = level.outputs(&Vec::from_iter(evenly(tests.y.ncols(), MEMORY_COLUMNS)))?;
-        for count in STRETCHES.into_iter().filter(|&count| count <= sets.len()) {
+        let cut_into = |count: usize| {
             let joined = (0..count)
                 .map(|k| sets[k * sets.len() / count..(k + 1) * sets.len() / count].concat());
-            let units = Self::of_sets(Kind::Stretches, &Vec::from_iter(joined));
+            Self::of_sets(Kind::Stretches, &Vec::from_iter(joined))
+        };
+        // Noise on top of a drift makes the memory look short, though the drift never forgets.
+        let [longest, halves] = [LEAST_UNITS, 2 * LEAST_UNITS].map(cut_into);
+        let drifts = |columns: &Mat<f64>| {
+            let [whole, half] =
+                [&longest, &halves].map(|units| units.memories(columns).iter().sum::<f64>());
+            whole > DRIFTING_GROWTH * half && whole > DRIFTING_MEMORY * columns.ncols() as f64
+        };
+        if drifts(&x) && drifts(&y) {
+            return Err(NoTest::SlowSeries);
+        }
+        for count in STRETCHES.into_iter().filter(|&count| count <= sets.len()) {
+            let units = cut_into(count);
             // A product of an input and an output forgets as soon as either does.
             let memory = units.memory(&x).max(reach as f64 + 1.0).min(units.memory(&y));
             let needed = match (count, &runs) {
@@ -121,6 +137,13 @@ impl Units {
 
     /// How many rows of a slow one of these columns, whose norms are one, count as one independent row.
     fn memory(&self, columns: &Mat<f64>) -> f64 {
+        let mut memories = self.memories(columns);
+        memories.sort_unstable_by(f64::total_cmp);
+        memories.get((MEMORY_QUANTILE * memories.len() as f64) as usize).copied().unwrap_or(1.0)
+    }
+
+    /// The same for each of them.
+    fn memories(&self, columns: &Mat<f64>) -> Vec<f64> {
         let of_column = |j: usize| {
             let sums = self
                 .places
@@ -128,9 +151,7 @@ impl Units {
                 .map(|places| column(columns, j)[places.clone()].iter().sum::<f64>());
             sums.map(|sum| sum * sum).sum::<f64>() * self.count() as f64 / (self.count() - 1) as f64
         };
-        let mut memories = Vec::from_iter((0..columns.ncols()).map(of_column));
-        memories.sort_unstable_by(f64::total_cmp);
-        memories.get((MEMORY_QUANTILE * memories.len() as f64) as usize).copied().unwrap_or(1.0)
+        (0..columns.ncols()).map(of_column).collect()
     }
 
     pub(super) fn count(&self) -> usize {

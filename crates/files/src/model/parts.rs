@@ -33,9 +33,9 @@ pub(super) fn of_trust((domain, calibration): &(Domain, Calibration)) -> Tensors
         ("table", Transposed(calibration.table.as_ref())),
     ];
     let mut tensors = under("domain", of_domain.into_iter().chain(typical));
-    let gains = Some(&calibration.doubt_gains).filter(|gains| !gains.is_empty());
-    let gains = gains.map(|gains| ("doubt_gains", Vector(gains)));
-    tensors.extend(under("calibration", of_calibration.into_iter().chain(gains)));
+    let doubts = Some(calibration.doubts.as_ref()).filter(|doubts| doubts.ncols() > 0);
+    let doubts = doubts.map(|doubts| ("doubts", Transposed(doubts)));
+    tensors.extend(under("calibration", of_calibration.into_iter().chain(doubts)));
     tensors
 }
 
@@ -53,9 +53,9 @@ pub(super) fn trust(file: &Container<'_>) -> Result<Option<(Domain, Calibration)
     };
     let (growth, table) =
         (file.array("calibration.growth")?, file.transposed("calibration.table")?);
-    let gains = file.has("calibration.doubt_gains").then(|| file.vector("calibration.doubt_gains"));
-    let doubt_gains = gains.transpose()?.unwrap_or_default();
-    Ok(Some((domain, Calibration { growth, table, doubt_gains })))
+    let doubts = file.has("calibration.doubts").then(|| file.transposed("calibration.doubts"));
+    let doubts = doubts.transpose()?.unwrap_or_else(|| Mat::zeros(2, 0));
+    Ok(Some((domain, Calibration { growth, table, doubts })))
 }
 
 pub(super) fn of_kernel(

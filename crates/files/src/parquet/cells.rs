@@ -35,8 +35,8 @@ impl Target<'_> {
         if let (DataType::Duration(unit), Some(ticks)) =
             (meaning, array.as_primitive_opt::<Int64Type>())
         {
-            // Outside the index, a duration may well count down.
-            if self.column < self.grid.index_columns {
+            // Beside other labels a duration may start again, and outside the index count down.
+            if self.column == 0 && self.grid.index_columns == 1 {
                 self.keep_ticks(ticks);
             }
             return rows.try_for_each(|row| self.set_text(row, &duration(ticks.value(row), unit)));

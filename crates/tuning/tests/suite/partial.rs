@@ -192,6 +192,38 @@ fn intervals_cover_both_the_rows_that_lack_a_strong_input_and_those_that_have_it
 }
 
 #[test]
+fn with_known_outputs_they_still_cover_the_rows_that_lack_nothing() {
+    let mut problem = Problem::linear([600, 5, M], 0.2, 84);
+    problem.y += problem.x.subcols(0, 1) * Mat::full(1, M, 2.0);
+    let holed = with_holes(problem.x.subcols(0, 1), 0.5, 317);
+    problem.x.subcols_mut(0, 1).copy_from(holed);
+    let (model, (x, y)) = (problem.fit(Method::RIDGE).model, problem.fresh());
+    let (known, mut interval) = (with_holes(y, 0.0, 318), model.interval(x, 0.9).unwrap());
+    model.inform_interval(&mut interval, known.as_ref().into()).unwrap();
+    let covered = coverage(&interval, y, |i, j| !x[(i, 0)].is_nan() && known[(i, j)].is_nan());
+    assert!(covered > 0.87, "{covered}");
+}
+
+#[test]
+fn intervals_cover_the_rows_that_lack_a_level() {
+    let mut problem = Problem::linear([1000, 3, 1], 0.3, 85);
+    for i in 0..1000 + FRESH {
+        let level = (i % 7) as f64;
+        problem.y[(i, 0)] += level - problem.x[(i, 0)];
+        problem.x[(i, 0)] = if i % 5 == 0 { f64::NAN } else { level };
+    }
+    let categories = [Category { column: 0, levels: (0..7).map(|k| k.to_string()).collect() }];
+    let [training, fresh] = [problem.training().0, problem.fresh().0]
+        .map(|x| Inputs::from(x).with_categories(&categories));
+    let data = Data::new(training, problem.training().1).unwrap();
+    let model = Tuner::new(Method::RIDGE).fit_data(&data, UNWATCHED).unwrap().model;
+    let interval = model.interval(fresh, 0.9).unwrap();
+    let [lacking, others] = [true, false]
+        .map(|lacks| coverage(&interval, problem.fresh().1, |i, _| (i % 5 == 0) == lacks));
+    assert!(lacking > 0.85 && (0.85..0.95).contains(&others), "{lacking}, {others}");
+}
+
+#[test]
 fn an_input_that_a_whole_batch_lacks_is_named() {
     let (gappy, whole) = with_input_gaps(100);
     let (model, mut x) = (gappy.fit(Method::RIDGE).model, whole.fresh().0.to_owned());

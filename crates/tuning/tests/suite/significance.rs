@@ -230,6 +230,72 @@ fn skewed_inputs_and_outputs_keep_the_level() {
     assert!(p_values.len() > 300 && false_ranks as f64 <= 0.15 * DRAWS as f64, "{false_ranks}");
 }
 
+/// Columns of zeros, with ones where a normal draw is beyond a bound.
+fn indicators(count: usize, bound: f64, index: u64) -> Mat<f64> {
+    let draws = normal(N, count, index);
+    Mat::from_fn(N, count, |i, j| f64::from(draws[(i, j)] > bound))
+}
+
+#[test]
+fn a_rare_input_and_rare_outputs_with_gaps_keep_the_level() {
+    let of_draw = |index: u64| {
+        let (x, mut y) = (indicators(1, 1.6, 2 * index), indicators(100, 1.6, 2 * index + 1));
+        (0..100).for_each(|j| y[(j, j)] = f64::NAN);
+        tests_of(&x, &y, Schema::default(), &[Test::Outputs]).outputs.unwrap().unwrap()
+    };
+    assert_level(&Vec::from_iter((0..15).flat_map(of_draw)), (Design::Gaps, "outputs"));
+}
+
+#[test]
+fn a_gap_in_one_output_changes_no_other() {
+    let Draw { x, mut y, .. } = Design::Plain.draw(5, 0.1, 3);
+    let test = |y: &Mat<f64>| tests_of(&x, y, Schema::default(), &[Test::Outputs]).outputs;
+    let complete = test(&y).unwrap().unwrap();
+    y[(0, 0)] = f64::NAN;
+    let gappy = test(&y).unwrap().unwrap();
+    assert!((1..5).all(|j| (gappy[j] / complete[j] - 1.0).abs() < 1e-8), "{gappy:?}");
+}
+
+#[test]
+fn a_small_arm_with_more_noise_keeps_the_level() {
+    const DRAWS: u64 = 100;
+    let (mut of_outputs, mut of_inputs, mut false_ranks) = (Vec::new(), Vec::new(), 0);
+    for index in 0..DRAWS {
+        let (x, noise) = (indicators(1, 0.8, 2 * index), normal(N, 20, 2 * index + 1));
+        let y = Mat::from_fn(N, 20, |i, j| (1.0 + x[(i, 0)]) * noise[(i, j)]);
+        let found = tests_of(&x, &y, Schema::default(), &Test::ALL);
+        of_outputs.extend(found.outputs.unwrap().unwrap());
+        of_inputs.extend(found.inputs.unwrap().unwrap());
+        false_ranks += u64::from(found.rank.unwrap().unwrap().rank(0.05) > 0);
+    }
+    assert_level(&of_outputs, (Design::Plain, "outputs"));
+    assert_level(&of_inputs, (Design::Plain, "inputs"));
+    assert!(false_ranks as f64 <= 0.15 * DRAWS as f64, "{false_ranks}");
+}
+
+#[test]
+fn beside_an_exact_fit_idle_inputs_keep_the_level() {
+    let of_draw = |index: u64| {
+        let (x, mut y) = (normal(N, 5, 2 * index), normal(N, 3, 2 * index + 1));
+        y.col_mut(0).copy_from(x.col(0));
+        let p_values =
+            tests_of(&x, &y, Schema::default(), &[Test::Inputs]).inputs.unwrap().unwrap();
+        assert!(p_values[0] < 1e-6, "{p_values:?}");
+        p_values[1..].to_vec()
+    };
+    assert_level(&Vec::from_iter((0..100).flat_map(of_draw)), (Design::Plain, "inputs"));
+}
+
+#[test]
+fn series_that_drift_under_their_noise_get_no_number() {
+    let drifting = |count: usize, index: u64| {
+        let noise = normal(N, count, index);
+        Mat::from_fn(N, count, |i, j| 3.0 * i as f64 / N as f64 + noise[(i, j)])
+    };
+    let draw = Draw { x: drifting(D, 0), y: drifting(20, 1), ..Design::Series.draw(1, 0.0, 0) };
+    assert_eq!(draw.test(&[Test::Outputs]).outputs, Some(Err(NoTest::SlowSeries)));
+}
+
 #[test]
 fn a_covariate_with_gaps_leaves_no_effect_behind() {
     let of_draw = |index: u64| {

@@ -31,7 +31,7 @@ pub fn run(Options { output, predictions, fill, job }: &Options, typed: &str) ->
         (predictions.as_deref(), &MATRIX_FORMATS),
         (fill.as_deref(), &MATRIX_FORMATS),
     ])?;
-    let (data, mut tuner) = (job.data(&loaded, [1, 1])?, loaded.tuner.clone());
+    let (data, mut tuner) = (job.data(&loaded, (1.0, 1))?, loaded.tuner.clone());
     tuner.resampling = tuner.resampling.with_folds(job.rows.folds.map(|count| count as usize));
     let spinner = Spinner::new();
     let mut tuned = tuner.fit_data(&data, &spinner.monitor())?;

@@ -158,7 +158,7 @@ impl Job {
     pub fn data<'a>(
         &self,
         loaded: &'a Loaded,
-        [fits, predictions]: [usize; 2],
+        (fits, predictions): (f64, usize),
     ) -> Result<Data<'a>> {
         let (data, design) =
             (loaded.dataset.data()?.with_weights(loaded.weights.as_deref())?, &self.design);
@@ -180,7 +180,7 @@ impl Job {
             .taken_as_given(self.rows.as_given);
         let ((n, m), d) = (data.y().shape(), data.n_features());
         let of_fit = loaded.tuner.memory_needed(&data, rayon::current_num_threads());
-        check_memory(fits as f64 * of_fit + 8.0 * (predictions * n) as f64 * (m + 1) as f64)
+        check_memory(fits * of_fit + 8.0 * (predictions * n) as f64 * (m + 1) as f64)
             .with_context(|| format!("cannot fit {n} rows with {d} inputs and {m} outputs"))?;
         Ok(data)
     }

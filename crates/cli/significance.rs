@@ -37,7 +37,7 @@ pub fn run(Options { output, inputs, stderrs, level, job }: &Options, typed: &st
     loaded.tuner.resampling =
         loaded.tuner.resampling.with_folds(job.rows.folds.map(|count| count as usize));
     let needs_fit = stderrs.is_some() || job.report.is_some();
-    let data = job.data(&loaded, [usize::from(needs_fit); 2])?;
+    let data = job.data(&loaded, (f64::from(needs_fit), usize::from(needs_fit)))?;
     check_memory(Tuner::memory_for_tests(&data)).context("cannot test so many rows and columns")?;
     let spinner = Spinner::new();
     let found = loaded.tuner.significance(&data, *level, &spinner.monitor())?;

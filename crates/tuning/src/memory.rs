@@ -8,8 +8,8 @@ use crate::search::settings::PREPARED_CELLS;
 use crate::work::{BATCH, at_a_time};
 use crate::{Data, Method, Tuner};
 
-/// What any fit takes for its threads, its panels and the buffers of its products.
-const LEAST_BYTES: f64 = 48e6;
+/// What any fit takes for its panels and the buffers of its products: once, and for each thread up to four.
+const LEAST_BYTES: f64 = 16e6;
 
 impl Tuner {
     /// About how many bytes a fit needs beyond the data, with this many threads.
@@ -70,6 +70,7 @@ impl Tuner {
                     + threads as f64 * of_batch
             }
         };
-        8.0 * (results + of_domain + of_errors + of_factors + of_chunks + cells) + LEAST_BYTES
+        8.0 * (results + of_domain + of_errors + of_factors + of_chunks + cells)
+            + (1 + threads.min(4)) as f64 * LEAST_BYTES
     }
 }

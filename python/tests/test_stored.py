@@ -108,3 +108,11 @@ def test_a_problem_beyond_the_memory_is_refused_with_its_size():
     x = sparse.eye_array(500_000, format="csr")
     with pytest.raises((MemoryError, ValueError), match=r"needs about \d+\.\d GB"):
         Ridge().fit(x, np.arange(500_000.0))
+
+
+def test_a_few_rows_of_very_many_outputs_are_predicted_in_parts():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(12, 600)), rng.normal(size=(12, 2001))
+    model = Ridge(0.1).fit(x, y)
+    for rows in x[:1], x[:3]:
+        assert_allclose(model.predict(rows), rows @ model.coef_.T + model.intercept_, atol=1e-10)

@@ -6,7 +6,9 @@ use std::sync::{Mutex, PoisonError};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Mat, MatMut, MatRef};
 use twolayer_estimators::FitError;
-use twolayer_linalg::{batches, column_mut, copy, multiply_into, try_spread, vectorised, zeros};
+use twolayer_linalg::{
+    batches, column_mut, copy, for_each_part, multiply_into, try_spread, vectorised, zeros,
+};
 use twolayer_spectral::Source;
 
 use crate::domain::Located;
@@ -18,6 +20,8 @@ const BLOCK_CELLS: usize = 1 << 16;
 /// Each block reads all coefficients, so it has a row for each output, within these bounds.
 const LEAST_ROWS: usize = 16;
 const ROWS_FOR_MANY_OUTPUTS: usize = 256;
+/// The threads share the outputs of fewer rows in parts of about so many coefficients.
+const PART_COEFFICIENTS: usize = 1 << 19;
 
 impl Model {
     /// Predicts each row.
@@ -57,7 +61,13 @@ impl Model {
 
     /// Whether so many rows are predicted on the calling thread, without a look at any thread pool.
     pub fn predicts_serially(&self, n_rows: usize) -> bool {
-        self.is_plain() && n_rows < LEAST_ROWS && n_rows * self.n_features() <= BLOCK_CELLS
+        let is_one_block = n_rows < LEAST_ROWS && n_rows * self.n_features() <= BLOCK_CELLS;
+        self.is_plain() && is_one_block && self.outputs_per_part() == self.n_outputs()
+    }
+
+    fn outputs_per_part(&self) -> usize {
+        let parts = (self.n_features() * self.n_outputs() / PART_COEFFICIENTS).max(1);
+        self.n_outputs().div_ceil(parts)
     }
 
     /// Predicts as many outputs as `out` has columns, which is all or none.
@@ -122,7 +132,13 @@ impl Model {
         centred: MatRef<'_, f64>,
         mut out: MatMut<'_, f64>,
     ) -> Result<()> {
-        multiply_into(out.rb_mut(), centred, self.coefficients(), 1.0);
+        let (slopes, width) = (self.coefficients(), self.outputs_per_part());
+        match centred.nrows() < LEAST_ROWS && width < self.n_outputs() {
+            true => for_each_part(out.rb_mut(), width, |outputs, part| {
+                multiply_into(part, centred, slopes.get(.., outputs), 1.0)
+            }),
+            false => multiply_into(out.rb_mut(), centred, slopes, 1.0),
+        }
         self.kernels.iter().for_each(|kernel| out += kernel.predict(x));
         match add_to_columns(out, self.linear.output_means()) {
             true => Ok(()),

@@ -21,7 +21,7 @@ const MOST_ROWS: usize = 1024;
 /// The rows are held out in so many consecutive parts, which keeps most groups and runs whole.
 const FOLDS: usize = 3;
 /// The variables are cut into halves in so many ways, so that nearly any two are parted by some.
-const HALVINGS: usize = 8;
+const HALVINGS: usize = 16;
 /// Any factors must beat none by this many standard errors.
 const CLEAR_STDERRS: f64 = 2.5;
 

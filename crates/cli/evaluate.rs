@@ -44,9 +44,9 @@ pub fn run(
     };
     let (loaded, repeats) =
         (job.load(&[(predictions.as_deref(), &MATRIX_FORMATS)])?, *repeats as usize);
-    // Each method keeps its predictions of every repeat.
     // Folds run side by side if they can, and one alone still holds its baselines.
     let fits = if rayon::current_num_threads() > 1 { 2.0 } else { 1.5 };
+    // Each method keeps its predictions of every repeat.
     let (data, tuner) =
         (job.data(&loaded, (fits, (1 + baselines.len()) * repeats))?, &loaded.tuner);
     let folds = tuner.folds(&data, job.rows.folds.unwrap_or(5) as usize, repeats)?;

@@ -209,8 +209,7 @@ impl<'a> Features<'a> {
 
     /// The inputs that these rows read at a lag, in a column for each row.
     pub(crate) fn inputs_at(&self, lag: Option<usize>, rows: &[usize]) -> Mat<f64> {
-        let origin = |&row: &usize| lag.and_then(|k| self.earlier[k][row]).unwrap_or(row);
-        let origins = Vec::from_iter(rows.iter().map(origin));
+        let origins = Vec::from_iter(rows.iter().map(|&row| self.origin_at(lag, row)));
         self.x.columns_as_rows(&origins, &Vec::from_iter(0..self.x.ncols()))
     }
 
@@ -225,7 +224,10 @@ impl<'a> Features<'a> {
 
     /// The row that a feature of a row comes from.
     pub fn origin(&self, row: usize, feature: usize) -> usize {
-        let lag = self.layout.get(feature).and_then(|&(_, lag)| lag);
+        self.origin_at(self.layout.get(feature).and_then(|&(_, lag)| lag), row)
+    }
+
+    fn origin_at(&self, lag: Option<usize>, row: usize) -> usize {
         lag.and_then(|k| self.earlier[k][row]).unwrap_or(row)
     }
 

@@ -24,7 +24,7 @@ pub(super) struct InputFlips<'u> {
     units: &'u Units,
     /// B, an orthonormal basis of the fit: the inputs' directions, and then the level.
     basis: Mat<f64>,
-    /// Those of the fit with all inputs. Their products are the identity, unless they vanish.
+    /// Those of the fit with all inputs. Their products are the identity.
     residuals: &'u Mat<f64>,
     /// The same when each unit is left out of the fit.
     left_out: Mat<f64>,
@@ -122,7 +122,6 @@ impl<'u> InputFlips<'u> {
         others -= self.by_unit(&self.basis, &with_rows) * faer::Scale(2.0);
         let near = (0..self.units.count()).flat_map(|u| self.units.near(u).map(move |v| (u, v)));
         let change: f64 = near.map(|(u, v)| dot(column(&pulls, u), column(&others, v))).sum();
-        // The quotient is NaN where the fit is exact, and `min` passes over that.
         (1.0 + change / of_errors.squared_norm_l2()).min(1.0)
     }
 }

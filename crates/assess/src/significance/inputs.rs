@@ -38,13 +38,16 @@ pub(super) fn p_values(tests: &Tests<'_>, units: &Units) -> Tested<Vec<f64>> {
     let (sources, mut members) =
         (tests.x.map().sources(), vec![Vec::new(); tests.x.map().n_inputs()]);
     features.iter().enumerate().for_each(|(place, &j)| members[sources[j]].push(place));
-    let (of_residuals, noise) = (kurtosis(&residuals), noise_by_row(&level, &x, tests.y.ncols())?);
+    let of_alike_rows = match units.kind {
+        Kind::AlikeRows => Some((kurtosis(&residuals), noise_by_row(&level, &x, tests.y.ncols())?)),
+        _ => None,
+    };
     let inputs = try_spread(members.len(), |input| {
         let directions = own_directions(&x, &members[input])?;
-        let own = product(x.left.as_ref(), directions.as_ref());
-        let is_classical = units.kind == Kind::AlikeRows
-            && !have_heavy_tails([kurtosis(&own), of_residuals])
-            && !noise_follows(&own, &noise);
+        let is_classical = of_alike_rows.as_ref().is_some_and(|(of_residuals, noise)| {
+            let own = product(x.left.as_ref(), directions.as_ref());
+            !have_heavy_tails([kurtosis(&own), *of_residuals]) && !noise_follows(&own, noise)
+        });
         Tested::Ok((directions, is_classical))
     })?;
     let flips = (inputs.iter().any(|(_, is_classical)| !is_classical))

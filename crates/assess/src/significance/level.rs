@@ -54,17 +54,22 @@ impl<'l> Level<'l> {
         Ok(Self { tests, rows, unpenalised })
     }
 
-    /// These features, each with a norm of one unless nothing is left of it.
+    /// What is left of these columns, each with a norm of one unless nothing is.
+    pub(super) fn freed(&self, columns: Mat<f64>) -> Mat<f64> {
+        let centres = vec![0.0; columns.ncols()];
+        normalised(self.unpenalised.free(columns, &centres).rest)
+    }
+
+    /// These features, freed.
     pub(super) fn features(&self, features: &[usize]) -> Mat<f64> {
-        let values = self.tests.x.columns(self.rows, features);
-        normalised(self.unpenalised.free(values, &vec![0.0; features.len()]).rest)
+        self.freed(self.tests.x.columns(self.rows, features))
     }
 
     /// These outputs likewise. Each is freed on its own observed rows, and is zero in the others.
     pub(super) fn outputs(&self, outputs: &[usize]) -> Tested<Mat<f64>> {
         let mut y = self.tests.y.columns(self.rows, outputs);
         if !self.tests.has_gaps {
-            return Ok(normalised(self.unpenalised.free(y, &vec![0.0; outputs.len()]).rest));
+            return Ok(self.freed(y));
         }
         let patterns = patterns(&y);
         for k in 0..outputs.len() {
@@ -104,7 +109,7 @@ impl<'l> Level<'l> {
     }
 }
 
-pub(super) fn normalised(mut columns: Mat<f64>) -> Mat<f64> {
+fn normalised(mut columns: Mat<f64>) -> Mat<f64> {
     let gains = reciprocals(&column_norms(columns.as_ref()));
     scale_columns(columns.as_mut(), &gains);
     columns

@@ -85,18 +85,14 @@ impl Tests<'_> {
     /// # Errors
     /// If the test has no valid form here.
     pub fn outputs(&self) -> Tested<Vec<f64>> {
-        let (held, tested) = self.features_by(|block| block.is_some());
-        outputs::p_values(self, &Units::new(self, self.rows_with(&held)?)?, &held, &tested)
+        self.outputs_by(|block| block.is_some())
     }
 
     /// For each block by name, and each output, the p-value of "this block says nothing of it,
     /// beyond the other inputs". There are none unless the inputs have blocks.
     pub fn blocks(&self) -> Vec<(String, Tested<Vec<f64>>)> {
         let names = self.x.map().block_names().into_iter().enumerate();
-        let of_block = |k: usize| {
-            let (held, tested) = self.features_by(|block| block == Some(k));
-            outputs::p_values(self, &Units::new(self, self.rows_with(&held)?)?, &held, &tested)
-        };
+        let of_block = |k: usize| self.outputs_by(|block| block == Some(k));
         let has_blocks = !self.x.map().schema().blocks.is_empty();
         names.filter(|_| has_blocks).map(|(k, name)| (name, of_block(k))).collect()
     }
@@ -126,6 +122,12 @@ impl Tests<'_> {
     /// If they have no valid form here.
     pub fn rank(&self) -> Tested<RankTest> {
         rank::test(self, &self.units_with_covariates()?)
+    }
+
+    /// Each output's p-value for the features whose block passes a test, beyond the others.
+    fn outputs_by(&self, is_tested: impl Fn(Option<usize>) -> bool) -> Tested<Vec<f64>> {
+        let (held, tested) = self.features_by(is_tested);
+        outputs::p_values(self, &Units::new(self, self.rows_with(&held)?)?, &held, &tested)
     }
 
     /// The rows that count, and have all these features. A fill is no measurement: holding it fixed

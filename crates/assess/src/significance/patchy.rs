@@ -4,7 +4,7 @@ use faer::Mat;
 use twolayer_linalg::{copy, evenly, product, sketch_right_vectors, stack};
 use twolayer_spectral::{Dense, Source, patterns};
 
-use super::level::{Level, normalised};
+use super::level::Level;
 use super::{Tested, Tests};
 
 /// So many inputs and outputs tell whether they do.
@@ -21,24 +21,20 @@ pub(super) fn inputs_and_gaps(
     level: &Level<'_>,
     features: &[usize],
 ) -> Tested<[Mat<f64>; 2]> {
-    let freed = |columns: Mat<f64>| {
-        let centres = vec![0.0; columns.ncols()];
-        normalised(level.unpenalised.free(columns, &centres).rest)
-    };
     let some = Vec::from_iter(evenly(features.len(), MOST_COLUMNS).map(|k| features[k]));
     let x = level.features(&some);
     let square = |i: usize, j: usize| (x[(i, j)] / level.unpenalised.root(i)).powi(2);
-    let squares = freed(Mat::from_fn(x.nrows(), x.ncols(), square));
+    let squares = level.freed(Mat::from_fn(x.nrows(), x.ncols(), square));
     let axes = sketch_right_vectors(x.as_ref(), MOST_COMPONENTS, 1)?.vectors;
     let (scores, count) = (product(x.as_ref(), axes.as_ref()), axes.ncols());
     let pairs = Vec::from_iter((0..count).flat_map(|a| (0..=a).map(move |b| (a, b))));
-    let products = freed(Mat::from_fn(x.nrows(), pairs.len(), |i, k| {
+    let products = level.freed(Mat::from_fn(x.nrows(), pairs.len(), |i, k| {
         scores[(i, pairs[k].0)] * scores[(i, pairs[k].1)] / level.unpenalised.root(i).powi(2)
     }));
     let y = tests.y.columns(level.rows, &Vec::from_iter(evenly(tests.y.ncols(), MOST_COLUMNS)));
     let gaps = Mat::from_fn(y.nrows(), y.ncols(), |i, j| f64::from(y[(i, j)].is_nan()));
     let inputs = stack(&[&x, &squares, &products].map(Mat::transpose));
-    Ok([copy(inputs.transpose()), freed(gaps)])
+    Ok([copy(inputs.transpose()), level.freed(gaps)])
 }
 
 /// Some of these rows, in order, and some outputs that all of them have. Beyond one output, which

@@ -116,7 +116,7 @@ pub(super) fn analyse(rows: &Mat<f64>, rank: usize) -> Result<Covariance> {
 }
 
 /// For each variable, the share of its standard deviation that the one most like it leaves. Scaled by
-/// that, two near copies stand out as a factor among any number of unrelated variables.
+/// that, two near copies stand out as a factor among a few dozen unrelated variables.
 fn starting_noise(rows: &Mat<f64>) -> Vec<f64> {
     let p = rows.nrows();
     if p > MOST_PAIRED {
